@@ -1,0 +1,24 @@
+# Every library comes from the system; scripts/lib/setup.sh names the Debian packages.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(Eigen3 3.3 CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+# gRPC's CMake package insists on code generators that this project does not use.
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
+
+find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
+  PATHS /usr/share/grpc-proto /usr/local/share/grpc-proto
+  DOC "gRPC's own .proto files, for health and reflection" REQUIRED)
+
+if(OPSERVE_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  find_package(benchmark CONFIG REQUIRED)
+  find_package(rapidcheck CONFIG REQUIRED)
+endif()

@@ -1,0 +1,15 @@
+add_library(opserve_core STATIC
+  attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc shape.cc tensor.cc text.cc
+  worker_pool.cc)
+target_include_directories(opserve_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(opserve_core PUBLIC
+  absl::any_invocable absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor
+  absl::str_format absl::strings Threads::Threads)
+
+# The public operator headers; proto_registry/ and kernels/ add their folders.
+add_library(opserve_op_headers INTERFACE)
+target_include_directories(opserve_op_headers INTERFACE include)
+
+add_library(opserve_op_log OBJECT op_log.cc)
+target_include_directories(opserve_op_log PRIVATE include)
+target_link_libraries(opserve_op_log PRIVATE opserve_core)

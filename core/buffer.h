@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "absl/status/statusor.h"
+
+namespace opserve {
+
+// A run of bytes with shared ownership. Copies refer to the same bytes.
+class Buffer {
+ public:
+  // Allocators align to this, the widest vector.
+  static constexpr size_t kAlignment = 64;
+
+  // A null buffer: no value, as opposed to a value of zero bytes.
+  Buffer() = default;
+  Buffer(std::shared_ptr<std::byte> data, size_t size) : data_(std::move(data)), size_(size) {}
+
+  // An aligned copy on the heap, outside any budget. For small or client-side data.
+  static Buffer CopyOf(const void* data, size_t size);
+
+  // Refers to memory that the caller keeps alive and unchanged for as long as any copy exists.
+  static Buffer Borrow(const void* data, size_t size);
+
+  explicit operator bool() const { return data_ != nullptr; }
+  std::byte* data() const { return data_.get(); }
+  size_t size() const { return size_; }
+
+  template <typename T>
+  std::span<T> As() const {
+    return {reinterpret_cast<T*>(data()), size_ / sizeof(T)};
+  }
+
+  // REQUIRES: offset + size <= this->size().
+  Buffer Slice(size_t offset, size_t size) const { return {{data_, data() + offset}, size}; }
+
+  // Whether a write could be seen through another Buffer, or by the lender of borrowed memory.
+  bool IsShared() const { return data_.use_count() != 1; }
+
+ private:
+  std::shared_ptr<std::byte> data_;
+  size_t size_ = 0;
+};
+
+// Where tensor memory comes from. Implementations are thread-safe.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+
+  // Returns `size` aligned bytes, not null even for size 0. They may hold earlier data. Fails with
+  // ResourceExhausted.
+  virtual absl::StatusOr<Buffer> Allocate(size_t size) = 0;
+};
+
+// Allocates from the heap, outside any budget.
+Allocator& HeapAllocator();
+
+}  // namespace opserve

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+// Bounds on what one call may ask for. All are far above real use; docs/api.md lists them.
+namespace opserve::limits {
+
+inline constexpr size_t kMaxRank = 32;
+inline constexpr size_t kMaxInputs = 4096;
+inline constexpr size_t kMaxOutputs = 4096;
+inline constexpr size_t kMaxAttrBytes = size_t{1} << 20;
+
+}  // namespace opserve::limits

@@ -1,0 +1,191 @@
+#include "core/worker_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <exception>
+#include <system_error>
+#include <utility>
+
+namespace opserve {
+namespace {
+
+// The pool in whose busy count this thread is included.
+thread_local const WorkerPool* counted_in = nullptr;
+
+// Lanes end at about 0.1 ms, 2 ms and 30 ms of work.
+size_t LaneIndex(int64_t cost) {
+  constexpr std::array<int64_t, 3> kLaneEnds = {1 << 20, 1 << 24, 1 << 28};
+  return static_cast<size_t>(std::ranges::upper_bound(kLaneEnds, cost) - kLaneEnds.begin());
+}
+
+}  // namespace
+
+// One ParallelFor, on its caller's stack.
+struct WorkerPool::Loop {
+  const int64_t count;
+  const absl::FunctionRef<void(int64_t)> block;
+  std::atomic<int64_t> next = 0;
+  std::atomic<int> helpers = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure = nullptr;
+
+  bool HasBlocksLeft() const { return next.load(std::memory_order_relaxed) < count; }
+
+  // Returns false if no block was left.
+  bool RunOneBlock() {
+    const int64_t index = next.fetch_add(1, std::memory_order_relaxed);
+    if (index >= count) return false;
+    try {
+      block(index);
+    } catch (...) {
+      next.store(count, std::memory_order_relaxed);
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+    return true;
+  }
+
+  // The helpers are in their last blocks, which usually end sooner than a sleep and a wake-up.
+  void SpinWhileHelped() const {
+    constexpr std::chrono::microseconds kLongestSpin{50};
+    if (helpers == 0) return;
+    const auto end = std::chrono::steady_clock::now() + kLongestSpin;
+    while (helpers > 0 && std::chrono::steady_clock::now() < end) {
+    }
+  }
+};
+
+WorkerPool::WorkerPool(int threads) : threads_(threads) {
+  // The others start when needed. With this one, queued tasks run even if no more can be had.
+  workers_.emplace_back([this] { Work(); });
+}
+
+WorkerPool::~WorkerPool() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  work_arrived_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+WorkerPool::Load WorkerPool::load() const {
+  const std::lock_guard lock(mutex_);
+  Load load{.running = busy_};
+  for (const Lane& lane : lanes_) load.queued += lane.waiting.size();
+  return load;
+}
+
+void WorkerPool::Post(int64_t cost, Task task) {
+  const std::lock_guard lock(mutex_);
+  Lane& lane = lanes_[LaneIndex(cost)];
+  lane.waiting.push_back(std::move(task));
+  if (std::cmp_less_equal(lane.running + lane.waiting.size(), threads_)) Wake(1);
+}
+
+void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) {
+  if (count <= 1 || threads_ == 1) {
+    for (int64_t i = 0; i < count; ++i) block(i);
+    return;
+  }
+  Loop loop{.count = count, .block = block};
+  const WorkerPool* const outer_pool = std::exchange(counted_in, this);
+  const int newly_busy = outer_pool == this ? 0 : 1;
+
+  std::unique_lock lock(mutex_);
+  loops_.push_back(&loop);
+  busy_ += newly_busy;
+  Wake(static_cast<int>(std::min<int64_t>(count - 1, threads_ - busy_)));
+  lock.unlock();
+
+  while (loop.RunOneBlock()) {
+  }
+  loop.SpinWhileHelped();
+
+  lock.lock();
+  std::erase(loops_, &loop);
+  helper_left_.wait(lock, [&] { return loop.helpers == 0; });
+  busy_ -= newly_busy;
+  if (newly_busy > 0 && !loops_.empty()) Wake(1);  // Another loop may use the core.
+  lock.unlock();
+
+  counted_in = outer_pool;
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+bool WorkerPool::RunOneTask(std::unique_lock<std::mutex>& lock) {
+  for (Lane& lane : lanes_) {
+    if (lane.waiting.empty() || lane.running >= threads_) continue;
+    Task task = std::move(lane.waiting.front());
+    lane.waiting.pop_front();
+    ++lane.running;
+    ++busy_;
+    lock.unlock();
+    task();
+    task = nullptr;
+    lock.lock();
+    --busy_;
+    --lane.running;
+    // This thread turns to the shortest lane next, which may not be the one that it freed.
+    const bool shorter_waits = std::any_of(lanes_.data(), &lane, [](const Lane& shorter) {
+      return !shorter.waiting.empty();
+    });
+    if (shorter_waits && !lane.waiting.empty()) Wake(1);
+    return true;
+  }
+  return false;
+}
+
+bool WorkerPool::HelpOneLoop(std::unique_lock<std::mutex>& lock) {
+  if (busy_ >= threads_) return false;
+  Loop* neediest = nullptr;
+  for (Loop* loop : loops_) {
+    if (loop->HasBlocksLeft() && (neediest == nullptr || loop->helpers < neediest->helpers)) {
+      neediest = loop;
+    }
+  }
+  if (neediest == nullptr) return false;
+  ++neediest->helpers;
+  ++busy_;
+  lock.unlock();
+  // Steps back when a new task has taken the core.
+  while (neediest->RunOneBlock() && busy_.load(std::memory_order_relaxed) <= threads_) {
+  }
+  lock.lock();
+  --busy_;
+  if (--neediest->helpers == 0) helper_left_.notify_all();
+  return true;
+}
+
+void WorkerPool::Wake(int count) {
+  const size_t most_workers = kLaneCount * static_cast<size_t>(threads_);
+  for (; count > 0; --count) {
+    if (sleeping_ > 0) {
+      --sleeping_;
+      ++wakeups_;
+      work_arrived_.notify_one();
+    } else if (!stopping_ && workers_.size() < most_workers) {
+      try {
+        workers_.emplace_back([this] { Work(); });
+      } catch (const std::system_error&) {
+        return;  // At the system's limit on threads; those that exist will get to the work.
+      }
+    }
+  }
+}
+
+void WorkerPool::Work() {
+  pthread_setname_np(pthread_self(), "opserve-worker");
+  counted_in = this;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    if (RunOneTask(lock) || HelpOneLoop(lock)) continue;
+    if (stopping_) return;
+    ++sleeping_;
+    work_arrived_.wait(lock, [this] { return wakeups_ > 0 || stopping_; });
+    --(wakeups_ > 0 ? wakeups_ : sleeping_);
+  }
+}
+
+}  // namespace opserve

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
+
+namespace opserve {
+
+// The process's compute threads. Thread-safe; idle threads sleep.
+//
+// Tasks queue in lanes by their cost, and each lane runs up to `threads` of them at once. A task
+// thus waits only for others of about its size, even when a long one never yields: while lanes
+// overlap, the operating system shares the cores among them.
+class WorkerPool {
+ public:
+  // Must not throw.
+  using Task = absl::AnyInvocable<void()>;
+
+  struct Load {
+    size_t queued = 0;
+    int running = 0;
+  };
+
+  // REQUIRES: threads >= 1.
+  explicit WorkerPool(int threads);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  // Runs the tasks that are still queued first.
+  ~WorkerPool();
+
+  int threads() const { return threads_; }
+  Load load() const;
+
+  // Runs `task` later, on a pool thread. `cost` is its rough size, in vectorized additions.
+  void Post(int64_t cost, Task task);
+
+  // Calls `block(i)` for each i in [0, count) and returns when all have ended. The caller takes
+  // blocks too, and idle threads join in, so this may be nested and called from anywhere. If a
+  // block throws, the blocks not yet begun are skipped and the exception is rethrown here.
+  void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block);
+
+ private:
+  struct Loop;
+  struct Lane {
+    std::deque<Task> waiting;
+    int running = 0;
+  };
+  static constexpr size_t kLaneCount = 4;
+
+  // All of these need `mutex_`; those given the lock release it while they work.
+  bool RunOneTask(std::unique_lock<std::mutex>& lock);
+  bool HelpOneLoop(std::unique_lock<std::mutex>& lock);
+  void Wake(int count);
+
+  void Work();
+
+  const int threads_;
+  mutable std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::condition_variable helper_left_;
+  std::array<Lane, kLaneCount> lanes_;
+  std::vector<Loop*> loops_;
+  std::vector<std::thread> workers_;
+  int sleeping_ = 0;  // Workers that wait and have not been sent a wake-up.
+  int wakeups_ = 0;   // Wake-ups sent and not yet taken.
+  bool stopping_ = false;
+  // Threads in a task or a loop. Changed under `mutex_`; helpers read it between blocks.
+  std::atomic<int> busy_ = 0;
+};
+
+}  // namespace opserve

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "core/bound_call.h"
+#include "core/buffer.h"
+#include "core/cancellation.h"
+#include "core/op_call.h"
+#include "core/worker_pool.h"
+#include "server/engine/op_registry.h"
+
+namespace opserve {
+
+// A call that has been validated and inferred, and whose outputs are reserved.
+struct PreparedCall {
+  std::shared_ptr<const Op> op;
+  BoundCall bound;
+  int64_t cost = 0;           // In vectorized additions.
+  int64_t block_count = 1;    // For a block operator.
+  int64_t allocation_ns = 0;  // Counts as compute time.
+};
+
+// The way of a call: find, validate, verify, infer, reserve, compute. It knows nothing of the
+// wire. Thread-safe. Every failure's message starts with the operator's name.
+class Engine {
+ public:
+  using Done = absl::AnyInvocable<void(absl::StatusOr<OpResult>)>;
+
+  static constexpr size_t kDefaultMaxQueued = 1024;
+
+  // `pool` and `allocator` must outlive the engine, and the engine all its calls. A call that finds
+  // `max_queued` others waiting for a worker is refused.
+  Engine(std::shared_ptr<const OpRegistry> registry, WorkerPool& pool, Allocator& allocator,
+         size_t max_queued = kDefaultMaxQueued);
+
+  std::shared_ptr<const OpRegistry> registry() const;
+  // Calls that have begun keep their operator.
+  void ReplaceRegistry(std::shared_ptr<const OpRegistry> registry);
+
+  // Describes the outputs without running a kernel. Inputs may lack data and have unknown parts.
+  absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const;
+
+  // Runs a call on this thread, with the pool's help.
+  absl::StatusOr<OpResult> Run(OpCall call, const Cancellation& cancellation = Cancellation()) const;
+
+  // Runs a call without blocking for long. `done` is called once: before Submit returns if the
+  // call is refused or is a built-in's and cheap, else on a pool thread. `cancellation` must live
+  // until then.
+  void Submit(OpCall call, const Cancellation& cancellation, Done done) const;
+
+  // The two halves of Run.
+  absl::StatusOr<PreparedCall> Prepare(OpCall call) const;
+  absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
+
+  // Queues other work on a call's behalf, under the same bound. Fails with ResourceExhausted.
+  absl::Status CheckQueueRoom() const;
+
+  WorkerPool& pool() const { return pool_; }
+  Allocator& allocator() const { return allocator_; }
+
+ private:
+  absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
+  absl::StatusOr<PreparedCall> PrepareFor(std::shared_ptr<const Op> op, OpCall call) const;
+
+  mutable std::mutex registry_mutex_;
+  std::shared_ptr<const OpRegistry> registry_;
+  WorkerPool& pool_;
+  Allocator& allocator_;
+  const size_t max_queued_;
+};
+
+}  // namespace opserve

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/engine/op.h"
+
+namespace opserve {
+
+// An immutable set of operators. A call holds on to its operator, so a registry may be replaced
+// while calls run.
+class OpRegistry {
+ public:
+  using OpList = std::vector<std::shared_ptr<const Op>>;
+
+  // Of two operators with one name, the later wins.
+  explicit OpRegistry(const OpList& ops);
+
+  // Fails with NotFound, naming the nearest operators.
+  absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
+
+  // Sorted by op type.
+  const OpList& ops() const { return sorted_; }
+
+ private:
+  absl::flat_hash_map<absl::string_view, std::shared_ptr<const Op>> by_type_;
+  OpList sorted_;
+};
+
+// The operators that are linked into this program. Fails if their registrations are inconsistent.
+absl::StatusOr<std::shared_ptr<const OpRegistry>> BuiltInRegistry();
+
+}  // namespace opserve

@@ -1,0 +1,23 @@
+# Highway, with the targets that kernels are compiled for: AVX-512, AVX2, SSE4 and plain C++ on
+# x86-64, and NEON on AArch64. Each further target would compile every kernel once more.
+add_library(opserve_simd INTERFACE)
+target_link_libraries(opserve_simd INTERFACE hwy::hwy)
+target_compile_definitions(opserve_simd INTERFACE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+# An object library, since nothing refers to a kernel but its own registration.
+add_library(opserve_builtin_kernels OBJECT
+  ../loops/axis_split.cc
+  ../loops/broadcast.cc
+  ../loops/convert.cc
+  array/reshape_cust.cc
+  array/unique_cust.cc
+  linalg/matrix_determinant.cc
+  math/acos.cc
+  math/add.cc
+  math/add_block_cust.cc
+  math/less.cc
+  nn/softmax_v2.cc)
+target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(opserve_builtin_kernels PUBLIC
+  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector Eigen3::Eigen)

@@ -1,0 +1,41 @@
+// Cutting work into blocks for the pool. The cuts follow from shapes alone, never from the number
+// of threads, so results do not depend on it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+
+#include "cpu_kernel_utils.h"
+
+namespace aicpu {
+
+// The work, in vectorized additions, that is worth waking another thread for.
+inline constexpr int64_t kBlockCost = int64_t{1} << 16;
+
+constexpr int64_t CeilDiv(int64_t count, int64_t divisor) {
+  return (count + divisor - 1) / divisor;
+}
+
+// A power of two, so that blocks begin on cache lines.
+constexpr int64_t ItemsPerBlock(int64_t item_cost) {
+  const uint64_t items = kBlockCost / std::clamp<int64_t>(item_cost, 1, kBlockCost);
+  return static_cast<int64_t>(std::bit_floor(items));
+}
+
+// Calls `work(begin, end)` on ranges that cover [0, count); on this thread if there is little to
+// do. Returns nonzero if the call was cancelled, and the kernel should then return that.
+template <typename Work>
+uint32_t ForEachBlock(const CpuKernelContext& ctx, int64_t count, int64_t item_cost,
+                      const Work& work) {
+  // A std::function holds a reference without allocating.
+  return CpuKernelUtils::ParallelFor(ctx, count, ItemsPerBlock(item_cost), std::cref(work));
+}
+
+// For long loops that cannot be cut into blocks.
+inline bool IsCancelled(const CpuKernelContext& ctx) {
+  return CpuKernelUtils::ParallelFor(ctx, 1, 1, [](int64_t, int64_t) {}) != 0;
+}
+
+}  // namespace aicpu

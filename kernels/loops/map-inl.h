@@ -1,0 +1,96 @@
+// Elementwise kernels from formulas. A formula is a struct such as
+//
+//   struct Difference {
+//     static constexpr int64_t kCost = 1;  // Of an element, in vectorized additions.
+//
+//     template <class D, class V>
+//     V operator()(D d, V x1, V x2) const { return hn::Sub(x1, x2); }
+//   };
+//
+// It returns a vector, for an output of the inputs' dtype, or a mask, for a bool output. It sees
+// narrow floats as floats. For a type that has no vectors, such as std::complex, it has an overload
+// on single elements, without `d`. Its members can hold attributes.
+#if defined(OPSERVE_MAP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSERVE_MAP_INL_H
+#undef OPSERVE_MAP_INL_H
+#else
+#define OPSERVE_MAP_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/loops/broadcast.h"
+#include "kernels/loops/dtypes.h"
+#include "kernels/loops/simd_kernel.h"
+#include "kernels/loops/vector_io-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+namespace map_internal {
+
+// `run` is a copy, which the compiler knows that no store changes.
+template <typename T, size_t... kInput, class Formula>
+HWY_NOINLINE void MapVectors(const Formula& formula, const Run run) {
+  static_assert(kLanes<T> <= kMaxLanes);
+  const WideTag<T> d;
+  for (int64_t next = 0; next < run.count; next += kLanes<T>) {
+    // The last vector overlaps the one before, so there is no tail with code of its own.
+    const int64_t i = std::min(next, run.count - kLanes<T>);
+    auto result = formula(d, LoadWide(d, run.inputs[kInput].template At<T>(i))...);
+    if constexpr (std::is_same_v<decltype(result), hn::Mask<WideTag<T>>>) {
+      StoreBools(result, d, static_cast<uint8_t*>(run.output) + i);
+    } else {
+      StoreWide(result, d, static_cast<T*>(run.output) + i);
+    }
+  }
+}
+
+template <typename T, size_t... kInput, class Formula>
+HWY_NOINLINE void MapElements(const Formula& formula, const Run run) {
+  for (int64_t i = 0; i < run.count; ++i) {
+    auto result = formula(*run.inputs[kInput].template At<T>(i)...);
+    static_cast<decltype(result)*>(run.output)[i] = result;
+  }
+}
+
+template <typename T, size_t /*kInput*/>
+using Argument = T;
+
+template <size_t... kInput, typename... Ts, class Formula>
+uint32_t Map(const CpuKernelContext& ctx, Types<Ts...> types, const Formula& formula) {
+  return Dispatch(types, *ctx.Input(0), [&]<typename T>() {
+    if constexpr (std::invocable<Formula, Argument<T, kInput>...>) {
+      const auto compute = [&](const Run& run) { MapElements<T, kInput...>(formula, run); };
+      return Broadcast(ctx, {.compute = compute, .lanes = 1, .cost = Formula::kCost});
+    } else {
+      const auto compute = [&](const Run& run) { MapVectors<T, kInput...>(formula, run); };
+      return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>, .cost = Formula::kCost});
+    }
+  });
+}
+
+}  // namespace map_internal
+
+// y = formula(x), where x has one of `types`. Returns a kernel status.
+template <typename... Ts, class Formula>
+uint32_t MapUnary(const CpuKernelContext& ctx, Types<Ts...> types, const Formula& formula) {
+  return map_internal::Map<0>(ctx, types, formula);
+}
+
+// y = formula(x1, x2), with broadcasting. Returns a kernel status.
+//
+// REQUIRES: x1 and x2 have the same dtype.
+template <typename... Ts, class Formula>
+uint32_t MapBinary(const CpuKernelContext& ctx, Types<Ts...> types, const Formula& formula) {
+  return map_internal::Map<0, 1>(ctx, types, formula);
+}
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace opserve::bench {
+
+// Acos's arithmetic with nothing around it. REQUIRES: `count` is a multiple of 16.
+void BareAcos(const float* x, size_t count, float* y);
+
+}  // namespace opserve::bench

@@ -31,19 +31,15 @@ HWY_INLINE V ExpOfNonPositive(D d, V x) {
   return hn::IfThenElse(is_in_range, power, hn::IfThenElseZero(hn::IsNaN(x), x));
 }
 
-// A sum for each lane by Kahan's method, whose error does not grow with the number of terms.
-template <class D>
-struct CompensatedSum {
-  hn::Vec<D> total;
-  hn::Vec<D> excess;
-
-  HWY_INLINE void Add(hn::Vec<D> term) {
-    const auto corrected = hn::Sub(term, excess);
-    const auto next = hn::Add(total, corrected);
-    excess = hn::Sub(hn::Sub(next, total), corrected);
-    total = next;
-  }
-};
+// A step of Kahan's summation, whose error does not grow with the number of terms. `excess` starts
+// at zero, and carries what rounding has added to `sum`.
+template <class V>
+HWY_INLINE void AddCompensated(V term, V& sum, V& excess) {
+  const V corrected = hn::Sub(term, excess);
+  const V next = hn::Add(sum, corrected);
+  excess = hn::Sub(hn::Sub(next, sum), corrected);
+  sum = next;
+}
 
 template <typename In, typename Out>
 class Softmax {
@@ -113,7 +109,8 @@ class Softmax {
     }
     max = hn::MaxOfLanes(d, max);
 
-    CompensatedSum<D> sum = {hn::Zero(d), hn::Zero(d)};
+    V sum = hn::Zero(d);
+    V excess = hn::Zero(d);
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t block = 0; block < size; block += kSumBlock) {
@@ -121,11 +118,11 @@ class Softmax {
         for (int64_t i = block; i < std::min(block + kSumBlock, size); i += kStep) {
           block_sum = hn::Add(block_sum, Exponentiate(start + i, size - i, max));
         }
-        sum.Add(block_sum);
+        AddCompensated(block_sum, sum, excess);
       }
     }
 
-    const V scale = hn::Div(hn::Set(d, 1), hn::SumOfLanes(d, sum.total));
+    const V scale = hn::Div(hn::Set(d, 1), hn::SumOfLanes(d, sum));
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t i = 0; i < size; i += kStep) Finish(start + i, size - i, max, scale);
@@ -137,11 +134,12 @@ class Softmax {
     const StridedAxes& rows = split_.reduced;
     const int64_t vectors = CeilDiv(width, kStep);
     V max[kStripWidth / kStep];
-    CompensatedSum<D> sum[kStripWidth / kStep];
+    V sum[kStripWidth / kStep];
+    V excess[kStripWidth / kStep];
     V scale[kStripWidth / kStep];
     for (int64_t v = 0; v < vectors; ++v) {
       max[v] = MinusInfinity();
-      sum[v] = {hn::Zero(d), hn::Zero(d)};
+      sum[v] = excess[v] = hn::Zero(d);
     }
 
     for (int64_t row = 0; row < rows.count(); ++row) {
@@ -154,11 +152,12 @@ class Softmax {
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t v = 0; v < vectors; ++v) {
-        sum[v].Add(Exponentiate(start + v * kStep, width - v * kStep, max[v]));
+        const V power = Exponentiate(start + v * kStep, width - v * kStep, max[v]);
+        AddCompensated(power, sum[v], excess[v]);
       }
     }
 
-    for (int64_t v = 0; v < vectors; ++v) scale[v] = hn::Div(hn::Set(d, 1), sum[v].total);
+    for (int64_t v = 0; v < vectors; ++v) scale[v] = hn::Div(hn::Set(d, 1), sum[v]);
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t v = 0; v < vectors; ++v) {

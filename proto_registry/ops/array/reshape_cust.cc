@@ -32,18 +32,21 @@ static std::optional<int64_t> StatedCount(const std::vector<int64_t>& dims) {
   bool has_rest = false;
   for (const int64_t dim : dims) {
     if (dim < kRest || (dim == kRest && has_rest)) {
-      OP_LOGE("", "shape is %s; use dims of 0 or more, and at most one -1", ToString(dims));
+      OP_LOGE("ReshapeCust", "shape is %s; use dims of 0 or more, and at most one -1",
+              ToString(dims));
       return std::nullopt;
     }
     if (dim > 0 && __builtin_mul_overflow(nonzero_product, dim, &nonzero_product)) {
-      OP_LOGE("", "shape is %s, whose product overflows 64 bits; use smaller dims", ToString(dims));
+      OP_LOGE("ReshapeCust", "shape is %s, whose product overflows 64 bits; use smaller dims",
+              ToString(dims));
       return std::nullopt;
     }
     has_zero |= dim == 0;
     has_rest |= dim == kRest;
   }
   if (has_zero && has_rest) {
-    OP_LOGE("", "shape is %s, where a 0 leaves the -1 open; state every dim", ToString(dims));
+    OP_LOGE("ReshapeCust", "shape is %s, where a 0 leaves the -1 open; state every dim",
+            ToString(dims));
     return std::nullopt;
   }
   return has_zero ? 0 : nonzero_product;
@@ -68,7 +71,7 @@ static graphStatus InferFromValues(op::ReshapeCust& op, const std::vector<int64_
     if (value == kRest) fits = dims.back().min <= dims.back().max;
   }
   if (!fits) {
-    OP_LOGE(op.GetName(), "tensor %s does not fit shape %s; use a shape with as many elements",
+    OP_LOGE("ReshapeCust", "tensor %s does not fit shape %s; use a shape with as many elements",
             ShapeToString(tensor), ToString(values));
     return GRAPH_FAILED;
   }
@@ -79,7 +82,7 @@ IMPLEMT_INFERFUNC(ReshapeCust, InferReshapeCust) {
   const TensorDesc shape = op.get_input_desc_shape();
   const Bounds rank = ElementCountBounds(shape);
   if (shape.GetShape().GetDimNum() > 1 || std::cmp_greater(rank.min, opserve::limits::kMaxRank)) {
-    OP_LOGE(op.GetName(), "shape is a tensor of shape %s; use a vector of at most %d dims",
+    OP_LOGE("ReshapeCust", "shape is a tensor of shape %s; use a vector of at most %d dims",
             ShapeToString(shape), opserve::limits::kMaxRank);
     return GRAPH_FAILED;
   }

@@ -21,15 +21,15 @@ OPSERVE_OP_INFO(UniqueCust)
     .WritesEveryByte()
     .CostPerElement(16);
 
-IMPLEMT_VERIFIER(UniqueCust, VerifyUniqueCust) {
+static graphStatus VerifyUniqueCust(const op::UniqueCust& op) {
   const DataType out_idx = op.get_attr_out_idx();
   if (out_idx != DT_INT32 && out_idx != DT_INT64) {
-    OP_LOGE(op.GetName(), "attribute \"out_idx\" is %s; use int32 or int64", ToString(out_idx));
+    OP_LOGE("UniqueCust", "attribute \"out_idx\" is %s; use int32 or int64", ToString(out_idx));
     return GRAPH_FAILED;
   }
   const TensorDesc x = op.get_input_desc_x();
   if (out_idx == DT_INT32 && ElementCountBounds(x).min > INT32_MAX) {
-    OP_LOGE(op.GetName(), "x is %s, too large for int32 indices; set \"out_idx\" to int64",
+    OP_LOGE("UniqueCust", "x is %s, too large for int32 indices; set \"out_idx\" to int64",
             ShapeToString(x));
     return GRAPH_FAILED;
   }

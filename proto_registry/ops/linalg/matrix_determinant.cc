@@ -23,7 +23,8 @@ IMPLEMT_INFERFUNC(MatrixDeterminant, InferMatrixDeterminant) {
   std::vector<Bounds> dims = DimBounds(x);
   const size_t rank = dims.size();
   if (rank < 2 || !Intersect(dims[rank - 2], dims[rank - 1])) {
-    OP_LOGE(op.GetName(), "x is %s; use square matrices, of shape [..., n, n]", ShapeToString(x));
+    OP_LOGE("MatrixDeterminant", "x is %s; use square matrices, of shape [..., n, n]",
+            ShapeToString(x));
     return GRAPH_FAILED;
   }
   dims.resize(rank - 2);

@@ -39,7 +39,8 @@ IMPLEMT_INFERFUNC(AddBlockCust, InferAddBlockCust) {
   const TensorDesc x1 = op.get_input_desc_x1();
   const TensorDesc x2 = op.get_input_desc_x2();
   if (const std::optional<TensorDesc> y = CommonDesc(x1, x2)) return op.update_output_desc_y(*y);
-  OP_LOGE(op.GetName(), "x1 is %s but x2 is %s; give both the same shape, or use Add to broadcast",
+  OP_LOGE("AddBlockCust",
+          "x1 is %s but x2 is %s; give both the same shape, or use Add to broadcast",
           ShapeToString(x1), ShapeToString(x2));
   return GRAPH_FAILED;
 }

@@ -18,10 +18,10 @@ OPSERVE_OP_INFO(SoftmaxV2)
     .WritesEveryByte()
     .CostPerElement(4);
 
-IMPLEMT_VERIFIER(SoftmaxV2, VerifySoftmaxV2) {
+static graphStatus VerifySoftmaxV2(const op::SoftmaxV2& op) {
   const TensorDesc x = op.get_input_desc_x();
   if (op.get_attr_half_to_float() && x.GetDataType() != DT_FLOAT16) {
-    OP_LOGE(op.GetName(), "attribute \"half_to_float\" is true, but x is %s; use it with float16",
+    OP_LOGE("SoftmaxV2", "attribute \"half_to_float\" is true, but x is %s; use it with float16",
             ToString(x.GetDataType()));
     return GRAPH_FAILED;
   }

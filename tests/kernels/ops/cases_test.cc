@@ -44,6 +44,7 @@ struct Case {
 
 void PrintTo(const Case& test, std::ostream* out) { *out << test.name; }
 
+// NOLINTBEGIN(bugprone-narrowing-conversions): it takes widening NaN and infinity for narrowing.
 std::vector<Case> AcosCases() {
   return {
       {.name = "TakesBothEndsOfItsDomain",
@@ -260,6 +261,7 @@ std::vector<Case> DeterminantCases() {
        .inferred = {"float32[?,7]"}},
   };
 }
+// NOLINTEND(bugprone-narrowing-conversions)
 
 class OpCase : public ::testing::TestWithParam<Case> {};
 

@@ -11,7 +11,7 @@ namespace opserve::testing {
 namespace {
 
 template <typename T>
-T AttrOr(const OpCall& call, const char* name, T fallback) {
+T AttrOr(const OpCall& call, const char* name, const T& fallback) {
   const auto attr = call.attrs.find(name);
   return attr == call.attrs.end() ? fallback : std::get<T>(attr->second);
 }

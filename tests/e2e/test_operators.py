@@ -1,0 +1,206 @@
+"""The built-in operators against NumPy, through the real server, on seeded random inputs."""
+
+from typing import Any
+
+import grpc
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
+INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+COMPLEXES = [np.dtype(np.complex64), np.dtype(np.complex128)]
+REALS = FLOATS + INTEGERS
+
+SHAPES: list[Shape] = [(), (0, 3), (17,), (3, 5, 7), (70_001,)]
+BROADCASTS: list[tuple[Shape, Shape]] = [
+    *((shape, shape) for shape in SHAPES),
+    ((), (67,)),
+    ((0, 1), (5,)),
+    ((1000, 3), (3,)),
+    ((40, 1), (1, 300)),
+    ((4, 1, 6, 1), (5, 1, 7)),
+]
+
+# Overflow and NaN are among the cases under test.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@pytest.fixture
+def rng() -> np.random.Generator:
+    return np.random.default_rng(1)
+
+
+def special_values(dtype: np.dtype[Any]) -> Array:
+    if dtype in INTEGERS:
+        limits = np.iinfo(dtype)
+        return np.array([0, 1, limits.min, limits.max, limits.max - 1], dtype)
+    info = ml_dtypes.finfo(dtype)
+    magnitudes = np.array([0, 1, np.inf, np.nan, info.max, info.smallest_subnormal], dtype)
+    return np.concatenate([magnitudes, -magnitudes])
+
+
+def sample(rng: np.random.Generator, dtype: np.dtype[Any], shape: Shape) -> Array:
+    """Random values, of which about a quarter are special ones, so that ties are common too."""
+    if dtype in COMPLEXES:
+        parts = sample(rng, np.finfo(dtype).dtype, (*shape, 2))
+        return parts.view(dtype).reshape(shape)
+    if dtype in INTEGERS:
+        limits = np.iinfo(dtype)
+        values = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    else:
+        values = rng.uniform(-1.1, 1.1, shape).astype(dtype)
+    return np.where(rng.random(shape) < 0.25, rng.choice(special_values(dtype), shape), values)
+
+
+def precise(x: Array) -> Array:
+    return x.astype(np.float64).astype(np.longdouble)
+
+
+def assert_identical(actual: Array, expected: Array) -> None:
+    """The same dtype, shape and bits, but for which NaN a NaN is."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    actual, expected = actual.ravel(), expected.ravel()
+    if actual.dtype in COMPLEXES:
+        actual, expected = actual.view(actual.real.dtype), expected.view(actual.real.dtype)
+    is_nan = np.isnan(expected)
+    np.testing.assert_array_equal(np.isnan(actual), is_nan)
+    bits = f"u{actual.itemsize}"
+    np.testing.assert_array_equal(actual[~is_nan].view(bits), expected[~is_nan].view(bits))
+
+
+def assert_within_ulps(actual: Array, exact: Array, ulps: float) -> None:
+    """`ulps` is the bound for float32 and float64; narrow floats are float32 rounded once."""
+    assert actual.shape == exact.shape
+    if actual.itemsize == 2:
+        ulps = 0.5 + ulps / 2**13
+    info = ml_dtypes.finfo(actual.dtype)
+    _, exponent = np.frexp(np.maximum(np.abs(exact), float(info.smallest_normal)))
+    ulp = np.ldexp(np.longdouble(1), exponent - 1 - info.nmant)
+    np.testing.assert_array_equal(np.isnan(actual), np.isnan(exact))
+    assert np.max(np.abs(precise(actual) - exact) / ulp, where=~np.isnan(exact), initial=0) <= ulps
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_acos(client: Any, rng: np.random.Generator, dtype: np.dtype[Any]) -> None:
+    for shape in SHAPES:
+        x = sample(rng, dtype, shape)
+        (y,) = client.run("Acos", x)
+        assert y.dtype == dtype
+        assert_within_ulps(y, np.arccos(precise(x)), 4)
+
+
+@pytest.mark.parametrize("dtype", REALS + COMPLEXES, ids=str)
+def test_add(client: Any, rng: np.random.Generator, dtype: np.dtype[Any]) -> None:
+    for shapes in BROADCASTS:
+        x1, x2 = (sample(rng, dtype, shape) for shape in shapes)
+        assert_identical(client.run("Add", x1, x2)[0], x1 + x2)
+
+
+@pytest.mark.parametrize("dtype", REALS, ids=str)
+def test_less(client: Any, rng: np.random.Generator, dtype: np.dtype[Any]) -> None:
+    for shapes in BROADCASTS:
+        x1, x2 = (sample(rng, dtype, shape) for shape in shapes)
+        assert_identical(client.run("Less", x1, x2)[0], x1 < x2)
+
+
+@pytest.mark.parametrize("name", ["float32", "int32", "int64"])
+def test_add_block(client: Any, rng: np.random.Generator, name: str) -> None:
+    for shape in [*SHAPES, (1009, 503)]:
+        x1, x2 = (sample(rng, np.dtype(name), shape) for _ in range(2))
+        assert_identical(client.run("AddBlockCust", x1, x2)[0], x1 + x2)
+
+
+@pytest.mark.parametrize("name", ["bool", "float16", "uint32", "complex128"])
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+def test_reshape(client: Any, rng: np.random.Generator, name: str, index_type: str) -> None:
+    x = rng.integers(0, 9, (4, 5, 6)).astype(name)
+    for shape in [(120,), (-1,), (3, -1, 8), (1, 10, 1, 12)]:
+        (y,) = client.run("ReshapeCust", x, np.array(shape, index_type))
+        assert_identical(y, x.reshape(shape))
+
+
+@pytest.mark.parametrize("dtype", REALS, ids=str)
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+def test_unique(
+    client: Any, rng: np.random.Generator, dtype: np.dtype[Any], index_type: str
+) -> None:
+    for shape in SHAPES:
+        x = sample(rng, dtype, shape)
+        keys = precise(x) if dtype in FLOATS else x
+        _, first, inverse = np.unique(
+            keys.ravel(), return_index=True, return_inverse=True, equal_nan=False
+        )
+        position = np.argsort(np.argsort(first))  # From sorted order to that of first occurrence.
+        y, idx = client.run("UniqueCust", x, out_idx=np.dtype(index_type))
+        assert_identical(y, x.ravel()[np.sort(first)])
+        assert_identical(idx, position[inverse].reshape(shape).astype(index_type))
+
+
+def softmax(x: Array, axes: list[int]) -> Array:
+    powers: Array = np.exp(precise(x) - precise(x).max(tuple(axes), keepdims=True))
+    return np.divide(powers, powers.sum(tuple(axes), keepdims=True))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("axes", [[-1], [0], [1], [0, 2], [-2, 0], [0, 1, 2]], ids=str)
+def test_softmax(
+    client: Any, rng: np.random.Generator, dtype: np.dtype[Any], axes: list[int]
+) -> None:
+    x = rng.uniform(-4, 4, (5, 37, 131)).astype(dtype)
+    masked = np.where(rng.random(x.shape) < 0.4, np.array(-np.inf, dtype), x)
+    spoiled = x.copy()
+    spoiled[0, 0, 0], spoiled[1, 1, 1] = np.nan, np.inf
+    for logits in (x, masked, spoiled):
+        (y,) = client.run("SoftmaxV2", logits, axes=axes)
+        assert y.dtype == dtype
+        assert_within_ulps(y, softmax(logits, axes), 8 + 8)
+
+
+def test_softmax_half_to_float(client: Any, rng: np.random.Generator) -> None:
+    x = rng.uniform(-4, 4, (9, 1000)).astype(np.float16)
+    (y,) = client.run("SoftmaxV2", x, half_to_float=True)
+    assert y.dtype == np.float32
+    assert_within_ulps(y, softmax(x, [-1]), 8 + 8)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=str)
+@pytest.mark.parametrize("order", [0, 1, 2, 4, 9, 60])
+def test_determinant(
+    client: Any, rng: np.random.Generator, dtype: np.dtype[Any], order: int
+) -> None:
+    # Unitary matrices are perfectly conditioned, and their determinants have magnitude 1.
+    gaussian = rng.normal(size=(2, 3, order, order))
+    if dtype in COMPLEXES:
+        gaussian = gaussian + 1j * rng.normal(size=gaussian.shape)
+    x = np.linalg.qr(gaussian)[0].astype(dtype)
+    (y,) = client.run("MatrixDeterminant", x)
+    assert (y.dtype, y.shape) == (dtype, (2, 3))
+    ulps = 1 if dtype.itemsize == 2 else 4 * order
+    np.testing.assert_allclose(
+        y.astype(gaussian.dtype),
+        np.linalg.det(x.astype(gaussian.dtype)),
+        rtol=ulps * float(ml_dtypes.finfo(dtype).eps),
+    )
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "message"),
+    [
+        ("Add", [np.zeros(2, "f4"), np.zeros(2, "f8")], "x1 is float32 but x2 is float64"),
+        ("Less", [np.zeros((2, 3)), np.zeros(4)], "[2,3]"),
+        ("AddBlockCust", [np.zeros(2, "i4"), np.zeros(1, "i4")], "x1 is [2] but x2 is [1]"),
+        ("ReshapeCust", [np.zeros(6), np.array([4, -1])], "does not fit shape [4,-1]"),
+        ("MatrixDeterminant", [np.zeros((2, 3))], "use square matrices"),
+    ],
+)
+def test_refusals(client: Any, op_type: str, inputs: list[Array], message: str) -> None:
+    with pytest.raises(grpc.RpcError) as refusal:
+        client.run(op_type, *inputs)
+    assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert refusal.value.details().startswith(op_type)
+    assert message in refusal.value.details()

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/op_call.h"
+#include "core/prototype.h"
+#include "opserve/client.h"
+
+namespace opserve::cli {
+
+struct BackendOptions {
+  std::optional<std::chrono::milliseconds> timeout;  // For each request.
+  bool local = false;
+
+  // For a server.
+  std::string address = "127.0.0.1:50051";
+
+  // For the engine in this process.
+  std::optional<int> threads;
+  bool verbose = false;
+};
+
+// Where operators run. The methods are those of Client.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual absl::StatusOr<OpResult> Run(OpCall call) const = 0;
+  virtual absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const = 0;
+  virtual absl::StatusOr<std::vector<OpSummary>> ListOps() const = 0;
+  virtual absl::StatusOr<Prototype> Describe(const std::string& op_type) const = 0;
+  virtual absl::Status CheckHealth() const = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Backend>> OpenLocalBackend(const BackendOptions& options);
+absl::StatusOr<std::unique_ptr<Backend>> OpenRemoteBackend(const BackendOptions& options);
+
+}  // namespace opserve::cli

@@ -1,0 +1,192 @@
+#include "client/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace opserve::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+constexpr const char* kExamples = R"(Examples:
+  opserve run Acos 'x=[1,0.5,0]'
+  opserve run SoftmaxV2 x=@logits.npy --attr axes=1 --out y=probs.npy
+  opserve run Less 'x1=@a.bin:float16[2,3]' 'x2=@b.bin:float16[3]'
+  opserve infer Add 'x1=float32[?,3]' 'x2=float32[3]')";
+
+constexpr const char* kValues = R"(Values:
+  1.5  [[1,2],[3,4]]  [nan,inf]  1+2j   a literal, in the dtype that the operator calls for
+  [1,2]:int8  [1,2,3,4]:int8[2,2]       a literal with a dtype, or a dtype and a shape
+  @x.npy  @x.json  @x.bin:float16[2,3]  a file; @- is standard input
+  float32[?,1..8,3]  float32[...]       for infer, a description without values)";
+
+// CLI11 would split "[1,2]" into two arguments, and take "-inf" for a flag. A leading space, which
+// literals may have, prevents both.
+std::string ShieldLiteral(const char* argument) {
+  const bool is_misread = (absl::StartsWith(argument, "[") && absl::EndsWith(argument, "]")) ||
+                          absl::StartsWith(argument, "-.") ||
+                          absl::StartsWithIgnoreCase(argument, "-inf") ||
+                          absl::StartsWithIgnoreCase(argument, "-nan");
+  return Cat(is_misread ? " " : "", argument);
+}
+
+absl::StatusOr<std::chrono::milliseconds> ParseTimeout(const std::string& text) {
+  absl::Duration timeout;
+  const bool is_duration =
+      absl::ParseDuration(text, &timeout) || absl::ParseDuration(text + "s", &timeout);
+  if (!is_duration || timeout <= absl::ZeroDuration()) {
+    return InvalidArgument("--timeout takes a time above zero, such as 30, 1.5s or 200ms, not ",
+                           Quote(text));
+  }
+  const absl::Duration longest = absl::Hours(24 * 365);  // Keeps a deadline from overflowing.
+  return absl::ToChronoMilliseconds(absl::Ceil(std::min(timeout, longest), absl::Milliseconds(1)));
+}
+
+absl::StatusOr<int> ParseThreads(const std::string& text) {
+  int threads = 0;
+  if (absl::SimpleAtoi(text, &threads) && threads >= 1 && threads <= kMaxThreads) return threads;
+  return InvalidArgument("--threads takes a number from 1 to ", kMaxThreads, ", not ", Quote(text));
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.footer(kExamples);
+    app_.require_subcommand(0, 1);
+    AddSharedOptions(app_);
+
+    CLI::App& run = AddCommand(Command::kRun, "run", "Run an operator");
+    AddCallOptions(run);
+    AddRepeatable(run, "--out", "[NAME=]PATH", line_.output_files,
+                  "Save an output as .npy, .bin or .json");
+    AddCallOptions(AddCommand(Command::kInfer, "infer", "Show the outputs' dtypes and shapes"));
+    AddCommand(Command::kOps, "ops", "List the operators");
+    AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
+    AddCommand(Command::kHealth, "health", "Check that the server is serving");
+  }
+
+  absl::StatusOr<CommandLine> Parse(std::span<const char* const> arguments) && {
+    std::vector<std::string> last_first(arguments.size());
+    std::ranges::transform(arguments, last_first.rbegin(), ShieldLiteral);
+    try {
+      app_.parse(last_first);
+    } catch (const CLI::CallForHelp&) {
+      return Show(app_.help());
+    } catch (const CLI::CallForVersion&) {
+      return Show("opserve " OPSERVE_VERSION "\n");
+    } catch (const CLI::ExtrasError&) {
+      return InvalidArgument("unexpected argument ", Quote(app_.remaining(true).front()), "; ",
+                             Advice());
+    } catch (const CLI::ParseError& error) {
+      return InvalidArgument(error.what(), "; ", Advice());
+    }
+    if (app_.get_subcommands().empty()) return InvalidArgument("a command is needed; ", Advice());
+    OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
+    return std::move(line_);
+  }
+
+ private:
+  CLI::App& AddCommand(Command command, const std::string& name, const std::string& summary) {
+    CLI::App& app = *app_.add_subcommand(name, summary);
+    app.callback([this, command] { line_.command = command; });
+    app.footer("");
+    command_names_.push_back(name);
+    AddSharedOptions(app);
+    return app;
+  }
+
+  // The program and each command have these, so that they may stand on either side of its name.
+  void AddSharedOptions(CLI::App& app) {
+    AddSingle(app, "--server", "HOST:PORT", server_,
+              Cat("The server; default $OPSERVE_SERVER, else ", line_.backend.address));
+    app.add_flag("--local", line_.backend.local, "Run operators in this process, with no server");
+    AddSingle(app, "--threads", "N", threads_, "With --local: the threads to compute on");
+    app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
+    AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a request after 30s, 200ms...");
+    app.add_flag("--json", line_.json, "Print JSON");
+    app.set_version_flag("--version", OPSERVE_VERSION, "Print the version and exit");
+  }
+
+  void AddOperator(CLI::App& app) {
+    app.add_option("OPERATOR", line_.op_type, "A name that `opserve ops` lists")
+        ->type_name("")
+        ->required();
+  }
+
+  void AddCallOptions(CLI::App& app) {
+    app.footer(kValues);
+    AddOperator(app);
+    app.add_option("INPUT", line_.call.inputs, "NAME=VALUE, or every VALUE in order")
+        ->type_name("");
+    AddRepeatable(app, "--attr", "NAME=VALUE", line_.call.attrs, "Set an attribute");
+    AddRepeatable(app, "--format", "NAME=FORMAT", line_.call.formats,
+                  "Set an input's format, such as NCHW");
+    AddRepeatable(app, "--declare", "NAME=DTYPE[SHAPE]", line_.call.declared_outputs,
+                  "Declare an output that cannot be inferred");
+  }
+
+  static void AddSingle(CLI::App& app, const std::string& flag, const std::string& form,
+                        std::optional<std::string>& target, const std::string& help) {
+    const auto set = [&target](const std::string& text) { target = text; };
+    app.add_option_function<std::string>(flag, set, help)->type_name(form)->take_last();
+  }
+
+  static void AddRepeatable(CLI::App& app, const std::string& flag, const std::string& form,
+                            std::vector<std::string>& target, const std::string& help) {
+    app.add_option(flag, target, help)->type_name(form)->allow_extra_args(false);
+  }
+
+  absl::Status ResolveBackend(BackendOptions& backend) const {
+    if (backend.local && server_) return InvalidArgument("give --server or --local, not both");
+    if (!backend.local && threads_) return InvalidArgument("--threads works only with --local");
+    const char* const from_environment = std::getenv("OPSERVE_SERVER");
+    if (server_) {
+      backend.address = *server_;
+    } else if (from_environment != nullptr && *from_environment != '\0') {
+      backend.address = from_environment;
+    }
+    if (threads_) {
+      OPSERVE_ASSIGN_OR_RETURN(backend.threads, ParseThreads(*threads_));
+    }
+    if (timeout_) {
+      OPSERVE_ASSIGN_OR_RETURN(backend.timeout, ParseTimeout(*timeout_));
+    }
+    return absl::OkStatus();
+  }
+
+  std::string Advice() const {
+    const std::vector<CLI::App*> given = app_.get_subcommands();
+    if (!given.empty()) return Cat("see opserve ", given.front()->get_name(), " --help");
+    return Cat("use one of ", absl::StrJoin(command_names_, ", "), ", or see opserve --help");
+  }
+
+  static CommandLine Show(std::string text) {
+    CommandLine line;
+    line.text = std::move(text);
+    return line;
+  }
+
+  CLI::App app_{"Runs tensor operators on an opserve server, or in this process.", "opserve"};
+  std::vector<std::string> command_names_;
+  CommandLine line_;
+  std::optional<std::string> server_;
+  std::optional<std::string> threads_;
+  std::optional<std::string> timeout_;
+};
+
+}  // namespace
+
+absl::StatusOr<CommandLine> ParseCommandLine(std::span<const char* const> arguments) {
+  return Parser().Parse(arguments);
+}
+
+}  // namespace opserve::cli

@@ -30,8 +30,9 @@ if(OPSERVE_WERROR)
 endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 reports these falsely inside inlined std::string and std::variant code.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # GCC 12 reports these falsely inside inlined library code. The sanitizer builds use Clang, which
+  # still checks for uninitialized values.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-uninitialized)
 endif()
 
 if(OPSERVE_SANITIZE)

@@ -11,7 +11,6 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 # gRPC's CMake package insists on code generators that this project does not use.
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
-pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
   PATHS /usr/share/grpc-proto /usr/local/share/grpc-proto
@@ -20,5 +19,4 @@ find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
 if(OPSERVE_TESTS)
   find_package(GTest CONFIG REQUIRED)
   find_package(benchmark CONFIG REQUIRED)
-  find_package(rapidcheck CONFIG REQUIRED)
 endif()

@@ -1,5 +1,5 @@
 add_library(opserve_core STATIC
-  attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc shape.cc tensor.cc text.cc
+  address.cc attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc npy.cc shape.cc tensor.cc text.cc
   worker_pool.cc)
 target_include_directories(opserve_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(opserve_core PUBLIC
@@ -10,6 +10,6 @@ target_link_libraries(opserve_core PUBLIC
 add_library(opserve_op_headers INTERFACE)
 target_include_directories(opserve_op_headers INTERFACE include)
 
-add_library(opserve_op_log OBJECT op_log.cc)
+add_library(opserve_op_log OBJECT op_log.cc op_log_format.cc)
 target_include_directories(opserve_op_log PRIVATE include)
 target_link_libraries(opserve_op_log PRIVATE opserve_core)

@@ -33,11 +33,6 @@ Buffer Buffer::CopyOf(const void* data, size_t size) {
   return copy;
 }
 
-Buffer Buffer::Borrow(const void* data, size_t size) {
-  if (size == 0) return CopyOf(nullptr, 0);  // An empty vector's data may be null.
-  return {{std::shared_ptr<void>(), static_cast<std::byte*>(const_cast<void*>(data))}, size};
-}
-
 Allocator& HeapAllocator() {
   static Heap heap;
   return heap;

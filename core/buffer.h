@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -22,12 +23,18 @@ class Buffer {
   // An aligned copy on the heap, outside any budget. For small or client-side data.
   static Buffer CopyOf(const void* data, size_t size);
 
-  // Refers to memory that the caller keeps alive and unchanged for as long as any copy exists.
-  static Buffer Borrow(const void* data, size_t size);
+  // Takes a vector's memory over, with no copy. It may not be aligned.
+  template <typename T>
+  static Buffer Of(std::vector<T> values) {
+    if (values.empty()) return CopyOf(nullptr, 0);
+    const auto owner = std::make_shared<std::vector<T>>(std::move(values));
+    return {{owner, reinterpret_cast<std::byte*>(owner->data())}, owner->size() * sizeof(T)};
+  }
 
   explicit operator bool() const { return data_ != nullptr; }
   std::byte* data() const { return data_.get(); }
   size_t size() const { return size_; }
+  const std::shared_ptr<std::byte>& shared_data() const { return data_; }
 
   template <typename T>
   std::span<T> As() const {
@@ -37,7 +44,7 @@ class Buffer {
   // REQUIRES: offset + size <= this->size().
   Buffer Slice(size_t offset, size_t size) const { return {{data_, data() + offset}, size}; }
 
-  // Whether a write could be seen through another Buffer, or by the lender of borrowed memory.
+  // Whether a write could be seen through another Buffer.
   bool IsShared() const { return data_.use_count() != 1; }
 
  private:

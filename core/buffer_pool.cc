@@ -48,7 +48,8 @@ std::byte* SystemAllocate(size_t capacity) {
   if (capacity < kMapThreshold) {
     return static_cast<std::byte*>(std::aligned_alloc(Buffer::kAlignment, capacity));
   }
-  void* memory = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   if (capacity >= kHugePage) madvise(memory, capacity, MADV_HUGEPAGE);
   return static_cast<std::byte*>(memory);

@@ -32,7 +32,9 @@ FloatLayout LayoutOf(DType dtype) {
   return dtype == DType::kFloat ? FloatLayout{8, 23} : FloatLayout{11, 52};
 }
 
-DType PartOf(DType complex) { return complex == DType::kComplex64 ? DType::kFloat : DType::kDouble; }
+DType PartOf(DType complex) {
+  return complex == DType::kComplex64 ? DType::kFloat : DType::kDouble;
+}
 
 uint64_t LoadBits(DType dtype, const std::byte* source) {
   uint64_t bits = 0;
@@ -65,9 +67,9 @@ uint64_t RoundMagnitude(Real magnitude, FloatLayout layout) {
 
 absl::Status DoesNotFit(Real value, DType dtype) {
   const bool is_whole = std::fabs(value) < 0x1p64L && value == std::trunc(value);
-  const std::string text =
-      is_whole ? Cat(value < 0 ? "-" : "", static_cast<uint64_t>(std::fabs(value)))
-               : Cat(static_cast<double>(value));
+  const std::string text = is_whole
+                               ? Cat(value < 0 ? "-" : "", static_cast<uint64_t>(std::fabs(value)))
+                               : Cat(static_cast<double>(value));
   return InvalidArgument(text, " does not fit ", DTypeName(dtype));
 }
 

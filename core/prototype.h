@@ -57,6 +57,9 @@ struct Prototype {
   std::vector<AttrSpec> attrs;
   OpInfo info;
 
+  // The description's first line.
+  std::string Summary() const { return description.substr(0, description.find('\n')); }
+
   const AttrSpec* FindAttr(std::string_view name) const {
     for (const AttrSpec& attr : attrs) {
       if (attr.name == name) return &attr;

@@ -53,9 +53,9 @@ absl::StatusOr<size_t> ByteSize(DType dtype, DimsView shape) {
   const std::optional<int64_t> count = ElementCount(shape);
   int64_t bytes = 0;
   if (!count || __builtin_mul_overflow(*count, element_size, &bytes) || bytes > kMaxBytes) {
-    return InvalidArgument("shape ", ShapeToString(shape),
-                           IsFullyKnown(shape) ? " has too many elements to address"
-                                               : " has a negative dim");
+    return InvalidArgument(
+        "shape ", ShapeToString(shape),
+        IsFullyKnown(shape) ? " has too many elements to address" : " has a negative dim");
   }
   return static_cast<size_t>(bytes);
 }

@@ -128,9 +128,8 @@ bool WorkerPool::RunOneTask(std::unique_lock<std::mutex>& lock) {
     --busy_;
     --lane.running;
     // This thread turns to the shortest lane next, which may not be the one that it freed.
-    const bool shorter_waits = std::any_of(lanes_.data(), &lane, [](const Lane& shorter) {
-      return !shorter.waiting.empty();
-    });
+    const bool shorter_waits = std::any_of(
+        lanes_.data(), &lane, [](const Lane& shorter) { return !shorter.waiting.empty(); });
     if (shorter_waits && !lane.waiting.empty()) Wake(1);
     return true;
   }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
-#include "absl/functional/function_ref.h"
+#include "core/parallel.h"
 
 namespace opserve {
 
@@ -20,7 +20,7 @@ namespace opserve {
 // Tasks queue in lanes by their cost, and each lane runs up to `threads` of them at once. A task
 // thus waits only for others of about its size, even when a long one never yields: while lanes
 // overlap, the operating system shares the cores among them.
-class WorkerPool {
+class WorkerPool final : public Parallel {
  public:
   // Must not throw.
   using Task = absl::AnyInvocable<void()>;
@@ -35,18 +35,15 @@ class WorkerPool {
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   // Runs the tasks that are still queued first.
-  ~WorkerPool();
+  ~WorkerPool() override;
 
-  int threads() const { return threads_; }
+  int threads() const override { return threads_; }
   Load load() const;
 
   // Runs `task` later, on a pool thread. `cost` is its rough size, in vectorized additions.
   void Post(int64_t cost, Task task);
 
-  // Calls `block(i)` for each i in [0, count) and returns when all have ended. The caller takes
-  // blocks too, and idle threads join in, so this may be nested and called from anywhere. If a
-  // block throws, the blocks not yet begun are skipped and the exception is rethrown here.
-  void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block);
+  void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) override;
 
  private:
   struct Loop;

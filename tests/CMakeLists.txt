@@ -1,3 +1,6 @@
+# The tests labelled `threads`, which ThreadSanitizer runs.
+add_custom_target(thread_tests)
+
 # opserve_add_test(NAME SOURCES files... LIBRARIES targets... [LABELS labels...])
 function(opserve_add_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
@@ -8,8 +11,15 @@ function(opserve_add_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES
-    LABELS "${ARG_LABELS}" TIMEOUT 600 ENVIRONMENT "RC_PARAMS=seed=1")
+    LABELS "${ARG_LABELS}" TIMEOUT 600)
+  if("threads" IN_LIST ARG_LABELS)
+    add_dependencies(thread_tests ${name})
+  endif()
 endfunction()
+
+add_library(opserve_scripted_op STATIC support/scripted_op.cc)
+target_link_libraries(opserve_scripted_op PUBLIC opserve_engine)
+target_compile_options(opserve_scripted_op PRIVATE -O0)
 
 add_subdirectory(client)
 add_subdirectory(core)

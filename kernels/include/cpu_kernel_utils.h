@@ -18,6 +18,9 @@ class OPSERVE_API CpuKernelUtils {
   static uint32_t ParallelFor(const CpuKernelContext& ctx, int64_t total, int64_t per_unit,
                               const std::function<void(int64_t, int64_t)>& work);
 
+  // For long loops that cannot be cut into ranges: once true, Compute should return. opserve's own.
+  static bool IsCancelled(const CpuKernelContext& ctx);
+
   // The pool's threads plus 2, since kernels commonly hold two cores back.
   static uint32_t GetCPUNum(const CpuKernelContext& ctx);
 

@@ -33,8 +33,8 @@
   KERNEL_CHECK_FALSE((pointer) != nullptr, code, __VA_ARGS__)
 
 // Evaluates `expression` once; if the result is not 0, logs an error and returns it.
-#define KERNEL_HANDLE_ERROR(expression, ...)                             \
-  {                                                                      \
-    const uint32_t opserve_code = static_cast<uint32_t>(expression);     \
-    KERNEL_CHECK_FALSE(opserve_code == 0, opserve_code, __VA_ARGS__)     \
+#define KERNEL_HANDLE_ERROR(expression, ...)                         \
+  {                                                                  \
+    const uint32_t opserve_code = static_cast<uint32_t>(expression); \
+    KERNEL_CHECK_FALSE(opserve_code == 0, opserve_code, __VA_ARGS__) \
   }

@@ -33,9 +33,4 @@ uint32_t ForEachBlock(const CpuKernelContext& ctx, int64_t count, int64_t item_c
   return CpuKernelUtils::ParallelFor(ctx, count, ItemsPerBlock(item_cost), std::cref(work));
 }
 
-// For long loops that cannot be cut into blocks.
-inline bool IsCancelled(const CpuKernelContext& ctx) {
-  return CpuKernelUtils::ParallelFor(ctx, 1, 1, [](int64_t, int64_t) {}) != 0;
-}
-
 }  // namespace aicpu

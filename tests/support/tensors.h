@@ -10,22 +10,22 @@
 namespace opserve::testing {
 
 template <typename T>
-Tensor MakeTensor(DType dtype, Dims shape, const std::vector<T>& values) {
+Tensor MakeTensor(DType dtype, const Dims& shape, const std::vector<T>& values) {
   return {.dtype = dtype,
-          .shape = std::move(shape),
+          .shape = shape,
           .data = Buffer::CopyOf(values.data(), values.size() * sizeof(T))};
 }
 
-inline Tensor F32(Dims shape, const std::vector<float>& values) {
-  return MakeTensor(DType::kFloat, std::move(shape), values);
+inline Tensor F32(const Dims& shape, const std::vector<float>& values) {
+  return MakeTensor(DType::kFloat, shape, values);
 }
 
-inline Tensor I32(Dims shape, const std::vector<int32_t>& values) {
-  return MakeTensor(DType::kInt32, std::move(shape), values);
+inline Tensor I32(const Dims& shape, const std::vector<int32_t>& values) {
+  return MakeTensor(DType::kInt32, shape, values);
 }
 
-inline Tensor I64(Dims shape, const std::vector<int64_t>& values) {
-  return MakeTensor(DType::kInt64, std::move(shape), values);
+inline Tensor I64(const Dims& shape, const std::vector<int64_t>& values) {
+  return MakeTensor(DType::kInt64, shape, values);
 }
 
 inline Tensor Zeros(DType dtype, const Dims& shape) {

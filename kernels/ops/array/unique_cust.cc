@@ -49,7 +49,8 @@ uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
   Index distinct = 0;
   for (int64_t begin = 0; begin < total; begin += kBatchSize) {
     const int64_t end = std::min(begin + kBatchSize, total);
-    if (IsCancelled(ctx) || !table.Reserve(end - begin)) return KERNEL_STATUS_INNER_ERROR;
+    if (CpuKernelUtils::IsCancelled(ctx) || !table.Reserve(end - begin))
+      return KERNEL_STATUS_INNER_ERROR;
     for (int64_t i = begin; i < end; ++i) {
       if (i + kPrefetchDistance < total) table.Prefetch(x[i + kPrefetchDistance]);
       const Bits bits = x[i];

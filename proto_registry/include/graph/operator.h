@@ -133,6 +133,7 @@ class OPSERVE_API Operator {
 
   struct Impl;
   explicit Operator(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  Impl& impl() const { return *impl_; }
 
  protected:
   // For the classes that REG_OP generates.

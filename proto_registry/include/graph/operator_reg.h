@@ -5,7 +5,7 @@
 //       .INPUT(x, TensorType({DT_FLOAT, DT_DOUBLE}))
 //       .OUTPUT(y, TensorType({DT_FLOAT, DT_DOUBLE}))
 //       .ATTR(factor, Float, 1.0)
-//       .OP_END_FACTORY_REG(Scale)
+//       .OP_END_FACTORY_REG(Scale);
 //
 //   COMMON_INFER_FUNC_REG(Scale, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 //   }  // namespace ge
@@ -148,15 +148,15 @@
   static ::ge::graphStatus function(::ge::Operator& op __attribute__((unused)))
 #define IMPLEMT_INFERFUNC(type, function) \
   static ::ge::graphStatus function(op::type& op __attribute__((unused)))
-#define IMPLEMT_VERIFIER(type, function) \
-  static ::ge::graphStatus function(op::type op __attribute__((unused)))
+#define IMPLEMT_VERIFIER(type, function) IMPLEMT_INFERFUNC(type, function)
 
 #define COMMON_INFER_FUNC_REG(type, ...)                           \
   static const bool OPSERVE_UNIQUE_NAME(opserve_shape_function_) = \
       ::opserve::RegisterShapeFunction(#type, __VA_ARGS__)
 #define INFER_FUNC_REG(type, ...)                                  \
   static const bool OPSERVE_UNIQUE_NAME(opserve_shape_function_) = \
-      ::opserve::RegisterShapeFunction(#type, ::opserve::TypedShapeFunction<op::type>(__VA_ARGS__))
+      ::opserve::RegisterShapeFunction(#type,                      \
+                                       ::opserve::TypedShapeFunction<op::type>(__VA_ARGS__))
 #define VERIFY_FUNC_REG(type, ...)                           \
   static const bool OPSERVE_UNIQUE_NAME(opserve_verifier_) = \
       ::opserve::RegisterVerifier(#type, ::opserve::TypedShapeFunction<op::type>(__VA_ARGS__))
@@ -170,7 +170,8 @@
 
 // printf-style logging. The first argument, the operator's name, is not used: opserve adds it.
 #define OPSERVE_OP_LOG(level, op_name, ...) \
-  (static_cast<void>(sizeof(op_name)), ::opserve::OpLog(::opserve::OpLogLevel::level, __VA_ARGS__))
+  (static_cast<void>(noexcept(op_name)),    \
+   ::opserve::OpLog(::opserve::OpLogLevel::level, __VA_ARGS__))
 #define OP_LOGD(op_name, ...) OPSERVE_OP_LOG(kDebug, op_name, __VA_ARGS__)
 #define OP_LOGI(op_name, ...) OPSERVE_OP_LOG(kInfo, op_name, __VA_ARGS__)
 #define OP_LOGW(op_name, ...) OPSERVE_OP_LOG(kWarning, op_name, __VA_ARGS__)

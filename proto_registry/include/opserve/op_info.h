@@ -43,6 +43,6 @@ class OPSERVE_API OpInfoBuilder {
 
 }  // namespace opserve
 
-#define OPSERVE_OP_INFO(type)                                                 \
+#define OPSERVE_OP_INFO(type)                                                   \
   static const ::opserve::OpInfoBuilder OPSERVE_UNIQUE_NAME(opserve_op_info_) = \
       ::opserve::OpInfoBuilder(#type)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace opserve {
+
+// Where a server listens.
+struct Address {
+  std::string host;  // A name or an IP address, without brackets. Empty for a Unix socket.
+  uint16_t port = 0;
+  std::string unix_path;
+
+  bool is_unix() const { return !unix_path.empty(); }
+  // Whether only this machine can reach it. Of names, only "localhost" is taken on trust.
+  bool IsLocal() const;
+  std::string ToString() const;
+};
+
+// Reads HOST:PORT, [IPV6]:PORT or unix:PATH. Fails with InvalidArgument.
+absl::StatusOr<Address> ParseAddress(std::string_view text);
+
+}  // namespace opserve

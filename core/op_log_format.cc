@@ -1,0 +1,76 @@
+#include "core/op_log_format.h"
+
+#include <array>
+#include <cstdio>
+
+#include "core/status.h"
+
+namespace opserve {
+namespace {
+
+using Kind = OpLogArgument::Kind;
+
+// `prefix` holds the percent sign, flags, width and precision.
+template <typename T>
+std::string Printf(std::string_view prefix, std::string_view conversion, T value) {
+  std::array<char, 128> text{};
+  std::snprintf(text.data(), text.size(), Cat(prefix, conversion).c_str(), value);
+  return text.data();
+}
+
+bool IsOneOf(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
+}
+
+std::string FormatArgument(std::string_view prefix, char wanted, const OpLogArgument& argument) {
+  const std::string_view letter(&wanted, 1);
+  const auto bits = static_cast<unsigned long long>(argument.integer);
+  switch (argument.kind) {
+    case Kind::kText:
+      // Under %p or %d it may well be a byte buffer, with no terminator.
+      if (wanted != 's') return Printf("%", "p", static_cast<const void*>(argument.text));
+      return argument.text == nullptr ? "(null)" : argument.text;
+    case Kind::kFloat:
+      return Printf(prefix, IsOneOf(wanted, "aAeEfFgG") ? letter : "g", argument.real);
+    case Kind::kSigned:
+    case Kind::kUnsigned:
+      if (wanted == 'c') return {static_cast<char>(bits)};
+      if (wanted == 'p') return Printf("%#", "llx", bits);
+      if (IsOneOf(wanted, "oxX")) return Printf(prefix, Cat("ll", letter), bits);
+      if (argument.kind == Kind::kUnsigned) return Printf(prefix, "llu", bits);
+      return Printf(prefix, "lld", static_cast<long long>(bits));
+    default:
+      return "?";
+  }
+}
+
+}  // namespace
+
+std::string FormatOpLog(std::string_view format, std::span<const OpLogArgument> arguments) {
+  // Widths of many digits would make snprintf pad for gigabytes.
+  constexpr size_t kLongestPrefix = 6;
+  std::string text;
+  while (true) {
+    const size_t percent = format.find('%');
+    text += format.substr(0, percent);
+    if (percent == std::string_view::npos) return text;
+    format.remove_prefix(percent);
+
+    const size_t prefix_end = format.find_first_not_of("-+ #.0123456789", 1);
+    const size_t letter = format.find_first_not_of("hlLqjzt", prefix_end);
+    if (letter == std::string_view::npos) return text.append(format);
+    if (letter == 1 && format[letter] == '%') {
+      text += '%';
+    } else if (arguments.empty() || !IsOneOf(format[letter], "aAcdeEfFgGiopsuxX")) {
+      text += format.substr(0, letter + 1);
+    } else {
+      const std::string_view prefix =
+          format.substr(0, prefix_end > kLongestPrefix ? 1 : prefix_end);
+      text += FormatArgument(prefix, format[letter], arguments.front());
+      arguments = arguments.subspan(1);
+    }
+    format.remove_prefix(letter + 1);
+  }
+}
+
+}  // namespace opserve

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+
+namespace opserve {
+
+// What kernels need of the worker pool. They reach it through this interface so that the operator
+// API's library holds no second copy of the pool's code and thread-local state.
+class Parallel {
+ public:
+  virtual ~Parallel() = default;
+
+  virtual int threads() const = 0;
+
+  // Calls `block(i)` for each i in [0, count) and returns when all have ended. The caller takes
+  // blocks too, and idle threads join in, so this may be nested and called from anywhere. If a
+  // block throws, the blocks not yet begun are skipped and the exception is rethrown here.
+  virtual void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) = 0;
+};
+
+}  // namespace opserve

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/buffer.h"
+#include "core/cancellation.h"
+#include "core/parallel.h"
+
+namespace opserve {
+
+// What the engine lends a kernel for one call.
+struct KernelHost {
+  Parallel& pool;
+  Allocator& allocator;
+  const Cancellation& cancellation;
+  int64_t block_count = 1;  // For a block operator.
+};
+
+}  // namespace opserve

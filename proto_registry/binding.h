@@ -1,0 +1,20 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/bound_call.h"
+#include "core/op_call.h"
+#include "core/prototype.h"
+
+namespace opserve {
+
+enum class InputValues {
+  kRequired,  // To run a kernel.
+  kOptional,  // To infer: an input without data may have unknown parts.
+};
+
+// Checks a call against a prototype: its inputs' names, number, dtypes and lengths, its attributes
+// and its declared outputs. Fails with InvalidArgument.
+absl::StatusOr<BoundCall> BindToPrototype(const Prototype& prototype, OpCall call,
+                                          InputValues values);
+
+}  // namespace opserve

@@ -1,0 +1,25 @@
+# The pipeline. It knows nothing of gRPC or protobuf.
+add_library(opserve_engine STATIC
+  engine/call_memory.cc engine/cost.cc engine/engine.cc engine/inference.cc engine/op_registry.cc
+  engine/source_op.cc)
+target_link_libraries(opserve_engine PUBLIC opserve_binding opserve_core opserve_op_api)
+
+# Object libraries, since an archive would drop operators: nothing refers to them by name.
+add_library(opserve_builtins INTERFACE)
+foreach(part opserve_builtin_prototypes opserve_builtin_kernels)
+  target_link_libraries(opserve_builtins INTERFACE ${part} $<TARGET_OBJECTS:${part}>)
+endforeach()
+
+# The RPCs' state machines, over any transport.
+add_library(opserve_rpc STATIC
+  rpc/health_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc rpc/router.cc
+  rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/submit.cc)
+target_link_libraries(opserve_rpc PUBLIC opserve_engine opserve_wire opserve_grpc_messages)
+
+add_executable(opserve-server
+  call_log.cc grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc log.cc
+  main.cc options.cc)
+target_link_libraries(opserve-server PRIVATE
+  opserve_builtins opserve_grpc_bytes opserve_rpc CLI11::CLI11 spdlog::spdlog)
+set_source_files_properties(options.cc PROPERTIES
+  COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -45,8 +45,7 @@ class LocalBackend final : public Backend {
     const std::shared_ptr<const OpRegistry> registry = engine_.registry();
     std::vector<OpSummary> summaries;
     for (const std::shared_ptr<const Op>& op : registry->ops()) {
-      const std::string& description = op->prototype().description;
-      summaries.push_back({op->prototype().op_type, description.substr(0, description.find('\n'))});
+      summaries.push_back({op->prototype().op_type, op->prototype().Summary()});
     }
     return summaries;
   }

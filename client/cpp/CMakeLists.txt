@@ -1,0 +1,3 @@
+add_library(opserve_client STATIC channel.cc client.cc rpc.cc)
+target_include_directories(opserve_client PUBLIC include)
+target_link_libraries(opserve_client PUBLIC opserve_core PRIVATE opserve_grpc_bytes)

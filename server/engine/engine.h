@@ -46,7 +46,8 @@ class Engine {
   absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const;
 
   // Runs a call on this thread, with the pool's help.
-  absl::StatusOr<OpResult> Run(OpCall call, const Cancellation& cancellation = Cancellation()) const;
+  absl::StatusOr<OpResult> Run(OpCall call,
+                               const Cancellation& cancellation = Cancellation()) const;
 
   // Runs a call without blocking for long. `done` is called once: before Submit returns if the
   // call is refused or is a built-in's and cheap, else on a pool thread. `cancellation` must live
@@ -57,7 +58,7 @@ class Engine {
   absl::StatusOr<PreparedCall> Prepare(OpCall call) const;
   absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
 
-  // Queues other work on a call's behalf, under the same bound. Fails with ResourceExhausted.
+  // For other work that is queued on a call's behalf. Fails with ResourceExhausted.
   absl::Status CheckQueueRoom() const;
 
   WorkerPool& pool() const { return pool_; }
@@ -65,7 +66,9 @@ class Engine {
 
  private:
   absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
-  absl::StatusOr<PreparedCall> PrepareFor(std::shared_ptr<const Op> op, OpCall call) const;
+  absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, OpCall call) const;
+  template <typename Work>
+  void Enqueue(std::string_view op_type, int64_t cost, Work work, Done done) const;
 
   mutable std::mutex registry_mutex_;
   std::shared_ptr<const OpRegistry> registry_;

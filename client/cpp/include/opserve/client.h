@@ -1,12 +1,12 @@
 // The C++ client:
 //
 //   absl::StatusOr<opserve::Client> client = opserve::Client::Connect("127.0.0.1:50051");
-//   const std::vector<float> x = {1, 0.5, 0};
+//   std::vector<float> x = {1, 0.5, 0};
 //   absl::StatusOr<opserve::OpResult> result = client->Run({
 //       .op_type = "Acos",
 //       .inputs = {{.dtype = opserve::DType::kFloat,
 //                   .shape = {3},
-//                   .data = opserve::Buffer::Borrow(x.data(), x.size() * sizeof(float))}},
+//                   .data = opserve::Buffer::Of(std::move(x))}},
 //   });
 //   std::span<float> y = result->outputs[0].data.As<float>();
 #pragma once

@@ -1,0 +1,108 @@
+#include "protos/call_codec.h"
+
+#include "core/limits.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "protos/value_codec.h"
+
+namespace opserve {
+namespace {
+
+std::string Cite(std::string_view kind, const std::string& name, size_t index) {
+  return name.empty() ? Cat(kind, " ", index) : Cat(kind, " ", Quote(name));
+}
+
+absl::Status CheckCount(std::string_view what, int count, size_t limit) {
+  if (std::cmp_less_equal(count, limit)) return absl::OkStatus();
+  return InvalidArgument(count, " ", what, " are above the limit of ", limit);
+}
+
+}  // namespace
+
+template <typename Request>
+absl::StatusOr<DecodedCall> DecodedCall::From(const Request& request, const Payloads& payloads,
+                                              Allocator& allocator) {
+  constexpr size_t kLongestCited = 80;
+  if (request.op_type().empty()) return InvalidArgument("op_type is not set");
+  DecodedCall decoded;
+  if (const absl::Status status = decoded.Decode(request, payloads, allocator); !status.ok()) {
+    return WithContext(Printable(request.op_type(), kLongestCited), status);
+  }
+  return decoded;
+}
+
+template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::RunOpRequest&, const Payloads&,
+                                                       Allocator&);
+template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::InferShapeRequest&,
+                                                       const Payloads&, Allocator&);
+
+template <typename Request>
+absl::Status DecodedCall::Decode(const Request& request, const Payloads& payloads,
+                                 Allocator& allocator) {
+  OPSERVE_RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), limits::kMaxInputs));
+  OPSERVE_RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), limits::kMaxOutputs));
+  call_.op_type = request.op_type();
+  call_.inputs.reserve(request.inputs_size());
+  for (const v1::Tensor& input : request.inputs()) {
+    if (const absl::Status status = AddInput(input, payloads, allocator); !status.ok()) {
+      return WithContext(Cite("input", input.name(), call_.inputs.size()), status);
+    }
+  }
+  for (const auto& [name, value] : request.attrs()) {
+    absl::StatusOr<Attr> attr = DecodeAttr(value, payloads, allocator);
+    if (!attr.ok()) return WithContext(Cat("attribute ", Quote(name)), attr.status());
+    call_.attrs.emplace(name, *std::move(attr));
+  }
+  for (const v1::Tensor& output : request.outputs()) {
+    absl::StatusOr<Tensor> declared = DecodeDescription(output);
+    if (payloads.SizeOf(output.data()) > 0) declared = InvalidArgument("must not have data");
+    if (!declared.ok()) {
+      return WithContext(Cite("declared output", output.name(), call_.outputs.size()),
+                         declared.status());
+    }
+    call_.outputs.push_back(*std::move(declared));
+  }
+  if (!copies_.empty()) payloads_ = payloads;
+  return absl::OkStatus();
+}
+
+absl::Status DecodedCall::AddInput(const v1::Tensor& message, const Payloads& payloads,
+                                   Allocator& allocator) {
+  const auto copy = [&](const std::string& field, const Buffer& target) {
+    if (target.size() <= kParseWholeBytes || payloads.are_inline()) {
+      return payloads.CopyTo(field, target.data());
+    }
+    copies_.emplace_back(field, target);
+    bytes_to_copy_ += target.size();
+  };
+  if (message.chunked()) return InvalidArgument("is marked `chunked`, which needs RunOpStream");
+  OPSERVE_ASSIGN_OR_RETURN(Tensor input, DecodeDescription(message));
+  OPSERVE_RETURN_IF_ERROR(DecodeValues(message, payloads, allocator, copy, input));
+  call_.inputs.push_back(std::move(input));
+  return absl::OkStatus();
+}
+
+OpCall DecodedCall::Finish() && {
+  const Payloads payloads = std::move(payloads_);
+  for (const auto& [field, target] : copies_) payloads.CopyTo(field, target.data());
+  copies_.clear();
+  return std::move(call_);
+}
+
+MessageWriter EncodeCall(const OpCall& call) {
+  StackMessage<v1::RunOpRequest> request;
+  request->set_op_type(call.op_type);
+  for (const auto& [name, attr] : call.attrs) EncodeAttr(attr, (*request->mutable_attrs())[name]);
+  for (const Tensor& output : call.outputs) EncodeDescription(output, *request->add_outputs());
+  MessageWriter writer(*request);
+  for (const Tensor& input : call.inputs) {
+    StackMessage<v1::Tensor> description;
+    EncodeDescription(input, *description);
+    MessageWriter tensor(*description);
+    tensor.AddPayload(v1::Tensor::kDataFieldNumber, input.data);
+    writer.AddMessage(v1::RunOpRequest::kInputsFieldNumber, std::move(tensor));
+  }
+  return writer;
+}
+
+}  // namespace opserve

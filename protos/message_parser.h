@@ -1,0 +1,60 @@
+// Parses messages without copying tensor data into std::string.
+//
+// A large message is first copied without its payloads, the `bytes` fields named "data": each is
+// replaced by a note of where it lies. Protobuf's own parser then reads this small skeleton, so its
+// rules all hold, and each payload can be copied once, straight to where it is needed.
+#pragma once
+
+#include <google/protobuf/arena.h>
+#include <google/protobuf/message.h>
+
+#include <array>
+#include <cstddef>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "protos/byte_chain.h"
+
+namespace opserve {
+
+// Bounds on a message apart from its payloads, since parsing can enlarge that part a hundredfold.
+inline constexpr size_t kMaxSkeletonBytes = size_t{4} << 20;
+inline constexpr size_t kMaxSkeletonFields = size_t{1} << 18;
+
+// Up to this size, a second copy of the payloads is cheaper than finding them.
+inline constexpr size_t kParseWholeBytes = size_t{16} << 10;
+
+// Reads the payloads of a parsed message. `field` is the value of one of its `data` fields.
+class Payloads {
+ public:
+  // For a message whose `data` fields hold the bytes themselves.
+  Payloads() = default;
+  explicit Payloads(ByteChain message) : message_(std::move(message)) {}
+
+  bool are_inline() const { return message_.size() == 0; }
+  size_t SizeOf(const std::string& field) const;
+  void CopyTo(const std::string& field, std::byte* target) const;
+
+ private:
+  ByteChain message_;
+};
+
+// Fails with InvalidArgument if the bytes are not such a message, or with ResourceExhausted if it
+// passes the bounds above.
+absl::StatusOr<Payloads> ParseMessage(ByteChain bytes, google::protobuf::Message& message,
+                                      size_t parse_whole_bytes = kParseWholeBytes);
+
+// A message whose parts, if they are few, need no heap memory.
+template <typename Message>
+class StackMessage {
+ public:
+  Message& operator*() { return *message_; }
+  Message* operator->() { return message_; }
+
+ private:
+  alignas(std::max_align_t) std::array<char, 2048> first_block_;
+  google::protobuf::Arena arena_{first_block_.data(), first_block_.size()};
+  Message* message_ = google::protobuf::Arena::CreateMessage<Message>(&arena_);
+};
+
+}  // namespace opserve

@@ -1,0 +1,18 @@
+// The RPCs' names on the wire.
+#pragma once
+
+namespace opserve::methods {
+
+inline constexpr char kService[] = "opserve.v1.OpService";
+inline constexpr char kRunOp[] = "/opserve.v1.OpService/RunOp";
+inline constexpr char kInferShape[] = "/opserve.v1.OpService/InferShape";
+inline constexpr char kListOps[] = "/opserve.v1.OpService/ListOps";
+inline constexpr char kDescribeOp[] = "/opserve.v1.OpService/DescribeOp";
+
+inline constexpr char kHealthCheck[] = "/grpc.health.v1.Health/Check";
+inline constexpr char kHealthWatch[] = "/grpc.health.v1.Health/Watch";
+inline constexpr char kReflection[] = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
+inline constexpr char kReflectionAlpha[] =
+    "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
+
+}  // namespace opserve::methods

@@ -1,0 +1,98 @@
+#include "server/engine/call_memory.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/status.h"
+
+namespace opserve {
+namespace {
+
+bool IsAligned(const Buffer& buffer) {
+  return reinterpret_cast<uintptr_t>(buffer.data()) % Buffer::kAlignment == 0;
+}
+
+bool IsBounded(const Tensor& output) {
+  return !output.ranges.empty() &&
+         std::ranges::none_of(output.ranges, [](DimRange range) { return range.max < 0; });
+}
+
+absl::Status Reserve(const OpInfo& info, Allocator& allocator, Tensor& output) {
+  if (info.allocates_outputs) return absl::OkStatus();
+  if (!IsFullyKnown(output.shape)) {
+    if (info.shape_source == ShapeSource::kKernel) return absl::OkStatus();
+    const bool may_use_range = info.shape_source == ShapeSource::kKernelWithinRange ||
+                               info.shape_source == ShapeSource::kUnstated;
+    if (!may_use_range || !IsBounded(output)) {
+      return InvalidArgument(
+          "its size is not known before the kernel runs; declare it in the request",
+          may_use_range ? ", or give it a range in the shape function" : "");
+    }
+    std::ranges::transform(output.ranges, output.shape.begin(), &DimRange::max);
+  }
+  OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(output.dtype, output.shape));
+  OPSERVE_ASSIGN_OR_RETURN(output.data, allocator.Allocate(bytes));
+  return absl::OkStatus();
+}
+
+absl::Status Finish(Tensor& output) {
+  output.ranges.clear();
+  const absl::StatusOr<size_t> bytes = ByteSize(output.dtype, output.shape);
+  if (!bytes.ok()) return Internal("that is no tensor: ", bytes.status().message());
+  if (*bytes > output.data.size()) {
+    return Internal("that takes ", *bytes, " bytes, but ", output.data.size(), " were allocated");
+  }
+  if (!output.data) output.data = Buffer::CopyOf(nullptr, 0);
+  if (*bytes < output.data.size()) output.data = output.data.Slice(0, *bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator) {
+  for (Tensor& input : call.inputs.tensors) {
+    if (!input.data || (IsAligned(input.data) && !(kernel_may_write && input.data.IsShared()))) {
+      continue;
+    }
+    absl::StatusOr<Buffer> copy = allocator.Allocate(input.data.size());
+    if (!copy.ok()) return WithContext(Cat("a copy of input \"", input.name, "\""), copy.status());
+    std::memcpy(copy->data(), input.data.data(), input.data.size());
+    input.data = *std::move(copy);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReserveOutputs(BoundCall& call, Allocator& allocator) {
+  for (Tensor& output : call.outputs.tensors) {
+    if (const absl::Status status = Reserve(call.prototype->info, allocator, output);
+        !status.ok()) {
+      return WithContext(Cat("output \"", output.name, "\" ", TypeAndShape(output)), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void ClearOutputs(BoundCall& call, Parallel& pool) {
+  if (call.prototype->info.writes_every_byte) return;
+  constexpr size_t kBlockBytes = size_t{1} << 20;
+  for (const Tensor& output : call.outputs.tensors) {
+    const size_t size = output.data.size();
+    pool.ParallelFor(
+        static_cast<int64_t>((size + kBlockBytes - 1) / kBlockBytes), [&](size_t block) {
+          const size_t begin = block * kBlockBytes;
+          std::memset(output.data.data() + begin, 0, std::min(kBlockBytes, size - begin));
+        });
+  }
+}
+
+absl::Status FinishOutputs(BoundCall& call) {
+  for (Tensor& output : call.outputs.tensors) {
+    if (const absl::Status status = Finish(output); !status.ok()) {
+      return WithContext(
+          Cat("the kernel left output \"", output.name, "\" as ", TypeAndShape(output)), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opserve

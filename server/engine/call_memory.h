@@ -1,0 +1,25 @@
+// The memory of a call's tensors, before and after its kernel.
+#pragma once
+
+#include "absl/status/status.h"
+#include "core/bound_call.h"
+#include "core/buffer.h"
+#include "core/parallel.h"
+
+namespace opserve {
+
+// Copies the inputs that are not aligned and, if the kernel may write to them, those that others
+// can see.
+absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator);
+
+// Allocates the outputs that the kernel does not allocate itself. One with ranges gets its largest
+// shape, and keeps its ranges to show that.
+absl::Status ReserveOutputs(BoundCall& call, Allocator& allocator);
+
+// Zeroes the outputs, which may hold other calls' data, unless the operator writes every byte.
+void ClearOutputs(BoundCall& call, Parallel& pool);
+
+// Checks the shapes that the kernel left against the outputs' memory, and trims it to them.
+absl::Status FinishOutputs(BoundCall& call);
+
+}  // namespace opserve

@@ -1,0 +1,46 @@
+#include "server/engine/cost.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+
+namespace opserve {
+namespace {
+
+constexpr double kHugeCost = 0x1p50;
+
+// The most elements that a tensor may turn out to have.
+double MostElements(const Tensor& tensor) {
+  double count = 1;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const bool has_range = tensor.shape[axis] < 0 && axis < tensor.ranges.size();
+    const int64_t most = has_range ? tensor.ranges[axis].max : tensor.shape[axis];
+    count = std::min(count * (most < 0 ? kHugeCost : static_cast<double>(most)), kHugeCost);
+  }
+  return count;
+}
+
+}  // namespace
+
+int64_t EstimateCost(const OpInfo& info, std::span<const Tensor> tensors) {
+  double elements = 0;
+  for (const Tensor& tensor : tensors) elements += MostElements(tensor);
+  return static_cast<int64_t>(
+      std::min(elements * static_cast<double>(info.cost_per_element), kHugeCost));
+}
+
+absl::StatusOr<int64_t> CountBlocks(const BoundCall& call, int64_t cost) {
+  constexpr int64_t kMostBlocks = 256;
+  const OpInfo& info = call.prototype->info;
+  if (!info.RunsInBlocks() || call.inputs.tensors.empty()) return 1;
+  const Tensor& first = call.inputs.tensors.front();
+  if (std::cmp_greater_equal(info.block_axis, first.shape.size())) {
+    return InvalidArgument("input \"", first.name, "\" has rank ", first.shape.size(),
+                           ", but the operator splits it along axis ", info.block_axis);
+  }
+  const int64_t extent =
+      info.block_axis < 0 ? ElementCount(first.shape).value_or(0) : first.shape[info.block_axis];
+  return std::clamp<int64_t>(std::min(cost / kInlineCost, extent), 1, kMostBlocks);
+}
+
+}  // namespace opserve

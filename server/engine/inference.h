@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "core/bound_call.h"
+#include "server/engine/op.h"
+
+namespace opserve {
+
+// Runs the operator's shape function and checks what it says. Afterwards each output has a dtype
+// that its port allows and a valid shape, perhaps with unknown parts, that agrees with any declared
+// one. It has ranges, one for each dim, only if a dim is unknown.
+absl::Status InferOutputs(const Op& op, BoundCall& call);
+
+}  // namespace opserve

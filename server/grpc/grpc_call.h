@@ -1,0 +1,65 @@
+#pragma once
+
+#include <grpcpp/generic/async_generic_service.h>
+
+#include <atomic>
+#include <list>
+#include <memory>
+
+#include "server/rpc/rpc_handler.h"
+
+namespace opserve {
+
+// One RPC on a completion queue: gRPC's side of the Transport interface. Apart from that
+// interface, only the queue's thread uses it.
+class GrpcCall final : public Transport, public std::enable_shared_from_this<GrpcCall> {
+ public:
+  enum class Event { kAccepted, kRead, kWritten, kFinished, kClosed };
+
+  // What the completion queue hands back.
+  struct Tag {
+    GrpcCall* call;
+    Event event;
+  };
+
+  using List = std::list<std::shared_ptr<GrpcCall>>;
+
+  // Asks for the next RPC that arrives. `position` is this call's place in its owner's list.
+  void Accept(grpc::AsyncGenericService& grpc_service, grpc::ServerCompletionQueue& queue,
+              List::iterator position);
+
+  // Passes an event on to the handler. Returns true when no more will come.
+  bool Deliver(Event event, bool ok, Service& service);
+  void Tick(Clock::time_point now);
+
+  List::iterator position() const { return position_; }
+
+  void Read() override;
+  void Write(MessageWriter message) override;
+  void Finish(const absl::Status& status, std::optional<MessageWriter> last) override;
+  void Abort() override { context_.TryCancel(); }
+  Clock::time_point deadline() const override { return deadline_; }
+  std::string peer() const override { return context_.peer(); }
+  std::string request_id() const override;
+
+ private:
+  void Begin(Service& service);
+  std::optional<std::string_view> FindHeader(const char* name) const;
+
+  grpc::GenericServerContext context_;
+  grpc::GenericServerAsyncReaderWriter stream_{&context_};
+  grpc::ByteBuffer received_;
+  Tag accepted_{this, Event::kAccepted};
+  Tag read_{this, Event::kRead};
+  Tag written_{this, Event::kWritten};
+  Tag finished_{this, Event::kFinished};
+  Tag closed_{this, Event::kClosed};
+  // Acceptance, the handler's Finish and the closing, and any read and write in flight.
+  std::atomic<int> events_to_come_ = 3;
+  std::shared_ptr<RpcHandler> handler_;
+  List::iterator position_;
+  Clock::time_point deadline_ = Clock::time_point::max();
+  uint64_t serial_number_ = 0;
+};
+
+}  // namespace opserve

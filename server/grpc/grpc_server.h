@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/address.h"
+#include "server/rpc/service.h"
+
+namespace opserve {
+
+struct GrpcOptions {
+  std::vector<Address> addresses;
+  int io_threads = 1;
+  size_t max_message_bytes = size_t{256} << 20;
+};
+
+// Serves a Service over gRPC.
+class GrpcServer {
+ public:
+  // Listens on all the addresses, or fails. `service` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const GrpcOptions& options,
+                                                           Service& service);
+  // REQUIRES: Stop has returned true.
+  ~GrpcServer();
+
+  // With the ports that the system chose for any port 0.
+  const std::vector<Address>& addresses() const { return addresses_; }
+
+  // Closes the connections and cancels what is still running. Returns false if some kernel has
+  // still not returned after `patience`; the process can then only exit.
+  bool Stop(Clock::duration patience);
+
+ private:
+  struct Parts;
+  GrpcServer();
+
+  std::unique_ptr<Parts> parts_;
+  std::vector<Address> addresses_;
+};
+
+}  // namespace opserve

@@ -1,0 +1,110 @@
+#include "server/log.h"
+
+#include <google/protobuf/stubs/common.h>
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#include <spdlog/async.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "absl/strings/str_replace.h"
+#include "core/op_log_capture.h"
+#include "core/status.h"
+#include "core/text.h"
+
+namespace opserve {
+namespace {
+
+constexpr size_t kQueuedLines = 4096;
+constexpr size_t kLongestValue = 2000;
+
+// Set before any other thread starts, and never freed: gRPC's threads may log until the very end.
+struct Output {
+  LogLevel level;
+  LogFormat format;
+  std::shared_ptr<spdlog::details::thread_pool> writer;
+  std::shared_ptr<spdlog::logger> logger;
+};
+Output* output = nullptr;
+
+// A JSON string, which also serves in text lines.
+std::string Quoted(std::string_view text) {
+  return Cat("\"",
+             absl::StrReplaceAll(Printable(text, kLongestValue), {{"\\", "\\\\"}, {"\"", "\\\""}}),
+             "\"");
+}
+
+std::string ValueText(const LogField& field) {
+  if (const auto* number = std::get_if<int64_t>(&field.value)) return Cat(*number);
+  const auto& text = std::get<std::string>(field.value);
+  const bool is_plain =
+      !text.empty() && text.size() < kLongestValue &&
+      std::ranges::all_of(text, [](char c) { return c > '"' && c <= '~' && c != '='; });
+  return is_plain && output->format == LogFormat::kText ? text : Quoted(text);
+}
+
+void LogFromOperator(OpLogLevel level, std::string_view op_type, std::string_view text) {
+  Log(static_cast<LogLevel>(level), "operator log",
+      {{"op", std::string(op_type)}, {"text", std::string(text)}});
+}
+
+// Later versions of both libraries log through Abseil, and have no such hooks.
+#if GOOGLE_PROTOBUF_VERSION < 4000000
+void TakeOverLibraryLogs() {
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kDebug,
+        "gRPC log", {{"text", line->message}});
+  });
+  // Protobuf logs each string that is not UTF-8, which the call's status already reports.
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel level, const char*, int, const std::string& text) {
+        Log(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug,
+            "protobuf log", {{"text", text}});
+      });
+}
+#else
+void TakeOverLibraryLogs() {}
+#endif
+
+}  // namespace
+
+void StartLogging(LogLevel level, LogFormat format) {
+  const auto writer = std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1);
+  const auto logger = std::make_shared<spdlog::async_logger>(
+      "opserve", std::make_shared<spdlog::sinks::stderr_sink_st>(), writer,
+      spdlog::async_overflow_policy::overrun_oldest);
+  logger->set_level(spdlog::level::debug);
+  logger->set_pattern(format == LogFormat::kJson ? R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l",%v})"
+                                                 : "%Y-%m-%dT%T.%eZ %l %v",
+                      spdlog::pattern_time_type::utc);
+  output = new Output{level, format, writer, logger};
+  SetOpLogHandler(static_cast<OpLogLevel>(level), LogFromOperator);
+  TakeOverLibraryLogs();
+}
+
+void StopLogging() {
+  if (output == nullptr) return;
+  // The writer's destructor empties its queue; a line that comes later is dropped without a word.
+  output->logger->set_error_handler([](const std::string& /*error*/) {});
+  output->writer.reset();
+}
+
+bool IsLogged(LogLevel level) { return output != nullptr && level >= output->level; }
+
+void Log(LogLevel level, std::string_view message, std::span<const LogField> fields) {
+  if (!IsLogged(level)) return;
+  const bool is_json = output->format == LogFormat::kJson;
+  std::string line = is_json ? "\"message\":" + Quoted(message) : Printable(message);
+  for (const LogField& field : fields) {
+    line += is_json ? Cat(",\"", field.name, "\":") : Cat(" ", field.name, "=");
+    line += ValueText(field);
+  }
+  constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                                  spdlog::level::err};
+  output->logger->log(kLevels.at(static_cast<size_t>(level)), spdlog::string_view_t(line));
+}
+
+}  // namespace opserve

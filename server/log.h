@@ -1,0 +1,33 @@
+// The server's log, on standard error. A full pipe loses old lines and never stalls a call.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+namespace opserve {
+
+enum class LogLevel { kDebug, kInfo, kWarning, kError };
+enum class LogFormat { kText, kJson };
+
+struct LogField {
+  std::string_view name;
+  std::variant<std::string, int64_t> value;  // Any text: it is escaped.
+};
+
+// Also takes over the log lines of operators, gRPC and protobuf.
+void StartLogging(LogLevel level, LogFormat format);
+// Writes what is still queued.
+void StopLogging();
+
+bool IsLogged(LogLevel level);
+void Log(LogLevel level, std::string_view message, std::span<const LogField> fields);
+
+inline void Log(LogLevel level, std::string_view message,
+                std::initializer_list<LogField> fields = {}) {
+  Log(level, message, std::span(fields));
+}
+
+}  // namespace opserve

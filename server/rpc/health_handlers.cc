@@ -1,0 +1,104 @@
+// grpc.health.v1. gRPC's own service would start threads that compete for our connections' events.
+#include <utility>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "grpc/health/v1/health.pb.h"
+#include "protos/message_parser.h"
+#include "protos/methods.h"
+#include "server/rpc/handlers.h"
+
+namespace opserve {
+namespace {
+
+using Response = grpc::health::v1::HealthCheckResponse;
+
+// Whether the request is about the whole server or OpService, which have the same health.
+absl::StatusOr<bool> AsksAboutUs(ByteChain bytes) {
+  grpc::health::v1::HealthCheckRequest request;
+  OPSERVE_RETURN_IF_ERROR(ParseMessage(std::move(bytes), request).status());
+  return request.service().empty() || request.service() == methods::kService;
+}
+
+Response::ServingStatus HealthOf(const Service& service) {
+  return service.phase == Service::Phase::kServing ? Response::SERVING : Response::NOT_SERVING;
+}
+
+MessageWriter Encode(Response::ServingStatus health) {
+  Response response;
+  response.set_status(health);
+  return MessageWriter(response);
+}
+
+class CheckHandler final : public RequestHandler {
+ public:
+  using RequestHandler::RequestHandler;
+
+ private:
+  void OnRequest(ByteChain request) override {
+    const absl::StatusOr<bool> is_known = AsksAboutUs(std::move(request));
+    if (!is_known.ok()) return End(is_known.status());
+    if (*is_known) return End(absl::OkStatus(), Encode(HealthOf(service())));
+    End(absl::NotFoundError(Cat("unknown service; ask about \"\" or ", Quote(methods::kService))));
+  }
+};
+
+// Runs on the transport's thread alone.
+class WatchHandler final : public RequestHandler {
+ public:
+  using RequestHandler::RequestHandler;
+
+ private:
+  void OnRequest(ByteChain request) override {
+    const absl::StatusOr<bool> is_known = AsksAboutUs(std::move(request));
+    if (!is_known.ok()) return End(is_known.status());
+    is_known_ = *is_known;
+    is_idle_ = true;
+    Advance();
+  }
+
+  void OnWriteDone(bool ok) override {
+    is_idle_ = true;
+    is_closed_ |= !ok;
+    Advance();
+  }
+
+  void OnClosed() override {
+    is_closed_ = true;
+    Advance();
+  }
+
+  void OnTick(Clock::time_point /*now*/) override { Advance(); }
+
+  void Advance() {
+    if (!is_idle_) return;
+    const bool is_draining = service().phase == Service::Phase::kDraining;
+    const Response::ServingStatus health =
+        is_known_ ? HealthOf(service()) : Response::SERVICE_UNKNOWN;
+    if (!is_closed_ && health != sent_) {
+      is_idle_ = false;
+      sent_ = health;
+      Write(Encode(health));
+    } else if (is_closed_ || is_draining) {
+      is_idle_ = false;
+      End(is_closed_ ? absl::OkStatus() : Draining());
+    }
+  }
+
+  Response::ServingStatus sent_ = Response::UNKNOWN;
+  bool is_known_ = false;
+  bool is_idle_ = false;  // Has its request, is not writing and has not ended.
+  bool is_closed_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<RpcHandler> HandleHealthCheck(RpcContext context) {
+  return std::make_shared<CheckHandler>(std::move(context));
+}
+
+std::shared_ptr<RpcHandler> HandleHealthWatch(RpcContext context) {
+  return std::make_shared<WatchHandler>(std::move(context));
+}
+
+}  // namespace opserve

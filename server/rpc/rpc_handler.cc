@@ -1,0 +1,68 @@
+#include "server/rpc/rpc_handler.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace opserve {
+
+RpcHandler::RpcHandler(RpcContext context) : context_(std::move(context)) {
+  if (context_.delays_shutdown) ++service().open_rpcs;
+}
+
+RpcHandler::~RpcHandler() {
+  if (context_.delays_shutdown) --service().open_rpcs;
+}
+
+void RpcHandler::ReadDone(std::optional<ByteChain> message) {
+  read_deadline_ = kNever;
+  OnRead(std::move(message));
+}
+
+void RpcHandler::WriteDone(bool ok) {
+  write_deadline_ = kNever;
+  OnWriteDone(ok);
+}
+
+void RpcHandler::Tick(Clock::time_point now) {
+  if (now >= std::min(read_deadline_.load(), write_deadline_.load()) && !stalled_.exchange(true)) {
+    context_.transport->Abort();
+  }
+  OnTick(now);
+}
+
+void RpcHandler::Read(std::optional<Clock::duration> timeout) {
+  if (timeout) read_deadline_ = Clock::now() + *timeout;
+  context_.transport->Read();
+}
+
+void RpcHandler::Write(MessageWriter message) {
+  write_deadline_ = Clock::now() + service().io_timeout;
+  context_.transport->Write(std::move(message));
+}
+
+void RpcHandler::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
+  write_deadline_ = Clock::now() + service().io_timeout;
+  context_.transport->Finish(status, std::move(last));
+}
+
+absl::Status RpcHandler::ConnectionFailure() const {
+  if (stalled_)
+    return absl::DeadlineExceededError("the client stalled for longer than --io-timeout");
+  if (Clock::now() >= transport().deadline())
+    return absl::DeadlineExceededError("the deadline passed");
+  return absl::CancelledError("the client stopped before the call was whole");
+}
+
+void RequestHandler::OnStart() { Read(service().io_timeout); }
+
+void RequestHandler::OnRead(std::optional<ByteChain> message) {
+  if (!message) return End(ConnectionFailure());
+  OnRequest(*std::move(message));
+}
+
+void RequestHandler::End(const absl::Status& status, std::optional<MessageWriter> last) {
+  service().observer.Record({rpc(), op_type_, status, stats_, Clock::now() - start_, transport()});
+  Finish(status, std::move(last));
+}
+
+}  // namespace opserve

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "protos/byte_chain.h"
+#include "server/rpc/service.h"
+#include "server/rpc/transport.h"
+
+namespace opserve {
+
+struct RpcContext {
+  Service& service;
+  std::shared_ptr<Transport> transport;
+  std::string_view rpc;  // Its short name, which outlives it.
+  bool delays_shutdown = true;
+};
+
+// The state machine of one RPC. The transport delivers the public events one at a time, on a thread
+// that must not block, and keeps the handler until the RPC is over. Work on other threads holds a
+// shared_ptr to it.
+class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
+ public:
+  explicit RpcHandler(RpcContext context);
+  RpcHandler(const RpcHandler&) = delete;
+  RpcHandler& operator=(const RpcHandler&) = delete;
+  virtual ~RpcHandler();
+
+  void Start() { OnStart(); }
+  // Without a message if the client has finished sending, or has gone.
+  void ReadDone(std::optional<ByteChain> message);
+  void WriteDone(bool ok);
+  // The RPC is over: it finished, was cancelled, or passed its deadline.
+  void Closed() { OnClosed(); }
+  // Comes a few times a second.
+  void Tick(Clock::time_point now);
+
+ protected:
+  virtual void OnStart() = 0;
+  virtual void OnRead(std::optional<ByteChain> message) = 0;
+  virtual void OnWriteDone(bool /*ok*/) {}
+  virtual void OnClosed() {}
+  virtual void OnTick(Clock::time_point /*now*/) {}
+
+  // As Transport's, but the RPC is aborted if the client stalls.
+  void Read(std::optional<Clock::duration> timeout);
+  void Write(MessageWriter message);
+  void Finish(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt);
+
+  // Why a read or a write failed.
+  absl::Status ConnectionFailure() const;
+
+  Service& service() const { return context_.service; }
+  const Transport& transport() const { return *context_.transport; }
+  std::string_view rpc() const { return context_.rpc; }
+
+ private:
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+
+  const RpcContext context_;
+  std::atomic<Clock::time_point> read_deadline_ = kNever;
+  std::atomic<Clock::time_point> write_deadline_ = kNever;
+  std::atomic<bool> stalled_ = false;
+};
+
+// For an RPC that takes one request, which it logs and counts as one call.
+class RequestHandler : public RpcHandler {
+ public:
+  using RpcHandler::RpcHandler;
+
+ protected:
+  virtual void OnRequest(ByteChain request) = 0;
+
+  void End(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt);
+
+  // For the record of the call.
+  void set_op_type(const std::string& op_type) { op_type_ = op_type; }
+  void set_stats(const CallStats& stats) { stats_ = stats; }
+
+ private:
+  void OnStart() final;
+  void OnRead(std::optional<ByteChain> message) final;
+
+  const Clock::time_point start_ = Clock::now();
+  std::string op_type_;
+  std::optional<CallStats> stats_;
+};
+
+}  // namespace opserve

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "core/op_call.h"
+#include "server/engine/engine.h"
+#include "server/rpc/transport.h"
+
+namespace opserve {
+
+// How one call ended.
+struct CallRecord {
+  std::string_view rpc;      // One of ours, such as "RunOp".
+  std::string_view op_type;  // As the client sent it; may be empty.
+  const absl::Status& status;
+  std::optional<CallStats> stats;  // If a kernel ran to its end.
+  Clock::duration elapsed;
+  const Transport& transport;
+  std::optional<uint64_t> stream_call_id = std::nullopt;
+};
+
+// Logs and counts calls. Thread-safe.
+class CallObserver {
+ public:
+  virtual ~CallObserver() = default;
+  virtual void Record(const CallRecord& record) = 0;
+};
+
+// What all handlers share.
+struct Service {
+  enum class Phase {
+    kServing,
+    kLeaving,   // Health says NOT_SERVING, so that balancers look elsewhere; calls are still taken.
+    kDraining,  // New calls are refused.
+  };
+
+  const Engine& engine;
+  CallObserver& observer;
+  // How long a client may take to send a message that it owes, or to accept one.
+  Clock::duration io_timeout = std::chrono::seconds(60);
+  // How long a stream may stay open with nothing to do.
+  Clock::duration idle_timeout = std::chrono::minutes(10);
+
+  std::atomic<Phase> phase = Phase::kServing;
+  std::atomic<int64_t> open_rpcs = 0;  // Those that a drain waits for.
+};
+
+inline absl::Status Draining() {
+  return absl::UnavailableError("the server is shutting down; try another");
+}
+
+}  // namespace opserve

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/cancellation.h"
+#include "protos/message_writer.h"
+
+namespace opserve {
+
+// One RPC's connection to its client, as a handler sees it. The server's is gRPC; tests have a
+// fake. Any thread may call it. Nothing blocks, and no event is delivered from inside a call.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // At most one read and one write may be in flight. Each ends in an event to the handler.
+  virtual void Read() = 0;
+  virtual void Write(MessageWriter message) = 0;
+
+  // Ends the RPC, and must be called exactly once, even after the client has gone.
+  // REQUIRES: no write is in flight, and `last` comes only with an ok status.
+  virtual void Finish(const absl::Status& status, std::optional<MessageWriter> last) = 0;
+
+  // Breaks the RPC off, so that what is in flight fails.
+  virtual void Abort() = 0;
+
+  virtual Clock::time_point deadline() const = 0;
+
+  // For logs. The client may have chosen the request id.
+  virtual std::string peer() const = 0;
+  virtual std::string request_id() const = 0;
+};
+
+}  // namespace opserve

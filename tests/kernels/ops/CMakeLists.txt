@@ -4,7 +4,7 @@ target_link_libraries(opserve_op_test_support PUBLIC opserve_engine opserve_simd
 target_compile_options(opserve_op_test_support PRIVATE -O1)
 
 opserve_add_test(ops_test
-  SOURCES accuracy_test.cc cases_test.cc sweep_test.cc
+  SOURCES accuracy_test.cc cases_test.cc determinant_test.cc sweep_test.cc
   LIBRARIES opserve_builtins opserve_op_test_support)
 
 add_executable(every_float every_float.cc)

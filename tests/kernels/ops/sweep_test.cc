@@ -1,6 +1,8 @@
 // What must hold for every built-in, on every dtype that it declares and every SIMD target.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -30,7 +32,13 @@ std::string Snapshot(const std::vector<Tensor>& tensors) {
 }
 
 bool Describes(const Tensor& inferred, const Tensor& actual) {
-  if (inferred.dtype != actual.dtype || !ShapeMatches(inferred.shape, actual.shape)) return false;
+  const auto fits = [](int64_t wanted, int64_t dim) {
+    return wanted == kUnknownDim || wanted == dim;
+  };
+  if (inferred.dtype != actual.dtype) return false;
+  if (!HasUnknownRank(inferred.shape) && !std::ranges::equal(inferred.shape, actual.shape, fits)) {
+    return false;
+  }
   for (size_t i = 0; i < inferred.ranges.size(); ++i) {
     const auto [min, max] = inferred.ranges[i];
     if (actual.shape[i] < min || (max != kUnknownDim && actual.shape[i] > max)) return false;

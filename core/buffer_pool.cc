@@ -80,7 +80,8 @@ class BufferPool::State {
   absl::StatusOr<Block> Take(size_t size) {
     const size_t capacity = CapacityFor(std::min(size, kMaxCapacity));
     std::unique_lock lock(mutex_);
-    if (size > kMaxCapacity || capacity > usage_.limit - usage_.in_use) return Refusal(size);
+    if (size > kMaxCapacity || capacity > usage_.limit - usage_.in_use)
+      return Refusal(std::max(size, capacity));
     usage_.in_use += capacity;
     usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
     if (Shelf& shelf = shelves_[ShelfIndex(capacity)]; !shelf.blocks.empty()) return Pop(shelf);

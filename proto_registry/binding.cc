@@ -65,19 +65,23 @@ bool HasIntAttr(const Prototype& prototype, std::string_view name) {
 }
 
 // Kernels index their tensors by such a count, so it must be the true one.
-absl::Status SetCountAttr(const char* name, int64_t count, const char* counted, AttrMap& attrs) {
+absl::Status SetCountAttr(const char* name, int64_t count, const std::string& counted,
+                          AttrMap& attrs) {
   const int64_t given = std::get<int64_t>(attrs.try_emplace(name, count).first->second);
   if (given == count) return absl::OkStatus();
   return InvalidArgument("attribute \"", name, "\" is ", given, ", but the call has ", count, " ",
-                         counted, "; leave it out, and it is filled in");
+                         counted);
 }
 
 absl::Status CountDynamicInputs(BoundCall& bound) {
   const std::vector<Port>& ports = bound.prototype->inputs;
-  const auto dynamic = std::ranges::find_if(ports, IsDynamic);
-  if (dynamic == ports.end() || !HasIntAttr(*bound.prototype, "N")) return absl::OkStatus();
-  return SetCountAttr("N", bound.inputs.count_by_port[dynamic - ports.begin()], "dynamic inputs",
-                      bound.attrs);
+  for (size_t port = 0; port < ports.size(); ++port) {
+    if (!IsDynamic(ports[port]) || !HasIntAttr(*bound.prototype, "N")) continue;
+    OPSERVE_RETURN_IF_ERROR(SetCountAttr("N", bound.inputs.count_by_port[port],
+                                         Cat("tensors for \"", ports[port].name, "\""),
+                                         bound.attrs));
+  }
+  return absl::OkStatus();
 }
 
 const char* OutputCountAttr(const Prototype& prototype) {

@@ -6,6 +6,7 @@
 
 #include "core/status.h"
 #include "opserve/op_info.h"
+#include "opserve/op_log.h"
 #include "proto_registry/ge/state.h"
 #include "proto_registry/op_info.h"
 
@@ -56,7 +57,12 @@ absl::StatusOr<RegisteredPrototypes> TakeRegisteredPrototypes() {
   const std::lock_guard lock(pending_mutex);
   RegisteredPrototypes taken;
   for (auto& [op_type, parts] : std::exchange(pending, {})) {
-    if (!parts.prototype) continue;
+    if (!parts.prototype) {
+      OpLog(OpLogLevel::kWarning,
+            "a shape function, verifier or op info is registered for %s, which has no prototype",
+            op_type);
+      continue;
+    }
     for (const auto& [key, value] : parts.op_info) {
       OPSERVE_RETURN_IF_ERROR(WithContext(op_type, ApplyOpInfo(key, value, *parts.prototype)));
     }

@@ -7,9 +7,13 @@
 //   };
 //   REGISTER_CPU_KERNEL("Scale", ScaleCpuKernel);
 //   }  // namespace aicpu
+//
+// The KERNEL_STATUS_ codes are in status.h, since kernels often declare their own.
 #pragma once
 
 #include <Eigen/Core>  // Eigen::half and Eigen::bfloat16 are DT_FLOAT16 and DT_BF16.
+#include <cmath>
+#include <iostream>
 
 #include "cpu_attr_value.h"
 #include "cpu_context.h"

@@ -1,4 +1,4 @@
-// The kernel base class and its registration, without Eigen. cpu_kernel.h brings in everything.
+// The kernel base class and its registration, without Eigen. cpu_kernel.h brings in more.
 #pragma once
 
 #include <cstdint>

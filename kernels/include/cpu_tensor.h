@@ -22,7 +22,8 @@ class OPSERVE_API Tensor {
   bool SetTensorShape(const TensorShape* shape);
   int64_t NumElements() const;
 
-  // Aligned to 64 bytes, and not null even for an empty tensor.
+  // Aligned to 64 bytes, and not null even for an empty tensor, unless the kernel is to allocate
+  // it.
   void* GetData() const;
   // For tensors from CreateTensor. An output's memory is replaced with AllocateOutput.
   void SetData(void* data);

@@ -20,13 +20,16 @@ bool IsBounded(const Tensor& output) {
 absl::Status Reserve(const OpInfo& info, Allocator& allocator, Tensor& output) {
   if (info.allocates_outputs) return absl::OkStatus();
   if (!IsFullyKnown(output.shape)) {
-    if (info.shape_source == ShapeSource::kKernel) return absl::OkStatus();
-    const bool may_use_range = info.shape_source == ShapeSource::kKernelWithinRange ||
-                               info.shape_source == ShapeSource::kUnstated;
-    if (!may_use_range || !IsBounded(output)) {
+    const bool is_bounded = IsBounded(output);
+    if (info.shape_source == ShapeSource::kKernel && !is_bounded) return absl::OkStatus();
+    if (info.shape_source == ShapeSource::kInputShapes ||
+        info.shape_source == ShapeSource::kInputValues) {
+      return InvalidArgument("its size is not known, though subTypeOfInferShape says that it is");
+    }
+    if (!is_bounded) {
       return InvalidArgument(
-          "its size is not known before the kernel runs; declare it in the request",
-          may_use_range ? ", or give it a range in the shape function" : "");
+          "its size is not known; a shape function must give it a size or a range, and without one "
+          "the request must declare it");
     }
     std::ranges::transform(output.ranges, output.shape.begin(), &DimRange::max);
   }

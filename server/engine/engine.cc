@@ -92,6 +92,12 @@ absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call) const {
   return std::move(bound.outputs.tensors);
 }
 
+absl::Status Engine::Validate(const OpCall& call) const {
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  return WithContext(call.op_type,
+                     BindToPrototype(op->prototype(), call, InputValues::kRequired).status());
+}
+
 absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call) const {
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
   return PrepareFor(op, std::move(call));
@@ -121,44 +127,39 @@ absl::Status Engine::CheckQueueRoom() const {
                            " calls already wait for a worker; try again later");
 }
 
-template <typename Work>
-void Engine::Enqueue(std::string_view op_type, int64_t cost, Work work, Done done) const {
-  if (const absl::Status room = CheckQueueRoom(); !room.ok())
-    return done(WithContext(op_type, room));
-  pool_.Post(cost,
-             [work = std::move(work), done = std::move(done), queued = Clock::now()]() mutable {
-               const int64_t queue_ns = NanosecondsSince(queued);
-               absl::StatusOr<OpResult> result = work();
-               if (result.ok()) result->stats.queue_ns = queue_ns;
-               done(std::move(result));
-             });
+void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) const {
+  absl::StatusOr<std::shared_ptr<const Op>> op = Find(call.op_type);
+  if (!op.ok()) return done(op.status());
+  if ((*op)->is_built_in()) {
+    absl::StatusOr<PreparedCall> prepared = PrepareFor(*op, std::move(call));
+    return Schedule(std::move(prepared), cancellation, std::move(done));
+  }
+  // Even its shape function may take any time, so that too runs on the pool.
+  if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
+    return done(WithContext(call.op_type, room));
+  }
+  pool_.Post(0, [this, op = *std::move(op), call = std::move(call), &cancellation,
+                 done = std::move(done)]() mutable {
+    absl::StatusOr<PreparedCall> prepared = PrepareFor(op, std::move(call));
+    Schedule(std::move(prepared), cancellation, std::move(done));
+  });
 }
 
-void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) const {
-  const absl::StatusOr<std::shared_ptr<const Op>> found = Find(call.op_type);
-  if (!found.ok()) return done(found.status());
-  const std::shared_ptr<const Op>& op = *found;
-  const Prototype& prototype = op->prototype();
-
-  if (!op->is_built_in()) {
-    // Even its shape function may take any time, so all of it runs on the pool.
-    const int64_t cost = EstimateCost(prototype.info, call.inputs);
-    auto run = [this, op, call = std::move(call),
-                &cancellation]() mutable -> absl::StatusOr<OpResult> {
-      OPSERVE_ASSIGN_OR_RETURN(PreparedCall prepared, PrepareFor(op, std::move(call)));
-      return Execute(std::move(prepared), cancellation);
-    };
-    return Enqueue(prototype.op_type, cost, std::move(run), std::move(done));
+void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
+                      Done done) const {
+  if (!call.ok()) return done(call.status());
+  const int64_t cost = call->cost;
+  if (cost <= kInlineCost) return done(Execute(*std::move(call), cancellation));
+  if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
+    return done(WithContext(call->op->prototype().op_type, room));
   }
-
-  absl::StatusOr<PreparedCall> prepared = PrepareFor(op, std::move(call));
-  if (!prepared.ok()) return done(prepared.status());
-  const int64_t cost = prepared->cost;
-  auto execute = [this, prepared = *std::move(prepared), &cancellation]() mutable {
-    return Execute(std::move(prepared), cancellation);
-  };
-  if (cost <= kInlineCost) return done(execute());
-  Enqueue(prototype.op_type, cost, std::move(execute), std::move(done));
+  pool_.Post(cost, [this, call = *std::move(call), &cancellation, done = std::move(done),
+                    queued = Clock::now()]() mutable {
+    const int64_t queue_ns = NanosecondsSince(queued);
+    absl::StatusOr<OpResult> result = Execute(std::move(call), cancellation);
+    if (result.ok()) result->stats.queue_ns = queue_ns;
+    done(std::move(result));
+  });
 }
 
 }  // namespace opserve

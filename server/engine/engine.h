@@ -42,6 +42,9 @@ class Engine {
   // Calls that have begun keep their operator.
   void ReplaceRegistry(std::shared_ptr<const OpRegistry> registry);
 
+  // Checks a call against its prototype without reading its inputs, which may still be arriving.
+  absl::Status Validate(const OpCall& call) const;
+
   // Describes the outputs without running a kernel. Inputs may lack data and have unknown parts.
   absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const;
 
@@ -67,8 +70,8 @@ class Engine {
  private:
   absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
   absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, OpCall call) const;
-  template <typename Work>
-  void Enqueue(std::string_view op_type, int64_t cost, Work work, Done done) const;
+  void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
+                Done done) const;
 
   mutable std::mutex registry_mutex_;
   std::shared_ptr<const OpRegistry> registry_;

@@ -35,27 +35,43 @@ void NormalizeRanges(Tensor& output) {
   }
 }
 
-// Lets a declaration settle what inference left open.
-absl::Status MergeDeclaration(const Tensor& declared, Tensor& output) {
+bool MayBe(const Tensor& inferred, size_t axis, int64_t dim) {
+  if (dim == kUnknownDim) return true;
+  if (inferred.shape[axis] != kUnknownDim) return inferred.shape[axis] == dim;
+  if (inferred.ranges.empty()) return true;
+  const auto [min, max] = inferred.ranges[axis];
+  return dim >= min && (max == kUnknownDim || dim <= max);
+}
+
+absl::Status CheckDeclaration(const Tensor& declared, const Tensor& inferred) {
   if (declared.dtype == DType::kUndefined) return absl::OkStatus();
-  const bool refines = ShapeMatches(output.shape, declared.shape);
-  if (declared.dtype != output.dtype || !(refines || ShapeMatches(declared.shape, output.shape))) {
-    return InvalidArgument("is declared as ", TypeAndShape(declared), ", but inferred as ",
-                           TypeAndShape(output));
+  bool agrees = declared.dtype == inferred.dtype;
+  if (!HasUnknownRank(declared.shape) && !HasUnknownRank(inferred.shape)) {
+    agrees &= declared.shape.size() == inferred.shape.size();
+    for (size_t axis = 0; agrees && axis < declared.shape.size(); ++axis) {
+      agrees = MayBe(inferred, axis, declared.shape[axis]);
+    }
   }
-  // A kernel may fill all of an inferred range, so a declaration must not narrow one.
-  if (refines && output.ranges.empty()) {
-    output.shape = declared.shape;
-    output.ranges = declared.ranges;
-  }
-  return absl::OkStatus();
+  if (agrees) return absl::OkStatus();
+  return InvalidArgument("is declared as ", TypeAndShape(declared), ", but inferred as ",
+                         TypeAndShape(inferred));
+}
+
+// A kernel relies on its shape function, so nothing that the client declared may show through it.
+std::vector<Tensor> TakeDeclarations(std::vector<Tensor>& outputs) {
+  const auto is_declared = [](const Tensor& output) { return output.dtype != DType::kUndefined; };
+  if (std::ranges::none_of(outputs, is_declared)) return {};
+  std::vector<Tensor> declared = outputs;
+  for (Tensor& output : outputs) output = {.name = output.name, .shape = {kUnknownRank}};
+  return declared;
 }
 
 absl::Status CheckOutput(const Port& port, const BoundCall& call, const Tensor* declared,
                          Tensor& output) {
   if (output.dtype == DType::kUndefined) output.dtype = EvidentDType(port, call);
   if (output.dtype == DType::kUndefined) {
-    return InvalidArgument("its dtype cannot be inferred; declare the outputs in the request");
+    return InvalidArgument(
+        "its dtype is neither inferred nor, for an operator without a shape function, declared");
   }
   if (!port.dtypes.Contains(output.dtype)) {
     return InvalidArgument("would have dtype ", DTypeName(output.dtype), ", which is not one of ",
@@ -64,24 +80,25 @@ absl::Status CheckOutput(const Port& port, const BoundCall& call, const Tensor* 
   // A shape function may well pass on a bad shape that came in an input's values.
   OPSERVE_RETURN_IF_ERROR(WithContext("as inferred", CheckPartialShape(output.shape)));
   NormalizeRanges(output);
-  return declared == nullptr ? absl::OkStatus() : MergeDeclaration(*declared, output);
+  return declared == nullptr ? absl::OkStatus() : CheckDeclaration(*declared, output);
 }
 
 }  // namespace
 
 absl::Status InferOutputs(const Op& op, BoundCall& call) {
   std::vector<Tensor>& outputs = call.outputs.tensors;
-  const bool any_declared = std::ranges::any_of(
-      outputs, [](const Tensor& output) { return output.dtype != DType::kUndefined; });
-  const std::vector<Tensor> declared = any_declared ? outputs : std::vector<Tensor>();
-  OPSERVE_RETURN_IF_ERROR(op.Infer(call));
+  std::vector<Tensor> declared;
+  if (op.has_shape_function()) {
+    declared = TakeDeclarations(outputs);
+    OPSERVE_RETURN_IF_ERROR(op.Infer(call));
+  }
 
   size_t index = 0;
   for (size_t port = 0; port < call.prototype->outputs.size(); ++port) {
     for (uint32_t i = 0; i < call.outputs.count_by_port[port]; ++i, ++index) {
       const absl::Status status =
           CheckOutput(call.prototype->outputs[port], call,
-                      any_declared ? &declared[index] : nullptr, outputs[index]);
+                      declared.empty() ? nullptr : &declared[index], outputs[index]);
       if (!status.ok()) return WithContext(Cat("output \"", outputs[index].name, "\""), status);
     }
   }

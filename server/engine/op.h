@@ -19,9 +19,12 @@ class Op {
   // A built-in never blocks, never writes to its inputs, and states its cost truly.
   virtual bool is_built_in() const = 0;
 
+  // Without one, the outputs are as the request declares them.
+  virtual bool has_shape_function() const = 0;
+
   virtual absl::Status Verify(BoundCall& call) const = 0;
 
-  // Describes the outputs as far as the inputs allow.
+  // Describes the outputs as far as the inputs allow. REQUIRES: has_shape_function().
   virtual absl::Status Infer(BoundCall& call) const = 0;
 
   // Fills the outputs and leaves their final shapes. Returns how many blocks that took.

@@ -21,13 +21,14 @@ class SourceOp final : public Op {
   const Prototype& prototype() const override { return source_.prototype; }
   bool is_built_in() const override { return origin_ == OpOrigin::kBuiltIn; }
 
+  bool has_shape_function() const override { return source_.shape_function != nullptr; }
+
   absl::Status Verify(BoundCall& call) const override {
     if (!source_.verifier) return absl::OkStatus();
     return RunShapeFunction(source_.verifier, "the verifier", call);
   }
 
   absl::Status Infer(BoundCall& call) const override {
-    if (!source_.shape_function) return absl::OkStatus();
     return RunShapeFunction(source_.shape_function, "the shape function", call);
   }
 

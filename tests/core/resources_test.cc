@@ -36,6 +36,8 @@ TEST(BufferPool, GivesAlignedMemoryAndReusesIt) {
 TEST(BufferPool, RefusesPastTheLimitAndRecovers) {
   BufferPool pool(4 * kMiB);
   EXPECT_THAT(pool.Allocate(SIZE_MAX), FailsWith(kExhausted, "above the memory limit of 4 MiB"));
+  EXPECT_THAT(BufferPool(1000 << 10).Allocate(990 << 10),
+              FailsWith(kExhausted, "needs 1 MiB, above"));
   Buffer held = Must(pool.Allocate(3 * kMiB)).Slice(5, 1);
   EXPECT_THAT(pool.Allocate(2 * kMiB), FailsWith(kExhausted, "needs 2 MiB, but 3 MiB"));
   held = {};

@@ -136,6 +136,9 @@ std::string Format(const char* format, const Arguments&... arguments) {
 TEST(OpLogFormat, FollowsPrintfAndSurvivesMismatches) {
   EXPECT_EQ(Format("%3d|%-4s|%.2f|%llx|%zu|%c|100%%", -7, "ab", 0.125F, 255, size_t{9}, 'q'),
             " -7|ab|0.12|ff|9|q|100%");
+  std::array<char, 3> unterminated = {'a', 'b', 'c'};
+  EXPECT_EQ(Format("%.3s|%.*s|%*d", unterminated.data(), 2, unterminated.data(), 3, 7),
+            "abc|ab|  7");
   EXPECT_EQ(Format("%s and %s", 5), "5 and %s");
   EXPECT_EQ(Format("%lld %f %s", 1.5F, 2, std::string("text")), "1.5 2 text");
   EXPECT_EQ(Format("%d %s", Eigen::half(2.5F), std::vector<int>()), "2.5 ?");

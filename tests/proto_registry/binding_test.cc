@@ -132,7 +132,9 @@ TEST(Binding, CountsDynamicInputs) {
   const Prototype prototype = Signature({"x*"}, {"y"}, {{"N", AttrType::kInt, int64_t{1}}});
   EXPECT_EQ(std::get<int64_t>(*Must(Bind(prototype, CallWith({"", "", ""}))).FindAttr("N")), 3);
   EXPECT_THAT(Bind(prototype, CallWith({""}, {{"N", int64_t{9}}})),
-              IsInvalid("\"N\" is 9, but the call has 1 dynamic inputs"));
+              IsInvalid("\"N\" is 9, but the call has 1 tensors for \"x\""));
+  EXPECT_THAT(Bind(Signature({"i*", "x*"}, {"y"}, prototype.attrs), CallWith({"i0", "i1", "x0"})),
+              IsInvalid("is 2, but the call has 1 tensors for \"x\""));
 }
 
 TEST(Binding, CountsDynamicOutputs) {

@@ -118,7 +118,7 @@ TEST(Engine, RangedOutputsArriveAtTheirMaximumAndShrink) {
 
 TEST(Engine, KernelsAllocateWithinTheBudget) {
   const auto run = [](int64_t elements, size_t scratch) {
-    return RunScript({.op_info = {{"subTypeOfInferShape", "4"}},
+    return RunScript({.op_info = {{"allocatesOutputs", "True"}},
                       .infer = Infers({-1}, {{0, kHuge}}),
                       .compute = [=](KernelContext& ctx) {
                         AllocateScratch(ctx, scratch);  // Ignoring a refusal must not hide it.
@@ -132,10 +132,38 @@ TEST(Engine, KernelsAllocateWithinTheBudget) {
 
 TEST(Engine, DeclaredOutputsStandInForAShapeFunction) {
   OpCall call = ProbeCall();
-  EXPECT_THAT(RunScript({.infer = nullptr}, call), IsInvalid("declare it in the request"));
+  EXPECT_THAT(RunScript({.infer = nullptr}, call), IsInvalid("the request must declare it"));
   call.outputs = {{.dtype = DType::kInt8, .shape = {5}}};
   EXPECT_EQ(TypeAndShape(Must(RunScript({.infer = nullptr}, call)).outputs[0]), "int8[5]");
   EXPECT_THAT(RunScript({}, call), IsInvalid("is declared as int8[5], but inferred as float32[3]"));
+}
+
+TEST(Engine, ADeclarationNeverShowsThroughAShapeFunction) {
+  OpCall call = ProbeCall();
+  call.outputs = {{.dtype = DType::kInt8, .shape = {3}}};
+  const auto shape_only = [](ge::Operator& op) { return InferBroadcastShape(op, {"x"}, "y"); };
+  EXPECT_THAT(RunScript({.infer = shape_only}, call), IsInvalid("but inferred as float32[3]"));
+  call.outputs = {{.dtype = DType::kFloat, .shape = {3}}};
+  EXPECT_THAT(RunScript({.infer = Infers({-1})}, call), IsInvalid("size is not known"));
+  EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, 2}})}, call),
+              IsInvalid("inferred as float32[0..2]"));
+  EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, 3}})}, call), IsOk());
+}
+
+TEST(Engine, AKernelShapedOutputHasMemoryOnlyIfItIsBounded) {
+  const auto size_seen = [](int64_t max) {
+    uint64_t size = 0;
+    const auto compute = [&](KernelContext& ctx) {
+      size = ctx.Output(0)->GetDataSize();
+      return LeavesShape({0})(ctx);
+    };
+    Must(RunScript({.op_info = {{"subTypeOfInferShape", "4"}},
+                    .infer = Infers({-1}, {{0, max}}),
+                    .compute = compute}));
+    return size;
+  };
+  EXPECT_EQ(size_seen(5), 20);
+  EXPECT_EQ(size_seen(-1), 0);
 }
 
 TEST(Engine, NoEarlierBytesReachAnOutput) {
@@ -249,6 +277,27 @@ TEST(Engine, QueueIsBoundedAndCancelledCallsNeverRun) {
   release.count_down();
   EXPECT_EQ(codes[0].get_future().get(), Code::kOk);
   EXPECT_EQ(codes[1].get_future().get(), Code::kCancelled);
+}
+
+TEST(Engine, APluginsSmallRequestForMuchWorkDoesNotHoldUpShortCalls) {
+  std::latch running(1);
+  std::latch release(1);
+  const auto compute = [&](KernelContext&) {
+    running.count_down();
+    release.wait();
+    return 0;
+  };
+  const Cancellation cancellation;
+  ScriptedEngine scripted(
+      {.infer = Infers({1000000}), .compute = compute, .origin = OpOrigin::kPlugin, .threads = 1});
+  std::promise<void> done;
+  scripted.engine.Submit(ProbeCall(), cancellation, [&](const absl::StatusOr<OpResult>& result) {
+    EXPECT_THAT(result, IsOk());
+    done.set_value();
+  });
+  running.wait();
+  scripted.pool.Post(1, [&] { release.count_down(); });
+  done.get_future().wait();
 }
 
 TEST(Engine, APreparedCallSurvivesANewRegistry) {

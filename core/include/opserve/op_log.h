@@ -41,6 +41,8 @@ inline OpLogArgument Capture(const char* text, Rank<4> /*rank*/) {
   return {Kind::kText, 0, 0, text};
 }
 
+inline OpLogArgument Capture(char* text, Rank<4> /*rank*/) { return {Kind::kText, 0, 0, text}; }
+
 template <typename T>
 auto Capture(const T& text, Rank<3> /*rank*/) -> decltype(text.c_str(), OpLogArgument()) {
   return {Kind::kText, 0, 0, text.c_str()};

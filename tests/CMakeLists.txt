@@ -23,6 +23,7 @@ target_compile_options(opserve_scripted_op PRIVATE -O0)
 
 add_subdirectory(client)
 add_subdirectory(core)
+add_subdirectory(fuzz)
 add_subdirectory(kernels)
 add_subdirectory(proto_registry)
 add_subdirectory(protos)

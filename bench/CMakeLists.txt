@@ -1,3 +1,12 @@
 add_executable(opserve-bench-kernels kernels/bare_acos.cc kernels/main.cc kernels/workloads.cc)
 target_link_libraries(opserve-bench-kernels PRIVATE
   opserve_builtins opserve_engine opserve_simd benchmark::benchmark)
+
+add_executable(opserve-bench-floor wire/floor_main.cc)
+target_include_directories(opserve-bench-floor PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(opserve-bench-floor PRIVATE PkgConfig::GRPC)
+
+add_executable(opserve-bench-load
+  wire/load_main.cc wire/run_op_load.cc wire/run_op_stream_load.cc wire/workload.cc)
+target_link_libraries(opserve-bench-load PRIVATE
+  opserve_core opserve_messages CLI11::CLI11 PkgConfig::GRPC)

@@ -1,0 +1,88 @@
+"""What the wire benchmark measures, and the targets that the figures are held to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+SIZES = {"64 B": 64, "64 KiB": 64 << 10, "1 MiB": 1 << 20, "16 MiB": 16 << 20}
+
+
+@dataclass(frozen=True)
+class Load:
+    """The flags of opserve-bench-load."""
+
+    bytes: int
+    in_flight: int
+    workload: str = "acos"
+    rpc: str = "run-op"
+    seconds: float = 0.4
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    server: str
+    load: Load
+    background: Load | None = None  # From a second client, for as long as `load` runs.
+
+    @property
+    def name(self) -> str:
+        return f"{self.title}, {self.server}"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on the ratio of two cases' figures."""
+
+    text: str
+    case: Case
+    baseline: Case
+    bound: float
+    figure: str = "rate"
+    baseline_figure: str = "rate"
+    is_upper_bound: bool = False
+
+
+def run_op(size: str, in_flight: int, server: str = "opserve") -> Case:
+    workload = "echo" if server == "floor" else "acos"
+    return Case(f"{size} x{in_flight}", server, Load(SIZES[size], in_flight, workload))
+
+
+def beside(title: str, large: Case) -> Case:
+    """Small calls, while enough of the large ones are in flight to leave no worker idle."""
+    background = Load(large.load.bytes, 4, large.load.workload, seconds=1.4)
+    return Case(f"64 B x1 beside {title}", "opserve", Load(64, 1, seconds=1), background)
+
+
+STREAMS = [
+    Case("64 B x32 stream, a call per message", "opserve", Load(64, 32, rpc="stream")),
+    Case("64 B x32 stream, batched", "opserve", Load(64, 32, rpc="stream-batched")),
+]
+DETERMINANTS = Case("16 MiB x1 determinants", "opserve", Load(16 << 20, 1, "determinants"))
+LARGE_CALLS = {"16 MiB Acos": run_op("16 MiB", 1), "determinants": DETERMINANTS}
+
+
+def all_cases() -> Iterator[Case]:
+    """Those that are compared come close together, since the machine's speed drifts."""
+    yield from STREAMS
+    for size in SIZES:
+        for in_flight in (32, 1):
+            for server in ("floor", "opserve", "python"):
+                yield run_op(size, in_flight, server)
+    yield DETERMINANTS
+    for title, large in LARGE_CALLS.items():
+        yield beside(title, large)
+
+
+def all_targets() -> Iterator[Target]:
+    large = [(size, in_flight, 0.75, 2) for size in ("1 MiB", "16 MiB") for in_flight in (1, 32)]
+    for size, in_flight, of_floor, of_python in [("64 B", 32, 0.85, 5), *large]:
+        ours = run_op(size, in_flight)
+        yield Target("rate / the floor's", ours, run_op(size, in_flight, "floor"), of_floor)
+        yield Target("rate / Python's", ours, run_op(size, in_flight, "python"), of_python)
+    for stream in STREAMS:
+        yield Target("rate / RunOp's", stream, run_op("64 B", 32), 3)
+    for title, alone in LARGE_CALLS.items():
+        small = beside(title, alone)
+        yield Target(
+            "p99 / a lone large call", small, alone, 0.1, "p99_us", "p50_us", is_upper_bound=True
+        )

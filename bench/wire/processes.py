@@ -1,0 +1,100 @@
+"""The wire benchmark's servers and clients. None outlives its `with` block."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from cases import Load
+
+SERVER_LIFETIME_SECONDS = 900
+CLIENT_LIFETIME_SECONDS = 60
+
+Command = Sequence[str | Path]
+
+
+class BenchmarkError(Exception):
+    pass
+
+
+@contextmanager
+def _running(
+    command: Command, lifetime_seconds: int, stderr: IO[bytes] | None = None
+) -> Iterator[subprocess.Popen[str]]:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        # An alarm survives exec, so it ends the child even if this process is killed.
+        preexec_fn=lambda: signal.alarm(lifetime_seconds),
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    address: str
+
+    def usage(self) -> dict[str, float]:
+        """What all its threads have used so far."""
+        # The fields after the name, which is the second in proc(5).
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        minor_faults, major_faults, user, system = (int(fields[n - 3]) for n in (10, 12, 14, 15))
+        return {
+            "faults": minor_faults + major_faults,
+            "cpu_us": (user + system) * 1e6 / os.sysconf("SC_CLK_TCK"),
+        }
+
+
+@contextmanager
+def serving(command: Command) -> Iterator[Server]:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        _running(command, SERVER_LIFETIME_SECONDS, stderr=log) as process,
+    ):
+        while not (found := re.search(r"listening address=(\S+)\s", Path(log.name).read_text())):
+            if process.poll() is not None:
+                raise BenchmarkError(f"{command[0]} did not start:\n{Path(log.name).read_text()}")
+            time.sleep(0.02)
+        yield Server(process.pid, found[1])
+
+
+class Client:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self._process = process
+
+    def read_line(self) -> str:
+        assert self._process.stdout is not None
+        if line := self._process.stdout.readline():
+            return line
+        raise BenchmarkError(f"the load client ended with code {self._process.wait()}")
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def result(self) -> dict[str, float]:
+        """Waits for the end of the measurement."""
+        return dict(json.loads(self.read_line()))
+
+
+@contextmanager
+def loading(program: Path, server: Server, load: Load) -> Iterator[Client]:
+    """Enters once the client has warmed up and begun to measure."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in asdict(load).items()]
+    with _running([program, server.address, *flags], CLIENT_LIFETIME_SECONDS) as process:
+        client = Client(process)
+        client.read_line()
+        yield client

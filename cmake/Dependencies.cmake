@@ -7,6 +7,8 @@ find_package(Protobuf REQUIRED)
 find_package(Eigen3 3.3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 # gRPC's CMake package insists on code generators that this project does not use.

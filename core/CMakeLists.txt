@@ -1,10 +1,10 @@
 add_library(opserve_core STATIC
-  address.cc attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc npy.cc shape.cc tensor.cc text.cc
+  address.cc attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc npy.cc secret_files.cc shape.cc tensor.cc text.cc
   worker_pool.cc)
 target_include_directories(opserve_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(opserve_core PUBLIC
   absl::any_invocable absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor
-  absl::str_format absl::strings Threads::Threads)
+  absl::str_format absl::strings absl::time Threads::Threads)
 
 # The public operator headers; proto_registry/ and kernels/ add their folders.
 add_library(opserve_op_headers INTERFACE)

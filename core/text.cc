@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
 #include "core/status.h"
 
 namespace opserve {
@@ -98,6 +99,17 @@ absl::StatusOr<size_t> ParseByteSize(std::string_view text) {
     if (amount < 0x1p62) return static_cast<size_t>(amount);
   }
   return InvalidArgument(Quote(text), " is not a size; write it like 512MiB, 2GB or 4096");
+}
+
+absl::StatusOr<std::chrono::milliseconds> ParseDuration(std::string_view text) {
+  absl::Duration duration;
+  const bool is_duration = absl::ParseDuration(AbslView(text), &duration) ||
+                           absl::ParseDuration(Cat(text, "s"), &duration);
+  if (!is_duration || duration < absl::ZeroDuration()) {
+    return InvalidArgument(Quote(text), " is not a time; write it like 30, 1.5s or 200ms");
+  }
+  const absl::Duration longest = absl::Hours(24 * 365);  // Keeps a deadline from overflowing.
+  return absl::ToChronoMilliseconds(absl::Ceil(std::min(duration, longest), absl::Milliseconds(1)));
 }
 
 std::vector<std::string> NearestNames(std::string_view name,

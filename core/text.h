@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -23,6 +24,9 @@ std::string FormatBytes(size_t bytes);
 
 // Reads "4096", "512MiB", "1.5 GB" or "2Gi". KB, MB... are powers of 1000, KiB, MiB... of 1024.
 absl::StatusOr<size_t> ParseByteSize(std::string_view text);
+
+// Reads "30", which is seconds, "1.5s", "200ms" or "5m". More than a year counts as a year.
+absl::StatusOr<std::chrono::milliseconds> ParseDuration(std::string_view text);
 
 // Up to three of `candidates` that `name` may be a misspelling or a part of, likeliest first.
 std::vector<std::string> NearestNames(std::string_view name,

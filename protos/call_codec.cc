@@ -21,30 +21,31 @@ absl::Status CheckCount(std::string_view what, int count, size_t limit) {
 
 template <typename Request>
 absl::StatusOr<DecodedCall> DecodedCall::From(const Request& request, const Payloads& payloads,
-                                              Allocator& allocator) {
+                                              Allocator& allocator, Chunks chunks) {
   constexpr size_t kLongestCited = 80;
   if (request.op_type().empty()) return InvalidArgument("op_type is not set");
   DecodedCall decoded;
-  if (const absl::Status status = decoded.Decode(request, payloads, allocator); !status.ok()) {
+  if (const absl::Status status = decoded.Decode(request, payloads, allocator, chunks);
+      !status.ok()) {
     return WithContext(Printable(request.op_type(), kLongestCited), status);
   }
   return decoded;
 }
 
 template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::RunOpRequest&, const Payloads&,
-                                                       Allocator&);
+                                                       Allocator&, Chunks);
 template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::InferShapeRequest&,
-                                                       const Payloads&, Allocator&);
+                                                       const Payloads&, Allocator&, Chunks);
 
 template <typename Request>
 absl::Status DecodedCall::Decode(const Request& request, const Payloads& payloads,
-                                 Allocator& allocator) {
+                                 Allocator& allocator, Chunks chunks) {
   OPSERVE_RETURN_IF_ERROR(CheckCount("inputs", request.inputs_size(), limits::kMaxInputs));
   OPSERVE_RETURN_IF_ERROR(CheckCount("outputs", request.outputs_size(), limits::kMaxOutputs));
   call_.op_type = request.op_type();
   call_.inputs.reserve(request.inputs_size());
   for (const v1::Tensor& input : request.inputs()) {
-    if (const absl::Status status = AddInput(input, payloads, allocator); !status.ok()) {
+    if (const absl::Status status = AddInput(input, payloads, allocator, chunks); !status.ok()) {
       return WithContext(Cite("input", input.name(), call_.inputs.size()), status);
     }
   }
@@ -62,12 +63,18 @@ absl::Status DecodedCall::Decode(const Request& request, const Payloads& payload
     }
     call_.outputs.push_back(*std::move(declared));
   }
+  if (awaits_chunks()) {
+    // The message is outside the budget, so it must not be held for as long as a client likes.
+    for (const auto& [field, target] : std::exchange(copies_, {}))
+      payloads.CopyTo(field, target.data());
+    bytes_to_copy_ = 0;
+  }
   if (!copies_.empty()) payloads_ = payloads;
   return absl::OkStatus();
 }
 
 absl::Status DecodedCall::AddInput(const v1::Tensor& message, const Payloads& payloads,
-                                   Allocator& allocator) {
+                                   Allocator& allocator, Chunks chunks) {
   const auto copy = [&](const std::string& field, const Buffer& target) {
     if (target.size() <= kParseWholeBytes || payloads.are_inline()) {
       return payloads.CopyTo(field, target.data());
@@ -75,10 +82,37 @@ absl::Status DecodedCall::AddInput(const v1::Tensor& message, const Payloads& pa
     copies_.emplace_back(field, target);
     bytes_to_copy_ += target.size();
   };
-  if (message.chunked()) return InvalidArgument("is marked `chunked`, which needs RunOpStream");
   OPSERVE_ASSIGN_OR_RETURN(Tensor input, DecodeDescription(message));
   OPSERVE_RETURN_IF_ERROR(DecodeValues(message, payloads, allocator, copy, input));
+  if (message.chunked()) {
+    if (chunks == Chunks::kRefused)
+      return InvalidArgument("is marked `chunked`, which needs RunOpStream");
+    OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(input.dtype, input.shape));
+    OPSERVE_ASSIGN_OR_RETURN(input.data, allocator.Allocate(bytes));
+    if (bytes > 0) bytes_received_[call_.inputs.size()] = 0;
+  }
   call_.inputs.push_back(std::move(input));
+  return absl::OkStatus();
+}
+
+absl::Status DecodedCall::AddChunk(const v1::InputChunk& chunk, const Payloads& payloads) {
+  const auto entry = bytes_received_.find(chunk.index());
+  if (entry == bytes_received_.end()) {
+    return InvalidArgument(call_.op_type, ": got a chunk of input ", chunk.index(),
+                           ", which awaits none");
+  }
+  auto& [index, received] = *entry;
+  const Tensor& input = call_.inputs[index];
+  const size_t size = payloads.SizeOf(chunk.data());
+  // In order, so that no byte of the buffer can be left as an earlier call had it.
+  if (chunk.offset() != received || size > input.data.size() - received) {
+    return InvalidArgument(call_.op_type, ": ", Cite("input", input.name, index), ": got ", size,
+                           " bytes at offset ", chunk.offset(), ", but expected at most ",
+                           input.data.size() - received, " at offset ", received);
+  }
+  payloads.CopyTo(chunk.data(), input.data.data() + received);
+  received += size;
+  if (received == input.data.size()) bytes_received_.erase(entry);
   return absl::OkStatus();
 }
 
@@ -89,7 +123,7 @@ OpCall DecodedCall::Finish() && {
   return std::move(call_);
 }
 
-MessageWriter EncodeCall(const OpCall& call) {
+MessageWriter EncodeCall(const OpCall& call, Chunks chunks) {
   StackMessage<v1::RunOpRequest> request;
   request->set_op_type(call.op_type);
   for (const auto& [name, attr] : call.attrs) EncodeAttr(attr, (*request->mutable_attrs())[name]);
@@ -98,8 +132,9 @@ MessageWriter EncodeCall(const OpCall& call) {
   for (const Tensor& input : call.inputs) {
     StackMessage<v1::Tensor> description;
     EncodeDescription(input, *description);
+    description->set_chunked(chunks == Chunks::kAllowed && input.data.size() > 0);
     MessageWriter tensor(*description);
-    tensor.AddPayload(v1::Tensor::kDataFieldNumber, input.data);
+    if (!description->chunked()) tensor.AddPayload(v1::Tensor::kDataFieldNumber, input.data);
     writer.AddMessage(v1::RunOpRequest::kInputsFieldNumber, std::move(tensor));
   }
   return writer;

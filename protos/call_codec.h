@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,33 +16,44 @@
 
 namespace opserve {
 
-// A call whose inputs are allocated, but whose large payloads are still in the received message,
-// so that copying them can be left to another thread.
+enum class Chunks { kRefused, kAllowed };
+
+// A call whose inputs are all allocated but not yet all filled: large payloads are still in the
+// received message, so that another thread can copy them, and chunked ones are still to come.
 class DecodedCall {
  public:
   // For RunOpRequest and InferShapeRequest. A failure names the operator and the field.
   template <typename Request>
   static absl::StatusOr<DecodedCall> From(const Request& request, const Payloads& payloads,
-                                          Allocator& allocator);
+                                          Allocator& allocator, Chunks chunks = Chunks::kRefused);
 
-  const std::string& op_type() const { return call_.op_type; }
+  // The inputs' values may not be read yet.
+  const OpCall& outline() const { return call_; }
   size_t bytes_to_copy() const { return bytes_to_copy_; }
+  bool awaits_chunks() const { return !bytes_received_.empty(); }
 
-  // Copies the payloads and lets the message go.
+  // Fails with InvalidArgument unless the chunk continues an input that is not yet whole.
+  absl::Status AddChunk(const v1::InputChunk& chunk, const Payloads& payloads);
+
+  // Copies the payloads and lets the message go. REQUIRES: !awaits_chunks().
   OpCall Finish() &&;
 
  private:
   template <typename Request>
-  absl::Status Decode(const Request& request, const Payloads& payloads, Allocator& allocator);
-  absl::Status AddInput(const v1::Tensor& message, const Payloads& payloads, Allocator& allocator);
+  absl::Status Decode(const Request& request, const Payloads& payloads, Allocator& allocator,
+                      Chunks chunks);
+  absl::Status AddInput(const v1::Tensor& message, const Payloads& payloads, Allocator& allocator,
+                        Chunks chunks);
 
   OpCall call_;
   Payloads payloads_;
   std::vector<std::pair<std::string, Buffer>> copies_;
   size_t bytes_to_copy_ = 0;
+  std::map<size_t, size_t> bytes_received_;  // By index, for each input that awaits chunks.
 };
 
-// As a RunOpRequest or an InferShapeRequest, which have the same fields.
-MessageWriter EncodeCall(const OpCall& call);
+// As a RunOpRequest or an InferShapeRequest, which have the same fields. If chunks are allowed,
+// every input that has data is marked `chunked`, and its data is left out.
+MessageWriter EncodeCall(const OpCall& call, Chunks chunks = Chunks::kRefused);
 
 }  // namespace opserve

@@ -4,6 +4,7 @@
 
 #include "core/status.h"
 #include "core/text.h"
+#include "protos/result_codec.h"
 
 namespace opserve {
 
@@ -39,10 +40,8 @@ absl::Status FromGrpcStatus(const grpc::Status& status) {
 }
 
 grpc::Status ToGrpcStatus(const absl::Status& status) {
-  // The message travels in 8 KiB of metadata, where a byte may take three.
-  constexpr size_t kLongestMessage = 2000;
   return {static_cast<grpc::StatusCode>(status.code()),
-          Printable(StdView(status.message()), kLongestMessage)};
+          Printable(StdView(status.message()), kLongestStatusMessage)};
 }
 
 }  // namespace opserve

@@ -1,10 +1,11 @@
-// The RPCs' names on the wire.
+// The names of the RPCs and headers on the wire.
 #pragma once
 
 namespace opserve::methods {
 
 inline constexpr char kService[] = "opserve.v1.OpService";
 inline constexpr char kRunOp[] = "/opserve.v1.OpService/RunOp";
+inline constexpr char kRunOpStream[] = "/opserve.v1.OpService/RunOpStream";
 inline constexpr char kInferShape[] = "/opserve.v1.OpService/InferShape";
 inline constexpr char kListOps[] = "/opserve.v1.OpService/ListOps";
 inline constexpr char kDescribeOp[] = "/opserve.v1.OpService/DescribeOp";
@@ -16,3 +17,11 @@ inline constexpr char kReflectionAlpha[] =
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 
 }  // namespace opserve::methods
+
+namespace opserve::headers {
+
+inline constexpr char kAuthorization[] = "authorization";
+// A client may send it; the server returns it, or its own, with every failure.
+inline constexpr char kRequestId[] = "x-request-id";
+
+}  // namespace opserve::headers

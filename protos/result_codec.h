@@ -14,6 +14,9 @@ namespace opserve {
 // What a stock gRPC client accepts.
 inline constexpr size_t kMaxResponseBytes = size_t{4} << 20;
 
+// A status message travels in 8 KiB of metadata, where a byte may take three.
+inline constexpr size_t kLongestStatusMessage = 2000;
+
 // The tensor data in one message. With a chunk's header, it stays well under the limit above.
 inline constexpr size_t kChunkBytes = size_t{2} << 20;
 

@@ -12,14 +12,21 @@ endforeach()
 
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
-  rpc/health_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc rpc/router.cc
-  rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/submit.cc)
-target_link_libraries(opserve_rpc PUBLIC opserve_engine opserve_wire opserve_grpc_messages)
+  rpc/authenticator.cc rpc/health_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc
+  rpc/router.cc rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/run_op_stream_handler.cc
+  rpc/stream_replies.cc rpc/submit.cc)
+target_link_libraries(opserve_rpc
+  PUBLIC opserve_engine opserve_wire opserve_grpc_messages
+  PRIVATE OpenSSL::Crypto)
 
-add_executable(opserve-server
-  call_log.cc grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc log.cc
-  main.cc options.cc)
+add_library(opserve_grpc_server STATIC
+  grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc)
+target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grpc_bytes)
+
+add_executable(opserve-server call_log.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_grpc_bytes opserve_rpc CLI11::CLI11 spdlog::spdlog)
+  opserve_builtins opserve_grpc_server CLI11::CLI11 PkgConfig::GRPC prometheus-cpp::pull
+  spdlog::spdlog)
+# CLI11 is slow to optimize, and flags are read only once.
 set_source_files_properties(options.cc PROPERTIES
   COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

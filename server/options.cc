@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/machine.h"
+#include "core/secret_files.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -20,14 +21,16 @@ constexpr int kMostThreads = 1024;
 // Adds flags, each with its OPSERVE_* variable.
 class Flags {
  public:
-  explicit Flags(CLI::App& app) : app_(app) {}
+  Flags(CLI::App& app, const char* group) : app_(app), group_(group) {}
 
   // `parse` turns the flag's text into an absl::StatusOr of the target's type.
   template <typename T, typename Parse>
   CLI::Option* Add(const std::string& name, const std::string& type, T& target, Parse parse,
                    const std::string& help) {
     const auto assign = [=, &target](const std::string& text) { target = Must(name, parse(text)); };
-    return Finish(name, app_.add_option_function<std::string>(name, assign, help))->type_name(type);
+    return Finish(name, app_.add_option_function<std::string>(name, assign, help))
+        ->type_name(type)
+        ->take_last();
   }
 
   template <typename T, typename Parse>
@@ -43,6 +46,10 @@ class Flags {
         ->allow_extra_args(false);
   }
 
+  void AddSwitch(const std::string& name, bool& target, const std::string& help) {
+    Finish(name, app_.add_flag(name, target, help));
+  }
+
  private:
   template <typename T>
   static T Must(const std::string& name, absl::StatusOr<T> value) {
@@ -50,12 +57,13 @@ class Flags {
     return *std::move(value);
   }
 
-  static CLI::Option* Finish(const std::string& name, CLI::Option* option) {
-    return option->envname(
+  CLI::Option* Finish(const std::string& name, CLI::Option* option) const {
+    return option->group(group_)->envname(
         "OPSERVE_" + absl::StrReplaceAll(absl::AsciiStrToUpper(name.substr(2)), {{"-", "_"}}));
   }
 
   CLI::App& app_;
+  const char* group_;
 };
 
 auto Count(int most) {
@@ -84,18 +92,82 @@ auto Choice(const std::vector<std::string>& names) {
   };
 }
 
-void AddFlags(Flags flags, ServerOptions& options) {
+absl::StatusOr<Clock::duration> Timeout(const std::string& text) {
+  OPSERVE_ASSIGN_OR_RETURN(const Clock::duration timeout, ParseDuration(text));
+  if (timeout == Clock::duration::zero()) return InvalidArgument("must be above zero");
+  return timeout;
+}
+
+auto Pem(const std::string& label) {
+  return [label](const std::string& path) { return ReadPemFile(path, label); };
+}
+
+void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.AddList("--listen", "ADDRESS", options.grpc.addresses, ParseAddress,
                 "HOST:PORT or unix:PATH; may be repeated [127.0.0.1:50051]");
   flags.Add("--threads", "N", options.threads, Count(kMostThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
+  flags.Add("--io-threads", "N", options.grpc.io_threads, Count(kMostThreads),
+            "Threads for the network and small calls [half of those CPUs]");
+  flags.Add("--max-connection-age", "TIME", options.grpc.max_connection_age, ParseDuration,
+            "Make clients reconnect after about this long; 0 for never [0]");
+  flags.Add("--drain-delay", "TIME", options.drain_delay, ParseDuration,
+            "After SIGTERM, how long to go on taking calls while health says NOT_SERVING [0]");
+  flags.Add("--grace-period", "TIME", options.grace_period, ParseDuration,
+            "How long calls in flight may then take to finish [20s]");
+}
+
+void AddLimitFlags(Flags flags, ServerOptions& options) {
+  constexpr int kMostCalls = 1'000'000;
   flags.Add("--memory-limit", "SIZE", options.memory_limit, Size(size_t{1} << 20, size_t{1} << 50),
             "Memory for tensors, such as 512MiB [half of the cgroup's or the machine's]");
+  flags.Add("--max-message-size", "SIZE", options.grpc.max_message_bytes,
+            Size(size_t{4} << 20, size_t{2000} << 20), "The largest request message [1GiB]");
+  flags.Add("--max-rpcs", "N", options.limits.max_rpcs, Count(kMostCalls),
+            "RPCs open at once [10000]");
+  flags.Add("--max-queued", "N", options.max_queued, Count(kMostCalls),
+            "Calls that may wait for a worker [1024]");
+  flags.Add("--io-timeout", "TIME", options.limits.io_timeout, Timeout,
+            "How long a client may take to send or to accept one message [60s]");
+  flags.Add("--idle-timeout", "TIME", options.limits.idle_timeout, Timeout,
+            "How long a stream may stay open with no call on it [10m]");
+}
+
+void AddSecurityFlags(Flags flags, ServerOptions& options) {
+  TlsOptions& tls = options.grpc.tls;
+  CLI::Option* certificate = flags.Add("--tls-cert", "FILE", tls.certificate, Pem("CERTIFICATE"),
+                                       "Serve TLS with this certificate chain");
+  CLI::Option* key = flags.Add("--tls-key", "FILE", tls.key, Pem("PRIVATE KEY"), "Its private key");
+  certificate->needs(key);
+  key->needs(certificate);
+  flags
+      .Add("--tls-client-ca", "FILE", tls.client_ca, Pem("CERTIFICATE"),
+           "Require client certificates from these authorities")
+      ->needs(certificate);
+  flags.Add("--token-file", "FILE", options.tokens, ReadTokenFile,
+            "Require one of these bearer tokens, listed one on each line");
+  flags.AddSwitch("--allow-unauthenticated", options.allow_unauthenticated,
+                  "Let anyone call at an address that is not local");
+}
+
+void AddMonitoringFlags(Flags flags, ServerOptions& options) {
+  flags.Add("--metrics-listen", "HOST:PORT", options.metrics_address, ParseAddress,
+            "Serve Prometheus metrics at /metrics");
   flags.Add("--log-level", "LEVEL", options.log_level,
             Choice<LogLevel>({"debug", "info", "warning", "error"}),
             "debug, which logs every call, info, warning or error [info]");
   flags.Add("--log-format", "FORMAT", options.log_format, Choice<LogFormat>({"text", "json"}),
             "text or json [text]");
+}
+
+void RefuseAccidentalExposure(const ServerOptions& options) {
+  for (const Address& address : options.grpc.addresses) {
+    if (options.IsExposed(address) && !options.allow_unauthenticated) {
+      throw CLI::ValidationError(
+          "--listen", Cat("other machines can reach ", address.ToString(),
+                          "; add --token-file, --tls-client-ca or --allow-unauthenticated"));
+    }
+  }
 }
 
 }  // namespace
@@ -104,13 +176,20 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   ServerOptions options;
   options.grpc.addresses = {*ParseAddress("127.0.0.1:50051")};
   options.threads = AvailableCpus();
+  options.grpc.io_threads = (options.threads + 1) / 2;
   options.memory_limit = AvailableMemory() / 2;
 
   CLI::App app("Serves tensor operators over gRPC.", "opserve-server");
   app.set_version_flag("--version", OPSERVE_VERSION);
-  AddFlags(Flags(app), options);
+  app.footer(
+      "Each flag may also be set in the environment: --memory-limit is OPSERVE_MEMORY_LIMIT.");
+  AddServingFlags({app, "Serving"}, options);
+  AddLimitFlags({app, "Limits"}, options);
+  AddSecurityFlags({app, "Security"}, options);
+  AddMonitoringFlags({app, "Monitoring"}, options);
   try {
     app.parse(argc, argv);
+    RefuseAccidentalExposure(options);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -2,7 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <optional>
+#include <string>
 #include <variant>
+#include <vector>
 
 #include "server/grpc/grpc_server.h"
 #include "server/log.h"
@@ -12,10 +15,25 @@ namespace opserve {
 // What the flags and the OPSERVE_* variables say; docs/server.md explains each.
 struct ServerOptions {
   GrpcOptions grpc;
+  ServiceLimits limits;
   int threads = 1;
   size_t memory_limit = 0;
+  int max_queued = Engine::kDefaultMaxQueued;
+
+  std::vector<std::string> tokens;
+  bool allow_unauthenticated = false;
+
+  Clock::duration drain_delay{0};
+  Clock::duration grace_period = std::chrono::seconds(20);
+
+  std::optional<Address> metrics_address;
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kText;
+
+  // Whether other machines can call at this address without proving who they are.
+  bool IsExposed(const Address& address) const {
+    return !address.IsLocal() && tokens.empty() && grpc.tls.client_ca.empty();
+  }
 };
 
 // Gives an exit code instead after printing the help, the version or what is wrong.

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "core/status.h"
 #include "server/engine/op.h"
 
 namespace opserve {
@@ -21,6 +22,8 @@ class OpRegistry {
 
   // Fails with NotFound, naming the nearest operators.
   absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
+
+  bool Contains(std::string_view op_type) const { return by_type_.contains(AbslView(op_type)); }
 
   // Sorted by op type.
   const OpList& ops() const { return sorted_; }

@@ -18,6 +18,11 @@ CallQueue::CallQueue(std::unique_ptr<grpc::ServerCompletionQueue> queue,
       service_(service),
       thread_(std::async(std::launch::async, [this] { Serve(); })) {}
 
+CallQueue::~CallQueue() {
+  thread_.wait();
+  queue_->Shutdown();  // Every event has been taken.
+}
+
 void CallQueue::Serve() {
   pthread_setname_np(pthread_self(), "opserve-io");
   for (int i = 0; i < kAcceptsInFlight; ++i) AcceptAnother();
@@ -36,9 +41,6 @@ void CallQueue::Serve() {
       next_tick = now + kTickPeriod;
       for (const auto& call : calls_) call->Tick(now);
     }
-  }
-  queue_->Shutdown();
-  while (queue_->Next(&tag, &ok)) {
   }
 }
 

@@ -15,6 +15,8 @@ class CallQueue {
   // Starts the thread. REQUIRES: the gRPC server has started.
   CallQueue(std::unique_ptr<grpc::ServerCompletionQueue> queue,
             grpc::AsyncGenericService& grpc_service, Service& service);
+  // REQUIRES: the gRPC server has shut down.
+  ~CallQueue();
 
   // The thread ends by itself once the gRPC server has shut down and the last call is over.
   bool WaitUntilEnded(Clock::time_point deadline) const {

@@ -1,16 +1,17 @@
 #include "server/grpc/grpc_call.h"
 
-#include <algorithm>
+#include <grpc/grpc_security_constants.h>
+
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "core/secret_files.h"
 #include "protos/grpc_bytes.h"
+#include "protos/methods.h"
 #include "server/rpc/router.h"
 
 namespace opserve {
 namespace {
-
-constexpr char kRequestIdHeader[] = "x-request-id";
 
 // Starts at random, so that replicas' ids differ.
 std::atomic<uint64_t> next_serial_number = uint64_t{std::random_device()()} << 32U;
@@ -76,7 +77,7 @@ void GrpcCall::Write(MessageWriter message) {
 }
 
 void GrpcCall::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
-  if (!status.ok()) context_.AddTrailingMetadata(kRequestIdHeader, request_id());
+  if (!status.ok()) context_.AddTrailingMetadata(headers::kRequestId, request_id());
   if (last) {
     stream_.WriteAndFinish(ToByteBuffer(*std::move(last)), {}, grpc::Status::OK, &finished_);
   } else {
@@ -84,20 +85,26 @@ void GrpcCall::Finish(const absl::Status& status, std::optional<MessageWriter> l
   }
 }
 
-std::optional<std::string_view> GrpcCall::FindHeader(const char* name) const {
-  const auto& headers = context_.client_metadata();
-  const auto header = headers.find(name);
-  if (header == headers.end()) return std::nullopt;
-  return std::string_view(header->second.data(), header->second.size());
+std::string_view GrpcCall::FindHeader(const char* name) const {
+  const auto& all = context_.client_metadata();
+  const auto header = all.find(name);
+  if (header == all.end()) return {};
+  return {header->second.data(), header->second.size()};
+}
+
+std::string_view GrpcCall::authorization() const { return FindHeader(headers::kAuthorization); }
+
+// A certificate that the server does not trust has already failed the handshake.
+bool GrpcCall::has_client_certificate() const {
+  const auto peer = context_.auth_context();
+  return peer != nullptr && !peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
 }
 
 std::string GrpcCall::request_id() const {
-  // It goes back in a trailer, and gRPC aborts on a trailer that is not printable ASCII.
   constexpr size_t kLongestId = 64;
-  const std::string_view given = FindHeader(kRequestIdHeader).value_or("");
-  const bool is_usable = !given.empty() && given.size() <= kLongestId &&
-                         std::ranges::all_of(given, [](char c) { return c > ' ' && c <= '~'; });
-  return is_usable ? std::string(given) : absl::StrFormat("%016x", serial_number_);
+  const std::string_view given = FindHeader(headers::kRequestId);
+  if (given.size() <= kLongestId && IsHeaderWord(given)) return std::string(given);
+  return absl::StrFormat("%016x", serial_number_);
 }
 
 }  // namespace opserve

@@ -39,12 +39,15 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   void Finish(const absl::Status& status, std::optional<MessageWriter> last) override;
   void Abort() override { context_.TryCancel(); }
   Clock::time_point deadline() const override { return deadline_; }
+  std::string_view authorization() const override;
+  bool has_client_certificate() const override;
   std::string peer() const override { return context_.peer(); }
   std::string request_id() const override;
 
  private:
   void Begin(Service& service);
-  std::optional<std::string_view> FindHeader(const char* name) const;
+  // Empty if there is none.
+  std::string_view FindHeader(const char* name) const;
 
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};

@@ -9,10 +9,19 @@
 
 namespace opserve {
 
+// In PEM. Without a certificate there is no TLS.
+struct TlsOptions {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;
+};
+
 struct GrpcOptions {
   std::vector<Address> addresses;
+  TlsOptions tls;
   int io_threads = 1;
-  size_t max_message_bytes = size_t{256} << 20;
+  size_t max_message_bytes = size_t{1} << 30;
+  Clock::duration max_connection_age{0};  // 0 for no limit.
 };
 
 // Serves a Service over gRPC.

@@ -8,6 +8,7 @@
 namespace opserve {
 
 std::shared_ptr<RpcHandler> HandleRunOp(RpcContext context);
+std::shared_ptr<RpcHandler> HandleRunOpStream(RpcContext context);
 std::shared_ptr<RpcHandler> HandleInferShape(RpcContext context);
 std::shared_ptr<RpcHandler> HandleListOps(RpcContext context);
 std::shared_ptr<RpcHandler> HandleDescribeOp(RpcContext context);

@@ -66,7 +66,7 @@ class ReflectionHandler final : public RpcHandler {
   using RpcHandler::RpcHandler;
 
  private:
-  void OnStart() override { Read(service().idle_timeout); }
+  void OnStart() override { Read(service().limits.idle_timeout); }
 
   void OnRead(std::optional<ByteChain> message) override {
     // The answer repeats the request, and protobuf's search takes time for each dot in a name.

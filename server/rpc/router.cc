@@ -13,8 +13,9 @@ namespace {
 
 enum class Role {
   kWork,
-  kReflection,  // Tools keep it open, so a drain does not wait for it.
-  kHealth,      // Always answered.
+  kReflection,   // Tools keep it open, so a drain does not wait for it.
+  kHealthWatch,  // Needs no credentials.
+  kHealthCheck,  // Always answered, so that a probe does not kill a server for being busy.
 };
 
 struct RouteEntry {
@@ -25,11 +26,12 @@ struct RouteEntry {
 
 constexpr auto kRoutes = std::to_array<RouteEntry>({
     {methods::kRunOp, Role::kWork, HandleRunOp},
+    {methods::kRunOpStream, Role::kWork, HandleRunOpStream},
     {methods::kInferShape, Role::kWork, HandleInferShape},
     {methods::kListOps, Role::kWork, HandleListOps},
     {methods::kDescribeOp, Role::kWork, HandleDescribeOp},
-    {methods::kHealthCheck, Role::kHealth, HandleHealthCheck},
-    {methods::kHealthWatch, Role::kHealth, HandleHealthWatch},
+    {methods::kHealthCheck, Role::kHealthCheck, HandleHealthCheck},
+    {methods::kHealthWatch, Role::kHealthWatch, HandleHealthWatch},
     {methods::kReflection, Role::kReflection, HandleReflection},
     {methods::kReflectionAlpha, Role::kReflection, HandleReflection},
 });
@@ -49,10 +51,15 @@ class Refusal final : public RpcHandler {
   const absl::Status reason_;
 };
 
-absl::Status Admit(const RouteEntry& route, const Service& service) {
-  if (route.role == Role::kHealth) return absl::OkStatus();
-  if (service.phase == Service::Phase::kDraining) return Draining();
-  return absl::OkStatus();
+absl::Status Admit(Role role, const Service& service, const Transport& transport) {
+  if (role == Role::kHealthCheck) return absl::OkStatus();
+  if (role != Role::kHealthWatch) {
+    OPSERVE_RETURN_IF_ERROR(service.authenticator.Check(transport));
+    if (service.phase == Service::Phase::kDraining) return Draining();
+  }
+  if (service.open_rpcs < service.limits.max_rpcs) return absl::OkStatus();
+  return ResourceExhausted("the server is overloaded: it has the limit of ",
+                           service.limits.max_rpcs, " open RPCs; try again later");
 }
 
 }  // namespace
@@ -66,7 +73,7 @@ std::shared_ptr<RpcHandler> Route(std::string_view method, Service& service,
         std::move(context), absl::UnimplementedError(Cat("unknown method ", Quote(method))));
   }
   context.rpc = route->method.substr(route->method.rfind('/') + 1);
-  if (absl::Status admitted = Admit(*route, service); !admitted.ok()) {
+  if (absl::Status admitted = Admit(route->role, service, *context.transport); !admitted.ok()) {
     return std::make_shared<Refusal>(std::move(context), std::move(admitted));
   }
   context.delays_shutdown = route->role == Role::kWork;

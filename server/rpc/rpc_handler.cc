@@ -6,11 +6,13 @@
 namespace opserve {
 
 RpcHandler::RpcHandler(RpcContext context) : context_(std::move(context)) {
-  if (context_.delays_shutdown) ++service().open_rpcs;
+  ++service().open_rpcs;
+  if (context_.delays_shutdown) ++service().working_rpcs;
 }
 
 RpcHandler::~RpcHandler() {
-  if (context_.delays_shutdown) --service().open_rpcs;
+  --service().open_rpcs;
+  if (context_.delays_shutdown) --service().working_rpcs;
 }
 
 void RpcHandler::ReadDone(std::optional<ByteChain> message) {
@@ -36,12 +38,12 @@ void RpcHandler::Read(std::optional<Clock::duration> timeout) {
 }
 
 void RpcHandler::Write(MessageWriter message) {
-  write_deadline_ = Clock::now() + service().io_timeout;
+  write_deadline_ = Clock::now() + service().limits.io_timeout;
   context_.transport->Write(std::move(message));
 }
 
 void RpcHandler::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
-  write_deadline_ = Clock::now() + service().io_timeout;
+  write_deadline_ = Clock::now() + service().limits.io_timeout;
   context_.transport->Finish(status, std::move(last));
 }
 
@@ -53,7 +55,7 @@ absl::Status RpcHandler::ConnectionFailure() const {
   return absl::CancelledError("the client stopped before the call was whole");
 }
 
-void RequestHandler::OnStart() { Read(service().io_timeout); }
+void RequestHandler::OnStart() { Read(service().limits.io_timeout); }
 
 void RequestHandler::OnRead(std::optional<ByteChain> message) {
   if (!message) return End(ConnectionFailure());

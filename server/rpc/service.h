@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "core/op_call.h"
 #include "server/engine/engine.h"
+#include "server/rpc/authenticator.h"
 #include "server/rpc/transport.h"
 
 namespace opserve {
@@ -31,6 +32,14 @@ class CallObserver {
   virtual void Record(const CallRecord& record) = 0;
 };
 
+struct ServiceLimits {
+  // How long a client may take to send a message that it owes, or to accept one.
+  Clock::duration io_timeout = std::chrono::seconds(60);
+  // How long a stream may stay open with nothing to do.
+  Clock::duration idle_timeout = std::chrono::minutes(10);
+  int max_rpcs = 10000;
+};
+
 // What all handlers share.
 struct Service {
   enum class Phase {
@@ -41,13 +50,12 @@ struct Service {
 
   const Engine& engine;
   CallObserver& observer;
-  // How long a client may take to send a message that it owes, or to accept one.
-  Clock::duration io_timeout = std::chrono::seconds(60);
-  // How long a stream may stay open with nothing to do.
-  Clock::duration idle_timeout = std::chrono::minutes(10);
+  const ServiceLimits limits = {};
+  const Authenticator authenticator = {};
 
   std::atomic<Phase> phase = Phase::kServing;
-  std::atomic<int64_t> open_rpcs = 0;  // Those that a drain waits for.
+  std::atomic<int64_t> open_rpcs = 0;
+  std::atomic<int64_t> working_rpcs = 0;  // Of the open ones, those that a drain waits for.
 };
 
 inline absl::Status Draining() {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "core/cancellation.h"
@@ -27,6 +28,11 @@ class Transport {
   virtual void Abort() = 0;
 
   virtual Clock::time_point deadline() const = 0;
+
+  // The header of that name, or empty.
+  virtual std::string_view authorization() const = 0;
+  // Whether the client showed a certificate that the server trusts.
+  virtual bool has_client_certificate() const = 0;
 
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;

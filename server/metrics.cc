@@ -1,0 +1,138 @@
+#include "server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "core/status.h"
+#include "server/grpc/listen_check.h"
+
+namespace opserve {
+namespace {
+
+// What is true at the moment of a scrape.
+class Gauges final : public prometheus::Collectable {
+ public:
+  Gauges(const Service& service, const BufferPool& memory) : service_(service), memory_(memory) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    prometheus::Registry registry;
+    const auto add = [&](const char* name, const char* help, auto value) {
+      prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(
+          {}, static_cast<double>(value));
+    };
+    const BufferPool::Usage usage = memory_.usage();
+    add("opserve_memory_limit_bytes", "The memory budget.", usage.limit);
+    add("opserve_memory_used_bytes", "Memory that calls hold.", usage.in_use);
+    add("opserve_memory_peak_bytes", "The most memory that calls have held.", usage.peak_in_use);
+    add("opserve_memory_cached_bytes", "Memory kept for reuse.", usage.cached);
+    const WorkerPool& pool = service_.engine.pool();
+    const WorkerPool::Load load = pool.load();
+    add("opserve_pool_threads", "The size of the worker pool.", pool.threads());
+    add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
+    add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
+    add("opserve_open_rpcs", "RPCs in progress.", service_.open_rpcs.load());
+    return registry.Collect();
+  }
+
+ private:
+  const Service& service_;
+  const BufferPool& memory_;
+};
+
+class PrometheusMetrics final : public Metrics {
+ public:
+  PrometheusMetrics(const Address& address, const Service& service, const BufferPool& memory)
+      : address_(address),
+        engine_(service.engine),
+        gauges_(std::make_shared<Gauges>(service, memory)),
+        exposer_(address.ToString()) {
+    address_.port = static_cast<uint16_t>(exposer_.GetListeningPorts().at(0));
+    exposer_.RegisterCollectable(registry_);
+    exposer_.RegisterCollectable(gauges_);
+  }
+
+  Address address() const override { return address_; }
+
+  void Count(const CallRecord& record) override {
+    // Only our own names become labels, or clients could make series without end.
+    std::string_view op_type = record.op_type;
+    if (!op_type.empty() && !engine_.registry()->Contains(op_type)) op_type = "unknown";
+    const Series series = SeriesFor(record, op_type);
+    series.calls->Increment();
+    if (!record.stats) return;
+    series.queue->Observe(static_cast<double>(record.stats->queue_ns) * 1e-9);
+    series.compute->Observe(static_cast<double>(record.stats->compute_ns) * 1e-9);
+  }
+
+ private:
+  struct Series {
+    prometheus::Counter* calls = nullptr;
+    prometheus::Histogram* queue = nullptr;
+    prometheus::Histogram* compute = nullptr;
+  };
+
+  // Remembered, since finding a series by its labels takes longer than a small call.
+  Series SeriesFor(const CallRecord& record, std::string_view op_type) {
+    static const prometheus::Histogram::BucketBoundaries kSeconds = {
+        1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30};
+    const std::string op(op_type);
+    const std::lock_guard lock(mutex_);
+    Series& series = series_[{record.rpc, op, record.status.code()}];
+    if (series.calls == nullptr) {
+      series.calls = &calls_.Add({{"rpc", std::string(record.rpc)},
+                                  {"op", op},
+                                  {"status", absl::StatusCodeToString(record.status.code())}});
+    }
+    if (record.stats && series.queue == nullptr) {
+      series.queue = &queue_.Add({{"op", op}}, kSeconds);
+      series.compute = &compute_.Add({{"op", op}}, kSeconds);
+    }
+    return series;
+  }
+
+  Address address_;
+  const Engine& engine_;
+  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  prometheus::Family<prometheus::Counter>& calls_ = prometheus::BuildCounter()
+                                                        .Name("opserve_calls_total")
+                                                        .Help("Calls that have ended.")
+                                                        .Register(*registry_);
+  prometheus::Family<prometheus::Histogram>& queue_ =
+      prometheus::BuildHistogram()
+          .Name("opserve_queue_seconds")
+          .Help("Time that calls waited for a worker.")
+          .Register(*registry_);
+  prometheus::Family<prometheus::Histogram>& compute_ =
+      prometheus::BuildHistogram()
+          .Name("opserve_compute_seconds")
+          .Help("Time from allocating outputs to the last block.")
+          .Register(*registry_);
+  std::mutex mutex_;
+  std::map<std::tuple<std::string_view, std::string, absl::StatusCode>, Series> series_;
+  const std::shared_ptr<Gauges> gauges_;
+  prometheus::Exposer exposer_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(const Address& address,
+                                                        const Service& service,
+                                                        const BufferPool& memory) {
+  if (address.is_unix()) return InvalidArgument("--metrics-listen takes HOST:PORT, not a socket");
+  OPSERVE_RETURN_IF_ERROR(CheckCanListen(address));
+  try {
+    return std::make_unique<PrometheusMetrics>(address, service, memory);
+  } catch (const std::exception& error) {
+    return absl::UnavailableError(
+        Cat("cannot serve metrics on ", address.ToString(), ": ", error.what()));
+  }
+}
+
+}  // namespace opserve

@@ -1,0 +1,262 @@
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "core/limits.h"
+#include "core/status.h"
+#include "server/rpc/handlers.h"
+#include "server/rpc/stream_replies.h"
+#include "server/rpc/submit.h"
+
+namespace opserve {
+namespace {
+
+// Many calls on one stream. A call is uploaded, run and answered; its id is taken until the last
+// of its answer has been handed to the transport.
+//
+// Uploads belong to the transport's thread. Results come from any thread, so all else is locked.
+class RunOpStreamHandler final : public RpcHandler {
+ public:
+  using RpcHandler::RpcHandler;
+
+ private:
+  struct Call {
+    Call(uint64_t call_id, std::string type, Clock::time_point now, Clock::time_point deadline)
+        : id(call_id), op_type(std::move(type)), start(now), cancellation(deadline) {}
+
+    const uint64_t id;
+    const std::string op_type;
+    const Clock::time_point start;
+    Cancellation cancellation;
+  };
+
+  struct Upload {
+    Call* call;
+    DecodedCall request;
+    Clock::time_point last_progress;
+  };
+
+  void OnStart() override {
+    const std::lock_guard lock(mutex_);
+    Advance();
+  }
+
+  // Answers wait until the whole message is handled, so that those of its calls leave together.
+  void OnRead(std::optional<ByteChain> message) override {
+    const bool has_ended = !message;
+    SetHandlingMessage();
+    const absl::Status status = has_ended ? absl::OkStatus() : HandleMessage(*std::move(message));
+    if (has_ended || !status.ok()) {
+      FailUploadsIf([](const Upload&) {
+        return InvalidArgument("the stream ended before the call's last chunk");
+      });
+    }
+    const std::lock_guard lock(mutex_);
+    is_reading_ = is_handling_message_ = false;
+    input_has_ended_ = has_ended;
+    if (!status.ok()) Break(status);
+    Advance();
+  }
+
+  void OnWriteDone(bool ok) override {
+    if (!ok) OnClosed();
+    const std::lock_guard lock(mutex_);
+    is_writing_ = false;
+    Advance();
+  }
+
+  void OnClosed() override {
+    const absl::Status failure = ConnectionFailure();
+    {
+      const std::lock_guard lock(mutex_);
+      Break(failure);
+      Advance();
+    }
+    FailUploadsIf([&](const Upload&) { return absl::Status(failure); });
+  }
+
+  void OnTick(Clock::time_point now) override {
+    FailUploadsIf([&](const Upload& upload) {
+      if (now - upload.last_progress < service().limits.io_timeout)
+        return upload.call->cancellation.Check();
+      return absl::DeadlineExceededError("no chunk came for longer than --io-timeout");
+    });
+    const std::lock_guard lock(mutex_);
+    if (calls_.empty() && now - last_active_ >= service().limits.idle_timeout) {
+      Break(absl::DeadlineExceededError("the stream was idle for longer than --idle-timeout"));
+    }
+    Advance();
+  }
+
+  void SetHandlingMessage() {
+    const std::lock_guard lock(mutex_);
+    is_handling_message_ = true;
+  }
+
+  // A failure here is the whole stream's, since it cannot be pinned on one call.
+  absl::Status HandleMessage(ByteChain bytes) {
+    StackMessage<v1::RunOpStreamRequest> request;
+    OPSERVE_ASSIGN_OR_RETURN(const Payloads payloads, ParseMessage(std::move(bytes), *request));
+    if (std::cmp_greater(request->parts_size(), limits::kMaxStreamCalls)) {
+      return ResourceExhausted(request->parts_size(),
+                               " parts in one message are above the limit of ",
+                               limits::kMaxStreamCalls);
+    }
+    for (const v1::CallPart& part : request->parts()) {
+      if (part.has_call()) {
+        OPSERVE_RETURN_IF_ERROR(BeginCall(part, payloads));
+      } else if (part.has_chunk()) {
+        AddChunk(part, payloads);
+      } else if (!part.has_cancel()) {
+        return InvalidArgument("the part for call ", part.id(), " has no call, chunk or cancel");
+      } else if (part.cancel()) {
+        Cancel(part.id());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status BeginCall(const v1::CallPart& part, const Payloads& payloads) {
+    constexpr size_t kLongestKept = 128;
+    const Clock::time_point now = Clock::now();
+    Clock::time_point deadline = transport().deadline();
+    if (part.timeout_ms() > 0) {
+      deadline = std::min(deadline, now + std::chrono::milliseconds(part.timeout_ms()));
+    }
+    std::unique_lock lock(mutex_);
+    if (is_broken()) return failure_;
+    const auto [entry, is_new] = calls_.try_emplace(
+        part.id(), part.id(), part.call().op_type().substr(0, kLongestKept), now, deadline);
+    if (!is_new) return InvalidArgument("call id ", part.id(), " is still in use");
+    Call& call = entry->second;
+    const size_t unanswered = calls_.size() - replies_.size();
+    lock.unlock();
+
+    absl::StatusOr<DecodedCall> request = Admit(part.call(), payloads, unanswered);
+    if (!request.ok()) {
+      Answer(call, request.status());
+    } else if (request->awaits_chunks()) {
+      uploads_.emplace(call.id, Upload{&call, *std::move(request), now});
+    } else {
+      Run(call, *std::move(request));
+    }
+    return absl::OkStatus();
+  }
+
+  // An upload gets all its memory now or is refused, so uploads never wait for one another.
+  absl::StatusOr<DecodedCall> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
+                                    size_t unanswered) const {
+    if (service().phase == Service::Phase::kDraining) return Draining();
+    if (unanswered > limits::kMaxStreamCalls) {
+      return ResourceExhausted("the stream is overloaded: it has the limit of ",
+                               limits::kMaxStreamCalls, " unanswered calls");
+    }
+    const Engine& engine = service().engine;
+    OPSERVE_ASSIGN_OR_RETURN(
+        DecodedCall request,
+        DecodedCall::From(message, payloads, engine.allocator(), Chunks::kAllowed));
+    if (request.awaits_chunks()) OPSERVE_RETURN_IF_ERROR(engine.Validate(request.outline()));
+    return request;
+  }
+
+  void AddChunk(const v1::CallPart& part, const Payloads& payloads) {
+    const auto found = uploads_.find(part.id());
+    if (found == uploads_.end()) return;  // The call has failed, and the client has yet to hear.
+    found->second.last_progress = Clock::now();
+    const absl::Status status = found->second.request.AddChunk(part.chunk(), payloads);
+    if (status.ok() && found->second.request.awaits_chunks()) return;
+    Upload upload = std::move(uploads_.extract(found).mapped());
+    status.ok() ? Run(*upload.call, std::move(upload.request)) : Answer(*upload.call, status);
+  }
+
+  void Cancel(uint64_t id) {
+    if (const auto upload = uploads_.extract(id)) {
+      return Answer(*upload.mapped().call, absl::CancelledError("the call was cancelled"));
+    }
+    const std::lock_guard lock(mutex_);
+    if (const auto call = calls_.find(id); call != calls_.end()) call->second.cancellation.Cancel();
+  }
+
+  // `verdict` gives each upload's failure, or ok to keep it.
+  void FailUploadsIf(absl::FunctionRef<absl::Status(const Upload&)> verdict) {
+    std::erase_if(uploads_, [&](const auto& entry) {
+      const absl::Status status = verdict(entry.second);
+      if (!status.ok()) Answer(*entry.second.call, status);
+      return !status.ok();
+    });
+  }
+
+  void Run(Call& call, DecodedCall request) {
+    SubmitDecoded(service().engine, std::move(request), call.cancellation,
+                  [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
+                    Answer(call, std::move(result));
+                  });
+  }
+
+  // `call` may be gone afterwards.
+  void Answer(const Call& call, absl::StatusOr<OpResult> result) {
+    const Clock::time_point now = Clock::now();
+    const auto stats = result.ok() ? std::optional(result->stats) : std::nullopt;
+    service().observer.Record(
+        {rpc(), call.op_type, result.status(), stats, now - call.start, transport(), call.id});
+    const std::lock_guard lock(mutex_);
+    last_active_ = now;
+    replies_.Add(call.id, std::move(result));
+    Advance();
+  }
+
+  // The rest need `mutex_`.
+
+  bool is_broken() const { return !failure_.ok(); }
+
+  void Break(const absl::Status& failure) {
+    failure_.Update(failure);
+    for (auto& [id, call] : calls_) call.cancellation.Cancel();
+  }
+
+  // Starts whatever can be started now.
+  void Advance() {
+    if (is_handling_message_ || has_finished_) return;
+    if (is_broken()) replies_.Clear(ended_);
+    if (!is_writing_ && !replies_.empty()) {
+      is_writing_ = true;
+      Write(replies_.NextMessage(ended_));
+    }
+    for (const uint64_t id : ended_) calls_.erase(id);
+    ended_.clear();
+
+    const bool is_draining = service().phase == Service::Phase::kDraining;
+    if (calls_.empty() && !is_writing_ && (input_has_ended_ || is_broken() || is_draining)) {
+      has_finished_ = true;
+      return Finish(input_has_ended_ || is_broken() ? failure_ : Draining());
+    }
+    // Not reading is the brake on a client that does not read its answers.
+    if (!is_reading_ && !input_has_ended_ && !is_broken() &&
+        replies_.size() < limits::kMaxStreamCalls) {
+      is_reading_ = true;
+      Read(std::nullopt);
+    }
+  }
+
+  std::unordered_map<uint64_t, Upload> uploads_;
+
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, Call> calls_;
+  StreamReplies replies_;
+  std::vector<uint64_t> ended_;
+  absl::Status failure_;
+  Clock::time_point last_active_ = Clock::now();
+  bool is_reading_ = false;
+  bool is_handling_message_ = false;
+  bool is_writing_ = false;
+  bool input_has_ended_ = false;
+  bool has_finished_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<RpcHandler> HandleRunOpStream(RpcContext context) {
+  return std::make_shared<RunOpStreamHandler>(std::move(context));
+}
+
+}  // namespace opserve

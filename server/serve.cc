@@ -1,0 +1,131 @@
+#include "server/serve.h"
+
+#include <malloc.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "absl/time/time.h"
+#include "core/buffer_pool.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "server/call_log.h"
+#include "server/metrics.h"
+
+namespace opserve {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+sigset_t StopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  return signals;
+}
+
+// Returns false if none came in time.
+bool WaitForStopSignal(Clock::duration timeout) {
+  const sigset_t signals = StopSignals();
+  const timespec limit = absl::ToTimespec(absl::FromChrono(timeout));
+  return sigtimedwait(&signals, nullptr, &limit) > 0;
+}
+
+struct Observer final : CallObserver {
+  void Record(const CallRecord& record) override {
+    LogCall(record);
+    if (metrics != nullptr) metrics->Count(record);
+  }
+
+  Metrics* metrics = nullptr;
+};
+
+// gRPC takes its read buffers from malloc, which by default would hand their pages back after each
+// large message and fault them in again for the next.
+void KeepFreedHeap() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+void ReleaseIdleMemory(BufferPool& memory) {
+  memory.ReleaseIdle();
+  const BufferPool::Usage usage = memory.usage();
+  if (usage.in_use + usage.cached == 0) malloc_trim(0);
+}
+
+void Announce(const ServerOptions& options, const GrpcServer& server, const Metrics* metrics) {
+  Log(LogLevel::kInfo, "starting",
+      {{"threads", options.threads}, {"memory_limit", FormatBytes(options.memory_limit)}});
+  if (metrics != nullptr) {
+    Log(LogLevel::kInfo, "serving metrics", {{"address", metrics->address().ToString()}});
+  }
+  for (const Address& address : server.addresses()) {
+    const LogField field = {"address", address.ToString()};
+    if (options.IsExposed(address)) {
+      Log(LogLevel::kWarning,
+          "unauthenticated: anyone who can reach this address can call; see --token-file and "
+          "--tls-client-ca",
+          {field});
+    } else if (!address.IsLocal() && options.grpc.tls.certificate.empty()) {
+      Log(LogLevel::kWarning, "tokens cross the network in the clear; see --tls-cert", {field});
+    }
+    Log(LogLevel::kInfo, "listening", {field});
+  }
+}
+
+// A second signal cuts this short.
+void Drain(const ServerOptions& options, Service& service) {
+  service.phase = Service::Phase::kLeaving;
+  Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", service.working_rpcs.load()}});
+  bool is_hurried = WaitForStopSignal(options.drain_delay);
+  service.phase = Service::Phase::kDraining;
+  const Clock::time_point deadline = Clock::now() + options.grace_period;
+  while (!is_hurried && service.working_rpcs > 0 && Clock::now() < deadline) {
+    is_hurried = WaitForStopSignal(milliseconds(10));
+  }
+  if (const int64_t left = service.working_rpcs; left > 0) {
+    Log(LogLevel::kWarning, "cancelling the calls that have not finished", {{"open_rpcs", left}});
+  }
+}
+
+}  // namespace
+
+void BlockStopSignals() {
+  const sigset_t signals = StopSignals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+absl::Status Serve(const ServerOptions& options) {
+  KeepFreedHeap();
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const OpRegistry> registry, BuiltInRegistry());
+  BufferPool memory(options.memory_limit);
+  auto pool = std::make_unique<WorkerPool>(options.threads);
+  const Engine engine(registry, *pool, memory, options.max_queued);
+  Observer observer;
+  Service service{engine, observer, options.limits,
+                  Authenticator(options.tokens, !options.grpc.tls.client_ca.empty())};
+  std::unique_ptr<Metrics> metrics;
+  if (options.metrics_address) {
+    OPSERVE_ASSIGN_OR_RETURN(metrics, Metrics::Start(*options.metrics_address, service, memory));
+    observer.metrics = metrics.get();
+  }
+  OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, service));
+  Announce(options, *server, metrics.get());
+
+  while (!WaitForStopSignal(seconds(10))) ReleaseIdleMemory(memory);
+
+  Drain(options, service);
+  if (!server->Stop(seconds(2))) {
+    Log(LogLevel::kWarning, "exiting while a kernel or a connection is still busy");
+    StopLogging();
+    std::_Exit(EXIT_SUCCESS);
+  }
+  metrics.reset();
+  pool.reset();  // A worker may still be letting go of a call, which refers to the server.
+  return absl::OkStatus();
+}
+
+}  // namespace opserve

@@ -19,6 +19,7 @@ struct BackendOptions {
 
   // For a server.
   std::string address = "127.0.0.1:50051";
+  ClientOptions connection;
 
   // For the engine in this process.
   std::optional<int> threads;

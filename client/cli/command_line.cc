@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/time.h"
+#include "client/cli/security_flags.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -40,15 +40,10 @@ std::string ShieldLiteral(const char* argument) {
 }
 
 absl::StatusOr<std::chrono::milliseconds> ParseTimeout(const std::string& text) {
-  absl::Duration timeout;
-  const bool is_duration =
-      absl::ParseDuration(text, &timeout) || absl::ParseDuration(text + "s", &timeout);
-  if (!is_duration || timeout <= absl::ZeroDuration()) {
-    return InvalidArgument("--timeout takes a time above zero, such as 30, 1.5s or 200ms, not ",
-                           Quote(text));
-  }
-  const absl::Duration longest = absl::Hours(24 * 365);  // Keeps a deadline from overflowing.
-  return absl::ToChronoMilliseconds(absl::Ceil(std::min(timeout, longest), absl::Milliseconds(1)));
+  const absl::StatusOr<std::chrono::milliseconds> timeout = ParseDuration(text);
+  if (timeout.ok() && timeout->count() > 0) return *timeout;
+  return InvalidArgument("--timeout takes a time above zero, such as 30, 1.5s or 200ms, not ",
+                         Quote(text));
 }
 
 absl::StatusOr<int> ParseThreads(const std::string& text) {
@@ -108,6 +103,16 @@ class Parser {
   void AddSharedOptions(CLI::App& app) {
     AddSingle(app, "--server", "HOST:PORT", server_,
               Cat("The server; default $OPSERVE_SERVER, else ", line_.backend.address));
+    app.add_flag("--tls", security_.tls, "Use TLS; the other --tls options imply it");
+    AddSingle(app, "--tls-ca", "FILE", security_.ca_file,
+              "Trust these authorities, not the system's");
+    AddSingle(app, "--tls-cert", "FILE", security_.certificate_file,
+              "Show this client certificate");
+    AddSingle(app, "--tls-key", "FILE", security_.key_file, "Its private key");
+    AddSingle(app, "--tls-server-name", "NAME", security_.server_name,
+              "The name in the server's certificate, if not its host");
+    AddSingle(app, "--token-file", "FILE", security_.token_file,
+              "Send the first token in this file; default $OPSERVE_TOKEN");
     app.add_flag("--local", line_.backend.local, "Run operators in this process, with no server");
     AddSingle(app, "--threads", "N", threads_, "With --local: the threads to compute on");
     app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
@@ -154,6 +159,9 @@ class Parser {
     } else if (from_environment != nullptr && *from_environment != '\0') {
       backend.address = from_environment;
     }
+    if (!backend.local) {
+      OPSERVE_ASSIGN_OR_RETURN(backend.connection, ReadSecurity(security_));
+    }
     if (threads_) {
       OPSERVE_ASSIGN_OR_RETURN(backend.threads, ParseThreads(*threads_));
     }
@@ -179,6 +187,7 @@ class Parser {
   std::vector<std::string> command_names_;
   CommandLine line_;
   std::optional<std::string> server_;
+  SecurityFlags security_;
   std::optional<std::string> threads_;
   std::optional<std::string> timeout_;
 };

@@ -42,5 +42,7 @@ int main(int argc, char** argv) {
   // A write that fails should return, so that its cause is told and its temporary file removed.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // gRPC would add log lines to the one that names a failure.
+  setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);
   return opserve::cli::Main({argv + 1, argv + argc});
 }

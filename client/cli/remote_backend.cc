@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "client/cli/backend.h"
+#include "client/cli/progress_line.h"
 #include "core/status.h"
 
 namespace opserve::cli {
@@ -8,10 +9,14 @@ namespace {
 
 class RemoteBackend final : public Backend {
  public:
-  RemoteBackend(Client client, const CallOptions& options)
-      : client_(std::move(client)), options_(options) {}
+  RemoteBackend(Client client, CallOptions options)
+      : client_(std::move(client)), options_(std::move(options)) {}
 
-  absl::StatusOr<OpResult> Run(OpCall call) const override { return client_.Run(call, options_); }
+  absl::StatusOr<OpResult> Run(OpCall call) const override {
+    ProgressLine line;
+    const auto show = [&line](const Progress& progress) { line.Show(progress); };
+    return client_.Run(call, {.timeout = options_.timeout, .on_progress = show});
+  }
 
   absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const override {
     return client_.Infer(call, options_);
@@ -35,7 +40,7 @@ class RemoteBackend final : public Backend {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Backend>> OpenRemoteBackend(const BackendOptions& options) {
-  OPSERVE_ASSIGN_OR_RETURN(Client client, Client::Connect(options.address));
+  OPSERVE_ASSIGN_OR_RETURN(Client client, Client::Connect(options.address, options.connection));
   return std::make_unique<RemoteBackend>(std::move(client),
                                          CallOptions{.timeout = options.timeout});
 }

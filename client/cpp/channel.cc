@@ -4,17 +4,51 @@
 #include <grpcpp/security/credentials.h>
 
 #include "core/address.h"
+#include "core/secret_files.h"
 #include "core/status.h"
 
 namespace opserve {
+namespace {
 
-absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& /*options*/) {
-  OPSERVE_RETURN_IF_ERROR(ParseAddress(address).status());
+grpc::ChannelArguments Arguments(const ClientOptions& options) {
   grpc::ChannelArguments arguments;
-  // gRPC's own retries keep a copy of each request, and cannot know if a result is half read.
+  // gRPC's own retries keep a copy of each request, and stop once a result has begun.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return Channel{address, std::make_unique<grpc::GenericStub>(grpc::CreateCustomChannel(
-                              address, grpc::InsecureChannelCredentials(), arguments))};
+  // Over all the addresses of a name. The defaults would take minutes to notice a replica return.
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  // A machine that dies closes no connection; without pings, a call to it would wait forever.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  if (options.tls && !options.tls->server_name.empty()) {
+    arguments.SetSslTargetNameOverride(options.tls->server_name);
+  }
+  return arguments;
+}
+
+std::shared_ptr<grpc::ChannelCredentials> Credentials(const std::optional<ClientTls>& tls) {
+  if (!tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({tls->authorities, tls->key, tls->certificate});
+}
+
+}  // namespace
+
+absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options) {
+  OPSERVE_ASSIGN_OR_RETURN(const Address parsed, ParseAddress(address));
+  if (!options.token.empty() && !IsHeaderWord(options.token)) {
+    return InvalidArgument("the token must be printable ASCII without spaces");
+  }
+  if (options.tls && options.tls->certificate.empty() != options.tls->key.empty()) {
+    return InvalidArgument("a client certificate and its key must be given together");
+  }
+  // With the scheme, a host may be called "dns" or "ipv4".
+  const std::string target = (parsed.is_unix() ? "" : "dns:///") + parsed.ToString();
+  return Channel{address, options.token.empty() ? "" : "Bearer " + options.token,
+                 std::make_unique<grpc::GenericStub>(grpc::CreateCustomChannel(
+                     target, Credentials(options.tls), Arguments(options)))};
 }
 
 }  // namespace opserve

@@ -2,6 +2,7 @@
 
 #include <grpcpp/generic/generic_stub.h>
 
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -9,9 +10,10 @@
 
 namespace opserve {
 
-// The way to a server, and what every RPC to it carries.
+// The way to the servers at one address, and what every RPC to them carries.
 struct Channel {
   std::string address;
+  std::string authorization;  // Empty for none.
   std::unique_ptr<grpc::GenericStub> stub;
 };
 

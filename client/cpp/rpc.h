@@ -1,30 +1,30 @@
 #pragma once
 
-#include <grpcpp/client_context.h>
-#include <grpcpp/completion_queue.h>
-
-#include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "client/cpp/channel.h"
+#include "core/cancellation.h"
 #include "protos/byte_chain.h"
 #include "protos/message_writer.h"
 
 namespace opserve {
 
-// Gives each message to send, and says whether it is the last.
 struct Outgoing {
   MessageWriter message;
   bool is_last = true;
 };
-using MessageSource = absl::FunctionRef<Outgoing()>;
+
+// Gives the next message to send, or nothing to wait until one more has been received.
+using MessageSource = absl::FunctionRef<std::optional<Outgoing>()>;
 
 // Takes each message received. A failure cancels the RPC and becomes its result.
 using MessageSink = absl::FunctionRef<absl::Status(ByteChain)>;
 
-// Makes one RPC, sending and receiving at the same time, and waits for its status.
-absl::Status Exchange(const Channel& channel, const std::string& method, const CallOptions& options,
+// Makes one RPC, sending and receiving at the same time, and waits for its status. A connection
+// that fails or breaks gives Unavailable. REQUIRES: `source` has a first message.
+absl::Status Exchange(const Channel& channel, const std::string& method, Clock::time_point deadline,
                       MessageSource source, MessageSink sink);
 
 }  // namespace opserve

@@ -1,8 +1,11 @@
 """Starts the real server, and calls it as any stock gRPC client would."""
 
+import contextlib
 import functools
+import http.client
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -105,6 +108,9 @@ class Client:
 
         unary, stream = self.channel.unary_unary, self.channel.unary_stream
         self.run_op = method(stream, SERVICE + "RunOp", pb.RunOpResponse)
+        self.run_op_stream = method(
+            self.channel.stream_stream, SERVICE + "RunOpStream", pb.RunOpStreamResponse
+        )
         self.infer_shape = method(unary, SERVICE + "InferShape", pb.InferShapeResponse)
         self.list_ops = method(unary, SERVICE + "ListOps", pb.ListOpsResponse)
         self.describe_op = method(unary, SERVICE + "DescribeOp", pb.DescribeOpResponse)
@@ -143,10 +149,33 @@ def clean_environment(extra=None):
     return kept | (extra or {})
 
 
+def refusal(*flags, env=None):
+    """What a server that must not start says."""
+    result = subprocess.run(
+        [SERVER, *flags],
+        env=clean_environment(env),
+        capture_output=True,
+        text=True,
+        timeout=60,
+        check=False,
+    )
+    assert result.returncode > 0
+    assert result.stderr.count("\n") == 1, result.stderr
+    return result.stderr
+
+
+def require_tool(name):
+    """Skips the test if a program is missing, unless all are required, as they are in CI."""
+    if not shutil.which(name):
+        assert not os.environ.get("OPSERVE_REQUIRE_TOOLS"), f"{name} is not installed"
+        pytest.skip(f"{name} is not installed")
+
+
 class Server:
     """An opserve-server on loopback. Leaving the `with` block checks that it exits cleanly."""
 
-    def __init__(self, *flags, listen=("127.0.0.1:0",), env=None):
+    def __init__(self, *flags, listen=("127.0.0.1:0",), env=None, metrics=False):
+        flags += ("--metrics-listen=127.0.0.1:0",) * metrics
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         command = [SERVER, *(f"--listen={address}" for address in listen), *map(str, flags)]
@@ -168,6 +197,15 @@ class Server:
     @property
     def log(self):
         return self._log.read_text()
+
+    def metrics(self):
+        """Each series, with its labels as served, and its value."""
+        address = re.search(r"serving metrics.*?(127[\d.:]+)", self.log)[1]
+        with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        samples = [line.rpartition(" ") for line in lines if not line.startswith("#")]
+        return {series: float(value) for series, _, value in samples}
 
     def kill(self):
         self.process.kill()

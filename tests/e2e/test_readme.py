@@ -1,13 +1,11 @@
 """Runs the README's `console` examples and compares what they print."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from harness import BUILD, ROOT, clean_environment
+from harness import BUILD, ROOT, clean_environment, require_tool
 
 
 def examples():
@@ -24,9 +22,8 @@ def without_times(text):
 
 @pytest.mark.parametrize(("command", "printed"), examples())
 def test_example(server, tmp_path, command, printed):
-    if command.startswith("grpcurl") and not shutil.which("grpcurl"):
-        assert not os.environ.get("OPSERVE_REQUIRE_TOOLS"), "grpcurl is not installed"
-        pytest.skip("grpcurl is not installed")
+    if command.startswith("grpcurl"):
+        require_tool("grpcurl")
     (tmp_path / "build").symlink_to(BUILD)
     np.save(tmp_path / "logits.npy", np.arange(6, dtype=np.float32).reshape(2, 3))
     result = subprocess.run(

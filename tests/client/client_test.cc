@@ -1,0 +1,121 @@
+// The C++ client, against servers in this process on loopback.
+#include "opserve/client.h"
+
+#include "server/grpc/grpc_server.h"
+#include "tests/support/echo_service.h"
+#include "tests/support/status_matchers.h"
+
+namespace opserve::testing {
+namespace {
+
+using Code = absl::StatusCode;
+
+class Replica : public EchoService {
+ public:
+  explicit Replica(uint16_t port = 0) {
+    const GrpcOptions options = {
+        .addresses = {{"127.0.0.1", port, ""}}, .tls = {}, .max_message_bytes = size_t{5} << 20};
+    server_ = Must(GrpcServer::Start(options, service));
+  }
+  ~Replica() override {
+    EXPECT_TRUE(server_->Stop(std::chrono::minutes(1)));
+    EXPECT_EQ(MemoryInUse(), 0);
+  }
+
+  std::string address() const { return server_->addresses()[0].ToString(); }
+  uint16_t port() const { return server_->addresses()[0].port; }
+
+ private:
+  std::unique_ptr<GrpcServer> server_;
+};
+
+TEST(Client, SendsLargeInputsInChunksAndReportsProgress) {
+  const Replica replica;
+  const Client client = Must(Client::Connect(replica.address()));
+  for (const int32_t count :
+       {0, 5, 1 << 20, (3 << 20) + 1}) {  // The last is above the message limit.
+    const OpCall call = EchoCall(count);
+    Progress last;
+    EXPECT_TRUE(IsEchoOf(call, client.Run(call, {.on_progress = [&](const Progress& progress) {
+                                            last = progress;
+                                          }})));
+    EXPECT_THAT((std::array{last.bytes_sent, last.bytes_to_send, last.bytes_received,
+                            last.bytes_to_receive}),
+                ::testing::Each(count * 4));
+  }
+}
+
+TEST(Client, StopsSendingWhatWasRefused) {
+  const Replica replica;
+  Progress last;
+  const auto result = Must(Client::Connect(replica.address()))
+                          .Run({"Probe", {Zeros(DType::kInt8, {400 << 20})}},
+                               {.on_progress = [&](const Progress& progress) { last = progress; }});
+  EXPECT_THAT(result, FailsWith(Code::kResourceExhausted, "above the memory limit"));
+  EXPECT_LT(last.bytes_sent, last.bytes_to_send);
+}
+
+TEST(Client, RunManyKeepsOrderAndSeparatesFailures) {
+  const Replica replica;
+  const Client client = Must(Client::Connect(replica.address()));
+  std::vector<OpCall> calls(3000);
+  for (int32_t i = 0; i < 3000; ++i) calls[i] = EchoCall(i % 1000 == 1 ? 1500000 : i % 7, i);
+  calls[1234].op_type = "Nope";
+  const std::vector<absl::StatusOr<OpResult>> results = client.RunMany(calls);
+  for (size_t i = 0; i < calls.size(); ++i)
+    ASSERT_EQ(IsEchoOf(calls[i], results.at(i)), i != 1234) << i;
+  EXPECT_THAT(results[1234], FailsWith(Code::kNotFound, "Nope"));
+  EXPECT_TRUE(client.RunMany({}).empty());
+}
+
+TEST(Client, ATimeoutStopsTheKernelAndABrokenKernelIsNotRetried) {
+  const Replica replica;
+  const Client client = Must(Client::Connect(replica.address()));
+  EXPECT_THAT(client.Run({"Probe", {Zeros(DType::kDouble, {})}}),
+              FailsWith(Code::kInternal, "broken"));
+  EXPECT_EQ(replica.calls_recorded, 1);
+  EXPECT_EQ(client.Run(EndlessCall(), {.timeout = std::chrono::milliseconds(50)}).status().code(),
+            Code::kDeadlineExceeded);
+}
+
+TEST(Client, TakesTurnsAndAvoidsADrainingReplica) {
+  Replica first;
+  Replica second;
+  const Client client =
+      Must(Client::Connect(first.address() + ", " + second.address(), {.retries = 0}));
+  const OpCall call = EchoCall(2);
+  for (int i = 0; i < 6; ++i) EXPECT_THAT(client.Run(call), IsOk());
+  EXPECT_EQ(first.calls_recorded, 3);
+  first.service.phase = Service::Phase::kDraining;
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(IsEchoOf(call, client.Run(call)));
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(IsEchoOf(call, client.RunMany({&call, 1})[0]));
+  EXPECT_THAT(client.CheckHealth(), IsOk());
+  second.service.phase = Service::Phase::kDraining;
+  EXPECT_THAT(client.Run(call), FailsWith(Code::kUnavailable, "shutting down"));
+  EXPECT_THAT(client.CheckHealth(), FailsWith(Code::kUnavailable, "NOT_SERVING"));
+}
+
+TEST(Client, RetriesUntilTheServerIsBack) {
+  std::optional<Replica> replica(std::in_place);
+  const std::string address = replica->address();
+  const uint16_t port = replica->port();
+  replica.reset();
+  EXPECT_THAT(Must(Client::Connect(address, {.retries = 1})).ListOps(),
+              FailsWith(Code::kUnavailable, "cannot reach " + address));
+  const std::jthread restart([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    replica.emplace(port);
+  });
+  EXPECT_TRUE(
+      IsEchoOf(EchoCall(2), Must(Client::Connect(address, {.retries = 30})).Run(EchoCall(2))));
+}
+
+TEST(Client, RefusesBadSettings) {
+  EXPECT_THAT(Client::Connect("127.0.0.1:1,"), IsInvalid("is not an address"));
+  EXPECT_THAT(Client::Connect("127.0.0.1:1", {.token = "a\nb"}), IsInvalid("printable ASCII"));
+  EXPECT_THAT(Client::Connect("127.0.0.1:1", {.tls = ClientTls{.key = "k"}}),
+              IsInvalid("together"));
+}
+
+}  // namespace
+}  // namespace opserve::testing

@@ -1,0 +1,66 @@
+"""Metrics, logs and the CLI's progress line."""
+
+import json
+import os
+import pty
+import subprocess
+
+import numpy as np
+import pytest
+from harness import CLI, Client, Server, failure, request, wait_for
+
+HOSTILE = 'x"\\\n\x1b[2J算 level=error'
+
+
+def test_metrics_count_calls_under_our_own_names():
+    with Server("--threads=3", "--memory-limit=64MiB", metrics=True) as server:
+        with Client(server.address) as client:
+            for size in (1, 1 << 20):
+                client.run("Acos", np.zeros(size, np.float32))
+            for name in ("Acos", "made-up-1", "made-up-2"):
+                failure(lambda name=name: client.run(name))
+            failure(lambda: client.channel.unary_unary("/made-up/3")(b""))
+        wait_for(lambda: server.metrics()["opserve_memory_used_bytes"] == 0, "the last write")
+        metrics = server.metrics()
+    assert metrics['opserve_calls_total{op="Acos",rpc="RunOp",status="OK"}'] == 2
+    assert metrics['opserve_calls_total{op="Acos",rpc="RunOp",status="INVALID_ARGUMENT"}'] == 1
+    assert metrics['opserve_calls_total{op="unknown",rpc="RunOp",status="NOT_FOUND"}'] == 2
+    assert metrics['opserve_queue_seconds_count{op="Acos"}'] == 2
+    assert metrics['opserve_compute_seconds_sum{op="Acos"}'] > 0
+    assert metrics["opserve_pool_threads"] == 3
+    assert metrics["opserve_memory_limit_bytes"] == 64 << 20
+    assert metrics["opserve_memory_cached_bytes"] >= 8 << 20
+    assert not [series for series in metrics if "made-up" in series]
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_logs_carry_request_ids_and_escape_client_text(log_format):
+    with Server(f"--log-format={log_format}") as server, Client(server.address) as client:
+        named = client.run_op(request(HOSTILE), metadata=[("x-request-id", 'mine"1')])
+        assert dict(failure(lambda: list(named)).trailing_metadata())["x-request-id"] == 'mine"1'
+        made_up = dict(failure(lambda: client.run("Nope")).trailing_metadata())["x-request-id"]
+        wait_for(lambda: made_up in server.log, "the log line")
+        lines = server.log.splitlines()
+    assert all(line.isprintable() for line in lines)
+    (hostile,) = [line for line in lines if "level=error" in line]
+    if log_format == "json":
+        assert {json.loads(line)["level"] for line in lines} == {"info"}
+        assert json.loads(hostile)["request_id"] == 'mine"1'
+        assert json.loads(hostile)["op"] == r'x"\\n\x1b[2J算 level=error'
+    else:
+        assert r' info call failed request_id="mine\"1" ' in hostile
+
+
+def test_progress_shows_only_on_a_terminal(server, tmp_path, cli):
+    np.save(tmp_path / "x.npy", np.ones(8 << 20, np.float32))
+    arguments = ["run", "Acos", "x=@x.npy", "--out", "y.npy", "--server", server.address]
+    assert cli(*arguments, cwd=tmp_path).stderr == ""
+    ours, theirs = pty.openpty()
+    try:
+        subprocess.run([CLI, *arguments], cwd=tmp_path, stderr=theirs, check=True)
+        shown = os.read(ours, 1 << 16).decode()
+    finally:
+        os.close(ours)
+        os.close(theirs)
+    assert "sending 0 B of 32 MiB (0%)" in shown
+    assert not np.load(tmp_path / "y.npy").any()

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
@@ -18,6 +20,14 @@ class Parallel {
   // blocks too, and idle threads join in, so this may be nested and called from anywhere. If a
   // block throws, the blocks not yet begun are skipped and the exception is rethrown here.
   virtual void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) = 0;
+
+  // ParallelFor for copying or filling memory: calls `work(offset, size)` to cover `bytes`.
+  void ForEachByteRange(size_t bytes, absl::FunctionRef<void(size_t, size_t)> work) {
+    static constexpr size_t kRangeBytes = size_t{1} << 20;
+    ParallelFor(static_cast<int64_t>((bytes + kRangeBytes - 1) / kRangeBytes), [&](size_t range) {
+      work(range * kRangeBytes, std::min(kRangeBytes, bytes - (range * kRangeBytes)));
+    });
+  }
 };
 
 }  // namespace opserve

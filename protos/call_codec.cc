@@ -116,9 +116,15 @@ absl::Status DecodedCall::AddChunk(const v1::InputChunk& chunk, const Payloads& 
   return absl::OkStatus();
 }
 
-OpCall DecodedCall::Finish() && {
+OpCall DecodedCall::Finish(Parallel* pool) && {
   const Payloads payloads = std::move(payloads_);
-  for (const auto& [field, target] : copies_) payloads.CopyTo(field, target.data());
+  for (const auto& copy : copies_) {
+    const auto copy_part = [&](size_t offset, size_t size) {
+      payloads.CopyPart(copy.first, offset, size, copy.second.data() + offset);
+    };
+    const size_t size = copy.second.size();
+    pool == nullptr ? copy_part(0, size) : pool->ForEachByteRange(size, copy_part);
+  }
   copies_.clear();
   return std::move(call_);
 }

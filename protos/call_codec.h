@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/op_call.h"
+#include "core/parallel.h"
 #include "opserve/v1/op_service.pb.h"
 #include "protos/message_parser.h"
 #include "protos/message_writer.h"
@@ -35,8 +36,9 @@ class DecodedCall {
   // Fails with InvalidArgument unless the chunk continues an input that is not yet whole.
   absl::Status AddChunk(const v1::InputChunk& chunk, const Payloads& payloads);
 
-  // Copies the payloads and lets the message go. REQUIRES: !awaits_chunks().
-  OpCall Finish() &&;
+  // Copies the payloads, with the help of any `pool`, and lets the message go.
+  // REQUIRES: !awaits_chunks().
+  OpCall Finish(Parallel* pool = nullptr) &&;
 
  private:
   template <typename Request>

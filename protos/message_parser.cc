@@ -145,12 +145,12 @@ size_t Payloads::SizeOf(const std::string& field) const {
   return are_inline() ? field.size() : ReadNote(field).size;
 }
 
-void Payloads::CopyTo(const std::string& field, std::byte* target) const {
+void Payloads::CopyPart(const std::string& field, size_t offset, size_t size,
+                        std::byte* target) const {
   if (are_inline()) {
-    std::memcpy(target, field.data(), field.size());
+    std::memcpy(target, field.data() + offset, size);
   } else {
-    const PayloadNote note = ReadNote(field);
-    message_.CopyTo(note.offset, note.size, target);
+    message_.CopyTo(ReadNote(field).offset + offset, size, target);
   }
 }
 

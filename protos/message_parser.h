@@ -33,7 +33,11 @@ class Payloads {
 
   bool are_inline() const { return message_.size() == 0; }
   size_t SizeOf(const std::string& field) const;
-  void CopyTo(const std::string& field, std::byte* target) const;
+  void CopyTo(const std::string& field, std::byte* target) const {
+    CopyPart(field, 0, SizeOf(field), target);
+  }
+  // REQUIRES: offset + size <= SizeOf(field).
+  void CopyPart(const std::string& field, size_t offset, size_t size, std::byte* target) const;
 
  private:
   ByteChain message_;

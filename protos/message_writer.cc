@@ -60,6 +60,7 @@ std::string MessageWriter::Flatten() const {
 }
 
 void MessageWriter::AppendVarint(uint64_t value) {
+  if (value < 0x80) return bytes_.push_back(static_cast<char>(value));
   std::array<uint8_t, 10> varint;
   const uint8_t* end =
       google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, varint.data());

@@ -24,8 +24,11 @@ class MessageWriter {
     Buffer payload;
   };
 
-  MessageWriter() = default;
-  explicit MessageWriter(const google::protobuf::MessageLite& message) { AddFieldsOf(message); }
+  // Room for a small message spares it several reallocations.
+  MessageWriter() { bytes_.reserve(200); }
+  explicit MessageWriter(const google::protobuf::MessageLite& message) : MessageWriter() {
+    AddFieldsOf(message);
+  }
 
   void AddFieldsOf(const google::protobuf::MessageLite& message);
   void AddVarint(int field, uint64_t value);

@@ -108,7 +108,7 @@ void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.Add("--threads", "N", options.threads, Count(kMostThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
   flags.Add("--io-threads", "N", options.grpc.io_threads, Count(kMostThreads),
-            "Threads for the network and small calls [half of those CPUs]");
+            "Threads for the network and small calls [a quarter of those CPUs]");
   flags.Add("--max-connection-age", "TIME", options.grpc.max_connection_age, ParseDuration,
             "Make clients reconnect after about this long; 0 for never [0]");
   flags.Add("--drain-delay", "TIME", options.drain_delay, ParseDuration,
@@ -176,7 +176,7 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   ServerOptions options;
   options.grpc.addresses = {*ParseAddress("127.0.0.1:50051")};
   options.threads = AvailableCpus();
-  options.grpc.io_threads = (options.threads + 1) / 2;
+  options.grpc.io_threads = (options.threads + 3) / 4;
   options.memory_limit = AvailableMemory() / 2;
 
   CLI::App app("Serves tensor operators over gRPC.", "opserve-server");

@@ -77,14 +77,10 @@ absl::Status ReserveOutputs(BoundCall& call, Allocator& allocator) {
 
 void ClearOutputs(BoundCall& call, Parallel& pool) {
   if (call.prototype->info.writes_every_byte) return;
-  constexpr size_t kBlockBytes = size_t{1} << 20;
   for (const Tensor& output : call.outputs.tensors) {
-    const size_t size = output.data.size();
-    pool.ParallelFor(
-        static_cast<int64_t>((size + kBlockBytes - 1) / kBlockBytes), [&](size_t block) {
-          const size_t begin = block * kBlockBytes;
-          std::memset(output.data.data() + begin, 0, std::min(kBlockBytes, size - begin));
-        });
+    pool.ForEachByteRange(output.data.size(), [&](size_t offset, size_t size) {
+      std::memset(output.data.data() + offset, 0, size);
+    });
   }
 }
 

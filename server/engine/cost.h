@@ -9,11 +9,11 @@
 
 namespace opserve {
 
-// Up to here, running a call takes less time than handing it to another thread and back.
-inline constexpr int64_t kInlineCost = int64_t{1} << 17;
-
 // The work on these tensors. One of unknown size counts as huge.
 int64_t EstimateCost(const OpInfo& info, std::span<const Tensor> tensors);
+
+// Whether a call of this cost is better run on the thread that has it than handed to another.
+bool IsCheap(const BoundCall& call, int64_t cost);
 
 // The blocks for a block operator's call of this cost: at least 1, and at most the extent that
 // blockDimByIndex names. It does not depend on the thread count, and so neither do the results.

@@ -149,7 +149,7 @@ void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& can
                       Done done) const {
   if (!call.ok()) return done(call.status());
   const int64_t cost = call->cost;
-  if (cost <= kInlineCost) return done(Execute(*std::move(call), cancellation));
+  if (IsCheap(call->bound, cost)) return done(Execute(*std::move(call), cancellation));
   if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
     return done(WithContext(call->op->prototype().op_type, room));
   }

@@ -2,11 +2,15 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 namespace opserve {
 namespace {
 
 // Enough for a burst from one read of a socket; further calls wait inside gRPC.
 constexpr int kAcceptsInFlight = 64;
+// A busy queue is never quiet, so after this many events it counts as such.
+constexpr int kMostEventsBeforeQuiet = 32;
 constexpr std::chrono::milliseconds kTickPeriod{100};
 
 }  // namespace
@@ -26,16 +30,19 @@ CallQueue::~CallQueue() {
 void CallQueue::Serve() {
   pthread_setname_np(pthread_self(), "opserve-io");
   for (int i = 0; i < kAcceptsInFlight; ++i) AcceptAnother();
-  const gpr_timespec tick_period = gpr_time_from_millis(kTickPeriod.count(), GPR_TIMESPAN);
   Clock::time_point next_tick = Clock::now();
-  void* tag = nullptr;
-  bool ok = false;
+  int events_before_quiet = 0;
   while (!calls_.empty()) {
-    // With no client there is nothing to time out, so the thread sleeps until one comes.
-    const gpr_timespec wait =
-        calls_.size() > accepting_ ? tick_period : gpr_inf_future(GPR_CLOCK_MONOTONIC);
-    if (queue_->AsyncNext(&tag, &ok, wait) == grpc::CompletionQueue::GOT_EVENT) {
-      Deliver(*static_cast<GrpcCall::Tag*>(tag), ok);
+    void* tag = nullptr;
+    bool ok = false;
+    const bool has_event =
+        queue_->AsyncNext(&tag, &ok, LongestWait()) == grpc::CompletionQueue::GOT_EVENT;
+    if (has_event) Deliver(*static_cast<GrpcCall::Tag*>(tag), ok);
+    if (!awaiting_quiet_.empty() &&
+        (!has_event || ++events_before_quiet == kMostEventsBeforeQuiet)) {
+      events_before_quiet = 0;
+      for (GrpcCall* call : std::exchange(awaiting_quiet_, {}))
+        Deliver({call, GrpcCall::Event::kQuiet}, true);
     }
     if (const Clock::time_point now = Clock::now(); now >= next_tick) {
       next_tick = now + kTickPeriod;
@@ -44,9 +51,15 @@ void CallQueue::Serve() {
   }
 }
 
+gpr_timespec CallQueue::LongestWait() const {
+  if (!awaiting_quiet_.empty()) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  if (calls_.size() > accepting_) return gpr_time_from_millis(kTickPeriod.count(), GPR_TIMESPAN);
+  return gpr_inf_future(GPR_CLOCK_MONOTONIC);  // With no client, nothing can time out.
+}
+
 void CallQueue::AcceptAnother() {
   ++accepting_;
-  const auto position = calls_.insert(calls_.end(), std::make_shared<GrpcCall>());
+  const auto position = calls_.insert(calls_.end(), std::make_shared<GrpcCall>(awaiting_quiet_));
   (*position)->Accept(grpc_service_, *queue_, position);
 }
 

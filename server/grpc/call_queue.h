@@ -25,6 +25,7 @@ class CallQueue {
 
  private:
   void Serve();
+  gpr_timespec LongestWait() const;
   void AcceptAnother();
   void Deliver(const GrpcCall::Tag& tag, bool ok);
 
@@ -33,6 +34,7 @@ class CallQueue {
   Service& service_;
   GrpcCall::List calls_;
   size_t accepting_ = 0;  // Of `calls_`, those that wait for a client.
+  std::vector<GrpcCall*> awaiting_quiet_;
   std::future<void> thread_;
 };
 

@@ -47,6 +47,9 @@ bool GrpcCall::Deliver(Event event, bool ok, Service& service) {
     case Event::kClosed:
       handler_->Closed();
       break;
+    case Event::kQuiet:
+      handler_->Quiet();
+      break;
     case Event::kFinished:
       break;
   }
@@ -74,6 +77,11 @@ void GrpcCall::Read() {
 void GrpcCall::Write(MessageWriter message) {
   ++events_to_come_;
   stream_.Write(ToByteBuffer(std::move(message)), &written_);
+}
+
+void GrpcCall::NotifyWhenQuiet() {
+  ++events_to_come_;
+  awaiting_quiet_.push_back(this);
 }
 
 void GrpcCall::Finish(const absl::Status& status, std::optional<MessageWriter> last) {

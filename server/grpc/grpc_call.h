@@ -5,6 +5,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
+#include <vector>
 
 #include "server/rpc/rpc_handler.h"
 
@@ -14,7 +15,7 @@ namespace opserve {
 // interface, only the queue's thread uses it.
 class GrpcCall final : public Transport, public std::enable_shared_from_this<GrpcCall> {
  public:
-  enum class Event { kAccepted, kRead, kWritten, kFinished, kClosed };
+  enum class Event { kAccepted, kRead, kWritten, kFinished, kClosed, kQuiet };
 
   // What the completion queue hands back.
   struct Tag {
@@ -23,6 +24,9 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   };
 
   using List = std::list<std::shared_ptr<GrpcCall>>;
+
+  // NotifyWhenQuiet adds the call to `awaiting_quiet`.
+  explicit GrpcCall(std::vector<GrpcCall*>& awaiting_quiet) : awaiting_quiet_(awaiting_quiet) {}
 
   // Asks for the next RPC that arrives. `position` is this call's place in its owner's list.
   void Accept(grpc::AsyncGenericService& grpc_service, grpc::ServerCompletionQueue& queue,
@@ -37,6 +41,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   void Read() override;
   void Write(MessageWriter message) override;
   void Finish(const absl::Status& status, std::optional<MessageWriter> last) override;
+  void NotifyWhenQuiet() override;
   void Abort() override { context_.TryCancel(); }
   Clock::time_point deadline() const override { return deadline_; }
   std::string_view authorization() const override;
@@ -49,6 +54,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   // Empty if there is none.
   std::string_view FindHeader(const char* name) const;
 
+  std::vector<GrpcCall*>& awaiting_quiet_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer received_;
@@ -57,7 +63,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   Tag written_{this, Event::kWritten};
   Tag finished_{this, Event::kFinished};
   Tag closed_{this, Event::kClosed};
-  // Acceptance, the handler's Finish and the closing, and any read and write in flight.
+  // Acceptance, the handler's Finish and the closing, and whatever else the handler asked for.
   std::atomic<int> events_to_come_ = 3;
   std::shared_ptr<RpcHandler> handler_;
   List::iterator position_;

@@ -34,6 +34,7 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   void WriteDone(bool ok);
   // The RPC is over: it finished, was cancelled, or passed its deadline.
   void Closed() { OnClosed(); }
+  void Quiet() { OnQuiet(); }
   // Comes a few times a second.
   void Tick(Clock::time_point now);
 
@@ -42,12 +43,15 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   virtual void OnRead(std::optional<ByteChain> message) = 0;
   virtual void OnWriteDone(bool /*ok*/) {}
   virtual void OnClosed() {}
+  virtual void OnQuiet() {}
   virtual void OnTick(Clock::time_point /*now*/) {}
 
   // As Transport's, but the RPC is aborted if the client stalls.
   void Read(std::optional<Clock::duration> timeout);
   void Write(MessageWriter message);
   void Finish(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt);
+
+  void NotifyWhenQuiet() { context_.transport->NotifyWhenQuiet(); }
 
   // Why a read or a write failed.
   absl::Status ConnectionFailure() const;

@@ -41,10 +41,11 @@ class RunOpStreamHandler final : public RpcHandler {
     Advance();
   }
 
-  // Answers wait until the whole message is handled, so that those of its calls leave together.
+  // Answers are held until all messages that have arrived are handled, so that they leave in one
+  // write. A write costs more than several small calls do.
   void OnRead(std::optional<ByteChain> message) override {
     const bool has_ended = !message;
-    SetHandlingMessage();
+    HoldAnswers();
     const absl::Status status = has_ended ? absl::OkStatus() : HandleMessage(*std::move(message));
     if (has_ended || !status.ok()) {
       FailUploadsIf([](const Upload&) {
@@ -52,7 +53,7 @@ class RunOpStreamHandler final : public RpcHandler {
       });
     }
     const std::lock_guard lock(mutex_);
-    is_reading_ = is_handling_message_ = false;
+    is_reading_ = false;
     input_has_ended_ = has_ended;
     if (!status.ok()) Break(status);
     Advance();
@@ -88,9 +89,15 @@ class RunOpStreamHandler final : public RpcHandler {
     Advance();
   }
 
-  void SetHandlingMessage() {
+  void HoldAnswers() {
     const std::lock_guard lock(mutex_);
-    is_handling_message_ = true;
+    if (!std::exchange(is_holding_answers_, true)) NotifyWhenQuiet();
+  }
+
+  void OnQuiet() override {
+    const std::lock_guard lock(mutex_);
+    is_holding_answers_ = false;
+    Advance();
   }
 
   // A failure here is the whole stream's, since it cannot be pinned on one call.
@@ -216,9 +223,11 @@ class RunOpStreamHandler final : public RpcHandler {
 
   // Starts whatever can be started now.
   void Advance() {
-    if (is_handling_message_ || has_finished_) return;
+    if (has_finished_) return;
     if (is_broken()) replies_.Clear(ended_);
-    if (!is_writing_ && !replies_.empty()) {
+    // With this many it is better to let the client start on them.
+    constexpr size_t kMostHeld = 16;
+    if (!is_writing_ && replies_.size() >= (is_holding_answers_ ? kMostHeld : 1)) {
       is_writing_ = true;
       Write(replies_.NextMessage(ended_));
     }
@@ -226,7 +235,8 @@ class RunOpStreamHandler final : public RpcHandler {
     ended_.clear();
 
     const bool is_draining = service().phase == Service::Phase::kDraining;
-    if (calls_.empty() && !is_writing_ && (input_has_ended_ || is_broken() || is_draining)) {
+    const bool is_idle = calls_.empty() && !is_writing_ && !is_holding_answers_;
+    if (is_idle && (input_has_ended_ || is_broken() || is_draining)) {
       has_finished_ = true;
       return Finish(input_has_ended_ || is_broken() ? failure_ : Draining());
     }
@@ -247,7 +257,7 @@ class RunOpStreamHandler final : public RpcHandler {
   absl::Status failure_;
   Clock::time_point last_active_ = Clock::now();
   bool is_reading_ = false;
-  bool is_handling_message_ = false;
+  bool is_holding_answers_ = false;
   bool is_writing_ = false;
   bool input_has_ended_ = false;
   bool has_finished_ = false;

@@ -14,7 +14,7 @@ void SubmitDecoded(const Engine& engine, DecodedCall call, const Cancellation& c
   if (const absl::Status room = engine.CheckQueueRoom(); !room.ok()) return done(room);
   auto copy_and_submit = [&, call = std::move(call), done = std::move(done)]() mutable {
     if (const absl::Status wanted = cancellation.Check(); !wanted.ok()) return done(wanted);
-    engine.Submit(std::move(call).Finish(), cancellation, std::move(done));
+    engine.Submit(std::move(call).Finish(&engine.pool()), cancellation, std::move(done));
   };
   engine.pool().Post(static_cast<int64_t>(bytes / 2), std::move(copy_and_submit));
 }

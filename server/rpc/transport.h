@@ -24,6 +24,10 @@ class Transport {
   // REQUIRES: no write is in flight, and `last` comes only with an ok status.
   virtual void Finish(const absl::Status& status, std::optional<MessageWriter> last) = 0;
 
+  // Asks for a Quiet event, which comes once the events that are ready have been delivered.
+  // REQUIRES: called while handling an event.
+  virtual void NotifyWhenQuiet() = 0;
+
   // Breaks the RPC off, so that what is in flight fails.
   virtual void Abort() = 0;
 

@@ -1,6 +1,7 @@
 """Overloads a small server with every kind of client at once. OPSERVE_SOAK_SECONDS lengthens it."""
 
 import collections
+import functools
 import os
 import re
 import subprocess
@@ -36,8 +37,24 @@ def add(client, rng, count, timeout=120):
     assert np.array_equal(y, a + b)
 
 
+@functools.cache
+def large_call(variant):
+    """Made once, or Python could not keep so many in flight."""
+    a, b = operands(np.random.default_rng(variant), LARGE_COUNT - variant * 40_000)
+    return request("Add", a, b).SerializeToString(), a + b
+
+
 def large(client, rng):
-    add(client, rng, rng.integers(LARGE_COUNT * 2 // 3, LARGE_COUNT))
+    call, expected = large_call(int(rng.integers(8)))
+    (y,) = assemble(client.run_op(call, timeout=120))
+    assert np.array_equal(y, expected)
+
+
+def slow_reader(client, rng):
+    column, row = operands(rng, 1500)
+    responses = client.run_op(request("Add", column.reshape(-1, 1), row), timeout=120)
+    time.sleep(rng.uniform(0, 0.5))
+    assert np.array_equal(assemble(responses)[0], column.reshape(-1, 1) + row)
 
 
 def mixed(client, rng):
@@ -67,6 +84,7 @@ def streamed(client, rng):
 
 ALLOWED = {
     large: {"OK", EXHAUSTED},
+    slow_reader: {"OK", EXHAUSTED},
     mixed: {"OK", EXHAUSTED},
     hurried: {"OK", EXHAUSTED, "DEADLINE_EXCEEDED"},
     damaged: {"INVALID_ARGUMENT", EXHAUSTED},
@@ -94,7 +112,7 @@ def keep_killing_clients(address, folder, end):
     rng, seen = np.random.default_rng(0), collections.Counter()
     while time.monotonic() < end:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as cli:
-            time.sleep(rng.uniform(0.01, 0.4))
+            time.sleep(rng.uniform(0.01, 0.15))
             cli.kill()
         seen["cli", "killed" if cli.returncode < 0 else "ended first"] += 1
     return seen
@@ -107,7 +125,15 @@ def resident_bytes(server):
 
 @pytest.mark.timeout(SECONDS + 300)
 def test_soak(tmp_path):
-    behaviours = [large] * LARGE_CLIENTS + [mixed, mixed, hurried, hurried, damaged, streamed]
+    behaviours = [large] * LARGE_CLIENTS + [
+        slow_reader,
+        mixed,
+        mixed,
+        hurried,
+        hurried,
+        damaged,
+        streamed,
+    ]
     with (
         Server(f"--memory-limit={BUDGET}", metrics=True) as server,
         ThreadPoolExecutor(len(behaviours) + 1) as pool,

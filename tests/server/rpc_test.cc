@@ -140,7 +140,9 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
 
 TEST_F(Rpc, StreamGivesEachCallItsOwnStatusInOneMessage) {
   FakeRpc rpc = Open(methods::kRunOpStream);
-  rpc.Send(Begin(0, EchoCall(2)) + Begin(UINT64_MAX, {"Nope"}) + Begin(5, {"Probe"}));
+  rpc.Send(Begin(0, EchoCall(2)) + Begin(UINT64_MAX, {"Nope"}), /*is_followed_closely=*/true);
+  EXPECT_FALSE(rpc.state().writing);
+  rpc.Send(Begin(5, {"Probe"}));
   rpc.Send(std::nullopt);
   Results results = ReadReplies(rpc, 3);
   EXPECT_TRUE(IsEchoOf(EchoCall(2), results[0]));

@@ -19,6 +19,7 @@ class FakeTransport final : public Transport {
  public:
   struct State {
     bool is_reading = false;
+    bool awaits_quiet = false;
     bool is_aborted = false;
     std::optional<MessageWriter> writing;
     std::optional<MessageWriter> last;
@@ -41,6 +42,9 @@ class FakeTransport final : public Transport {
       state.status = status;
       state.last = std::move(last);
     });
+  }
+  void NotifyWhenQuiet() override {
+    Change([](State& state) { state.awaits_quiet = true; });
   }
   void Abort() override {
     Change([](State& state) { state.is_aborted = true; });
@@ -86,12 +90,15 @@ class FakeRpc {
   }
 
   // Nothing means the end of the client's messages.
-  void Send(const std::optional<std::string>& message) {
+  void Send(const std::optional<std::string>& message, bool is_followed_closely = false) {
     ASSERT_TRUE(
         transport_->Await([](const State& state) { return state.is_reading || state.status; })
             .is_reading);
     transport_->Change([](State& state) { state.is_reading = false; });
     handler_->ReadDone(message ? std::optional(Chop(*message, 100000)) : std::nullopt);
+    if (is_followed_closely || !state().awaits_quiet) return;
+    transport_->Change([](State& state) { state.awaits_quiet = false; });
+    handler_->Quiet();
   }
 
   // The next message, or nothing once the RPC has finished.

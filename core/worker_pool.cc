@@ -77,10 +77,26 @@ WorkerPool::Load WorkerPool::load() const {
   return load;
 }
 
-void WorkerPool::Post(int64_t cost, Task task) {
+void WorkerPool::Post(int64_t cost, Task task, const Cancellation* cancellation) {
   const std::lock_guard lock(mutex_);
-  Lane& lane = lanes_[LaneIndex(cost)];
-  lane.waiting.push_back(std::move(task));
+  Enqueue(lanes_[LaneIndex(cost)], {std::move(task), cancellation});
+}
+
+void WorkerPool::HurryCancelledTasks() {
+  const std::lock_guard lock(mutex_);
+  for (size_t index = 1; index < kLaneCount; ++index) {
+    for (Queued& queued : std::exchange(lanes_[index].waiting, {})) {
+      if (queued.cancellation == nullptr || queued.cancellation->Check().ok()) {
+        lanes_[index].waiting.push_back(std::move(queued));
+      } else {
+        Enqueue(lanes_.front(), std::move(queued));
+      }
+    }
+  }
+}
+
+void WorkerPool::Enqueue(Lane& lane, Queued queued) {
+  lane.waiting.push_back(std::move(queued));
   if (std::cmp_less_equal(lane.running + lane.waiting.size(), threads_)) Wake(1);
 }
 
@@ -117,7 +133,7 @@ void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> blo
 bool WorkerPool::RunOneTask(std::unique_lock<std::mutex>& lock) {
   for (Lane& lane : lanes_) {
     if (lane.waiting.empty() || lane.running >= threads_) continue;
-    Task task = std::move(lane.waiting.front());
+    Task task = std::move(lane.waiting.front().task);
     lane.waiting.pop_front();
     ++lane.running;
     ++busy_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "core/cancellation.h"
 #include "core/parallel.h"
 
 namespace opserve {
@@ -41,14 +42,23 @@ class WorkerPool final : public Parallel {
   Load load() const;
 
   // Runs `task` later, on a pool thread. `cost` is its rough size, in vectorized additions.
-  void Post(int64_t cost, Task task);
+  // A `cancellation` must live until the task has begun, and make it end at once.
+  void Post(int64_t cost, Task task, const Cancellation* cancellation = nullptr);
+
+  // Moves cancelled tasks to the shortest lane, so that what they hold is not kept for as long as
+  // the tasks before them take.
+  void HurryCancelledTasks();
 
   void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) override;
 
  private:
   struct Loop;
+  struct Queued {
+    Task task;
+    const Cancellation* cancellation;
+  };
   struct Lane {
-    std::deque<Task> waiting;
+    std::deque<Queued> waiting;
     int running = 0;
   };
   static constexpr size_t kLaneCount = 4;
@@ -56,6 +66,7 @@ class WorkerPool final : public Parallel {
   // All of these need `mutex_`; those given the lock release it while they work.
   bool RunOneTask(std::unique_lock<std::mutex>& lock);
   bool HelpOneLoop(std::unique_lock<std::mutex>& lock);
+  void Enqueue(Lane& lane, Queued queued);
   void Wake(int count);
 
   void Work();

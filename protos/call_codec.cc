@@ -17,6 +17,19 @@ absl::Status CheckCount(std::string_view what, int count, size_t limit) {
   return InvalidArgument(count, " ", what, " are above the limit of ", limit);
 }
 
+// Roughly the heap memory that a call holds apart from its tensors' data.
+size_t OutlineBytes(const OpCall& call) {
+  size_t bytes = call.op_type.size();
+  for (const auto& [name, attr] : call.attrs) bytes += sizeof(attr) + name.size() + AttrBytes(attr);
+  for (const std::vector<Tensor>* tensors : {&call.inputs, &call.outputs}) {
+    for (const Tensor& tensor : *tensors) {
+      bytes += sizeof(tensor) + tensor.name.size() + (tensor.shape.size() * sizeof(int64_t)) +
+               (tensor.ranges.size() * sizeof(DimRange));
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 template <typename Request>
@@ -62,6 +75,10 @@ absl::Status DecodedCall::Decode(const Request& request, const Payloads& payload
                          declared.status());
     }
     call_.outputs.push_back(*std::move(declared));
+  }
+  constexpr size_t kFreeOutlineBytes = 2048;
+  if (const size_t bytes = OutlineBytes(call_); bytes > kFreeOutlineBytes) {
+    OPSERVE_ASSIGN_OR_RETURN(reservation_, allocator.Allocate(bytes));
   }
   if (awaits_chunks()) {
     // The message is outside the budget, so it must not be held for as long as a client likes.

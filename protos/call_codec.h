@@ -31,6 +31,8 @@ class DecodedCall {
   // The inputs' values may not be read yet.
   const OpCall& outline() const { return call_; }
   size_t bytes_to_copy() const { return bytes_to_copy_; }
+  // Stands in the budget for large attributes and descriptions; hold it as long as the call.
+  const Buffer& reservation() const { return reservation_; }
   bool awaits_chunks() const { return !bytes_received_.empty(); }
 
   // Fails with InvalidArgument unless the chunk continues an input that is not yet whole.
@@ -48,6 +50,7 @@ class DecodedCall {
                         Chunks chunks);
 
   OpCall call_;
+  Buffer reservation_;
   Payloads payloads_;
   std::vector<std::pair<std::string, Buffer>> copies_;
   size_t bytes_to_copy_ = 0;

@@ -20,13 +20,17 @@ ByteChain TakeBytes(grpc::ByteBuffer& buffer) {
   return chain;
 }
 
-grpc::ByteBuffer ToByteBuffer(MessageWriter message) {
+grpc::ByteBuffer ToByteBuffer(MessageWriter message, PayloadUse use) {
   const std::string& bytes = message.bytes();
   absl::InlinedVector<grpc::Slice, 3> slices;
   size_t done = 0;
   for (auto& [at, payload] : message.splices()) {
     slices.emplace_back(bytes.data() + done, at - done);
     done = at;
+    if (use == PayloadUse::kCopy) {
+      slices.emplace_back(payload.data(), payload.size());
+      continue;
+    }
     auto* held = new Buffer(std::move(payload));
     const auto release = [](void* buffer) { delete static_cast<Buffer*>(buffer); };
     slices.emplace_back(held->data(), held->size(), +release, held);

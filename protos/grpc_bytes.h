@@ -13,7 +13,8 @@ namespace opserve {
 // Leaves `buffer` empty.
 ByteChain TakeBytes(grpc::ByteBuffer& buffer);
 
-grpc::ByteBuffer ToByteBuffer(MessageWriter message);
+enum class PayloadUse { kShare, kCopy };
+grpc::ByteBuffer ToByteBuffer(MessageWriter message, PayloadUse use = PayloadUse::kShare);
 
 absl::Status FromGrpcStatus(const grpc::Status& status);
 grpc::Status ToGrpcStatus(const absl::Status& status);

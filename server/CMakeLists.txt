@@ -23,7 +23,8 @@ add_library(opserve_grpc_server STATIC
   grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc)
 target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grpc_bytes)
 
-add_executable(opserve-server call_log.cc log.cc main.cc metrics.cc options.cc serve.cc)
+add_executable(opserve-server
+  call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
   opserve_builtins opserve_grpc_server CLI11::CLI11 PkgConfig::GRPC prometheus-cpp::pull
   spdlog::spdlog)

@@ -37,7 +37,7 @@ class Gauges final : public prometheus::Collectable {
     add("opserve_pool_threads", "The size of the worker pool.", pool.threads());
     add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
     add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
-    add("opserve_open_rpcs", "RPCs in progress.", service_.open_rpcs.load());
+    add("opserve_open_rpcs", "RPCs in progress.", service_.OpenRpcs());
     return registry.Collect();
   }
 

@@ -122,7 +122,7 @@ void AddLimitFlags(Flags flags, ServerOptions& options) {
   flags.Add("--memory-limit", "SIZE", options.memory_limit, Size(size_t{1} << 20, size_t{1} << 50),
             "Memory for tensors, such as 512MiB [half of the cgroup's or the machine's]");
   flags.Add("--max-message-size", "SIZE", options.grpc.max_message_bytes,
-            Size(size_t{4} << 20, size_t{2000} << 20), "The largest request message [1GiB]");
+            Size(size_t{8} << 20, size_t{2000} << 20), "The largest request message [1GiB]");
   flags.Add("--max-rpcs", "N", options.limits.max_rpcs, Count(kMostCalls),
             "RPCs open at once [10000]");
   flags.Add("--max-queued", "N", options.max_queued, Count(kMostCalls),

@@ -10,6 +10,7 @@
 #include "core/status.h"
 #include "core/text.h"
 #include "server/call_log.h"
+#include "server/descriptor_limit.h"
 #include "server/metrics.h"
 
 namespace opserve {
@@ -78,14 +79,14 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
 // A second signal cuts this short.
 void Drain(const ServerOptions& options, Service& service) {
   service.phase = Service::Phase::kLeaving;
-  Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", service.working_rpcs.load()}});
+  Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", service.open(RpcRole::kWork).load()}});
   bool is_hurried = WaitForStopSignal(options.drain_delay);
   service.phase = Service::Phase::kDraining;
   const Clock::time_point deadline = Clock::now() + options.grace_period;
-  while (!is_hurried && service.working_rpcs > 0 && Clock::now() < deadline) {
+  while (!is_hurried && service.open(RpcRole::kWork) > 0 && Clock::now() < deadline) {
     is_hurried = WaitForStopSignal(milliseconds(10));
   }
-  if (const int64_t left = service.working_rpcs; left > 0) {
+  if (const int64_t left = service.open(RpcRole::kWork); left > 0) {
     Log(LogLevel::kWarning, "cancelling the calls that have not finished", {{"open_rpcs", left}});
   }
 }
@@ -100,6 +101,7 @@ void BlockStopSignals() {
 
 absl::Status Serve(const ServerOptions& options) {
   KeepFreedHeap();
+  RaiseDescriptorLimit();
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const OpRegistry> registry, BuiltInRegistry());
   BufferPool memory(options.memory_limit);
   auto pool = std::make_unique<WorkerPool>(options.threads);

@@ -21,6 +21,16 @@ MessageWriter Part(size_t id, int field, MessageWriter content) {
   return part;
 }
 
+// The server knows a chunked input's length only from its shape, so it cannot see a mismatch.
+absl::Status CheckChunkedSizes(const OpCall& call) {
+  if (!NeedsChunks(call)) return absl::OkStatus();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    OPSERVE_RETURN_IF_ERROR(
+        WithContext(Cat(call.op_type, ": input ", i), CheckTensor(call.inputs[i])));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 size_t InputBytes(const OpCall& call) {
@@ -34,6 +44,10 @@ StreamCalls::StreamCalls(std::span<const OpCall> calls, std::span<absl::StatusOr
     : calls_(calls), results_(results), allocator_(allocator), options_(options) {
   for (size_t id = calls.size(); id-- > 0;) {
     if (!absl::IsUnavailable(results[id].status())) continue;
+    if (const absl::Status sized = CheckChunkedSizes(calls[id]); !sized.ok()) {
+      results[id] = sized;
+      continue;
+    }
     unsent_.push_back(id);
     progress_.bytes_to_send += InputBytes(calls[id]);
   }
@@ -119,14 +133,21 @@ absl::Status StreamCalls::Receive(ByteChain bytes) {
     auto& [id, assembler] = *entry;
     progress_.bytes_received -= assembler.bytes_received();
     progress_.bytes_to_receive -= assembler.bytes_expected();
-    OPSERVE_RETURN_IF_ERROR(assembler.Add(reply.response(), payloads));
+    // A result that does not fit in memory fails alone, and the rest of it is passed over.
+    if (!absl::IsResourceExhausted(results_[id].status())) {
+      const absl::Status added = assembler.Add(reply.response(), payloads);
+      if (!added.ok() && (!absl::IsResourceExhausted(added) || calls_.size() == 1)) return added;
+      if (!added.ok()) results_[id] = added;
+    }
     progress_.bytes_received += assembler.bytes_received();
     progress_.bytes_to_receive += assembler.bytes_expected();
     if (!reply.has_status()) continue;
 
     const absl::Status status(static_cast<absl::StatusCode>(reply.status().code()),
                               reply.status().message());
-    results_[id] = status.ok() ? std::move(assembler).Finish() : status;
+    if (!absl::IsResourceExhausted(results_[id].status())) {
+      results_[id] = status.ok() ? std::move(assembler).Finish() : status;
+    }
     unanswered_bytes_ -= InputBytes(calls_[id]);
     if (upload_ && upload_->id == id) upload_.reset();  // Refused, so the rest is not wanted.
     unanswered_.erase(entry);

@@ -153,13 +153,14 @@ void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& can
   if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
     return done(WithContext(call->op->prototype().op_type, room));
   }
-  pool_.Post(cost, [this, call = *std::move(call), &cancellation, done = std::move(done),
-                    queued = Clock::now()]() mutable {
+  auto execute = [this, call = *std::move(call), &cancellation, done = std::move(done),
+                  queued = Clock::now()]() mutable {
     const int64_t queue_ns = NanosecondsSince(queued);
     absl::StatusOr<OpResult> result = Execute(std::move(call), cancellation);
     if (result.ok()) result->stats.queue_ns = queue_ns;
     done(std::move(result));
-  });
+  };
+  pool_.Post(cost, std::move(execute), &cancellation);
 }
 
 }  // namespace opserve

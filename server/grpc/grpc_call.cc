@@ -76,7 +76,7 @@ void GrpcCall::Read() {
 
 void GrpcCall::Write(MessageWriter message) {
   ++events_to_come_;
-  stream_.Write(ToByteBuffer(std::move(message)), &written_);
+  stream_.Write(Prepare(std::move(message)), &written_);
 }
 
 void GrpcCall::NotifyWhenQuiet() {
@@ -87,13 +87,20 @@ void GrpcCall::NotifyWhenQuiet() {
 void GrpcCall::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
   if (!status.ok()) context_.AddTrailingMetadata(headers::kRequestId, request_id());
   if (last) {
-    stream_.WriteAndFinish(ToByteBuffer(*std::move(last)), {}, grpc::Status::OK, &finished_);
+    stream_.WriteAndFinish(Prepare(*std::move(last)), {}, grpc::Status::OK, &finished_);
   } else {
     stream_.Finish(ToGrpcStatus(status), &finished_);
   }
 }
 
+// Nothing times out a write that is stuck in a Unix socket, so it must not pin a whole output.
+grpc::ByteBuffer GrpcCall::Prepare(MessageWriter message) const {
+  const bool may_stay_stuck = !message.splices().empty() && peer().starts_with("unix");
+  return ToByteBuffer(std::move(message), may_stay_stuck ? PayloadUse::kCopy : PayloadUse::kShare);
+}
+
 std::string_view GrpcCall::FindHeader(const char* name) const {
+  const std::lock_guard lock(headers_mutex_);
   const auto& all = context_.client_metadata();
   const auto header = all.find(name);
   if (header == all.end()) return {};

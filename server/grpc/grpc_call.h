@@ -5,6 +5,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "server/rpc/rpc_handler.h"
@@ -51,12 +52,14 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
 
  private:
   void Begin(Service& service);
+  grpc::ByteBuffer Prepare(MessageWriter message) const;
   // Empty if there is none.
   std::string_view FindHeader(const char* name) const;
 
   std::vector<GrpcCall*>& awaiting_quiet_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
+  mutable std::mutex headers_mutex_;  // gRPC builds their map on first use, with no lock.
   grpc::ByteBuffer received_;
   Tag accepted_{this, Event::kAccepted};
   Tag read_{this, Event::kRead};

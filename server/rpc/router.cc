@@ -11,29 +11,22 @@
 namespace opserve {
 namespace {
 
-enum class Role {
-  kWork,
-  kReflection,   // Tools keep it open, so a drain does not wait for it.
-  kHealthWatch,  // Needs no credentials.
-  kHealthCheck,  // Always answered, so that a probe does not kill a server for being busy.
-};
-
 struct RouteEntry {
   std::string_view method;
-  Role role;
+  RpcRole role;
   std::shared_ptr<RpcHandler> (*handle)(RpcContext);
 };
 
 constexpr auto kRoutes = std::to_array<RouteEntry>({
-    {methods::kRunOp, Role::kWork, HandleRunOp},
-    {methods::kRunOpStream, Role::kWork, HandleRunOpStream},
-    {methods::kInferShape, Role::kWork, HandleInferShape},
-    {methods::kListOps, Role::kWork, HandleListOps},
-    {methods::kDescribeOp, Role::kWork, HandleDescribeOp},
-    {methods::kHealthCheck, Role::kHealthCheck, HandleHealthCheck},
-    {methods::kHealthWatch, Role::kHealthWatch, HandleHealthWatch},
-    {methods::kReflection, Role::kReflection, HandleReflection},
-    {methods::kReflectionAlpha, Role::kReflection, HandleReflection},
+    {methods::kRunOp, RpcRole::kWork, HandleRunOp},
+    {methods::kRunOpStream, RpcRole::kWork, HandleRunOpStream},
+    {methods::kInferShape, RpcRole::kWork, HandleInferShape},
+    {methods::kListOps, RpcRole::kWork, HandleListOps},
+    {methods::kDescribeOp, RpcRole::kWork, HandleDescribeOp},
+    {methods::kHealthCheck, RpcRole::kMomentary, HandleHealthCheck},
+    {methods::kHealthWatch, RpcRole::kHealthWatch, HandleHealthWatch},
+    {methods::kReflection, RpcRole::kReflection, HandleReflection},
+    {methods::kReflectionAlpha, RpcRole::kReflection, HandleReflection},
 });
 
 class Refusal final : public RpcHandler {
@@ -51,13 +44,15 @@ class Refusal final : public RpcHandler {
   const absl::Status reason_;
 };
 
-absl::Status Admit(Role role, const Service& service, const Transport& transport) {
-  if (role == Role::kHealthCheck) return absl::OkStatus();
-  if (role != Role::kHealthWatch) {
-    OPSERVE_RETURN_IF_ERROR(service.authenticator.Check(transport));
+absl::Status Admit(RpcRole role, const Service& service, const absl::Status& authenticated) {
+  if (role == RpcRole::kMomentary) return absl::OkStatus();
+  if (role != RpcRole::kHealthWatch) {
+    OPSERVE_RETURN_IF_ERROR(authenticated);
     if (service.phase == Service::Phase::kDraining) return Draining();
   }
-  if (service.open_rpcs < service.limits.max_rpcs) return absl::OkStatus();
+  const int64_t open =
+      role == RpcRole::kHealthWatch ? service.open(role).load() : service.OpenRpcs();
+  if (open < service.limits.max_rpcs) return absl::OkStatus();
   return ResourceExhausted("the server is overloaded: it has the limit of ",
                            service.limits.max_rpcs, " open RPCs; try again later");
 }
@@ -66,17 +61,19 @@ absl::Status Admit(Role role, const Service& service, const Transport& transport
 
 std::shared_ptr<RpcHandler> Route(std::string_view method, Service& service,
                                   std::shared_ptr<Transport> transport) {
-  RpcContext context{service, std::move(transport), "unknown", /*delays_shutdown=*/false};
+  RpcContext context{service, std::move(transport), "unknown"};
   const auto* const route = std::ranges::find(kRoutes, method, &RouteEntry::method);
   if (route == kRoutes.end()) {
     return std::make_shared<Refusal>(
         std::move(context), absl::UnimplementedError(Cat("unknown method ", Quote(method))));
   }
   context.rpc = route->method.substr(route->method.rfind('/') + 1);
-  if (absl::Status admitted = Admit(route->role, service, *context.transport); !admitted.ok()) {
+  const absl::Status authenticated = service.authenticator.Check(*context.transport);
+  if (absl::Status admitted = Admit(route->role, service, authenticated); !admitted.ok()) {
     return std::make_shared<Refusal>(std::move(context), std::move(admitted));
   }
-  context.delays_shutdown = route->role == Role::kWork;
+  context.role = route->role;
+  context.is_authenticated = authenticated.ok();
   return route->handle(std::move(context));
 }
 

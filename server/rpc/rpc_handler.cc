@@ -6,14 +6,10 @@
 namespace opserve {
 
 RpcHandler::RpcHandler(RpcContext context) : context_(std::move(context)) {
-  ++service().open_rpcs;
-  if (context_.delays_shutdown) ++service().working_rpcs;
+  ++service().open(context_.role);
 }
 
-RpcHandler::~RpcHandler() {
-  --service().open_rpcs;
-  if (context_.delays_shutdown) --service().working_rpcs;
-}
+RpcHandler::~RpcHandler() { --service().open(context_.role); }
 
 void RpcHandler::ReadDone(std::optional<ByteChain> message) {
   read_deadline_ = kNever;
@@ -55,7 +51,11 @@ absl::Status RpcHandler::ConnectionFailure() const {
   return absl::CancelledError("the client stopped before the call was whole");
 }
 
-void RequestHandler::OnStart() { Read(service().limits.io_timeout); }
+// gRPC would buffer a request of any size, so a stranger's, which can only be about health, is not
+// read and counts as empty.
+void RequestHandler::OnStart() {
+  is_authenticated() ? Read(service().limits.io_timeout) : OnRequest({});
+}
 
 void RequestHandler::OnRead(std::optional<ByteChain> message) {
   if (!message) return End(ConnectionFailure());

@@ -15,7 +15,8 @@ struct RpcContext {
   Service& service;
   std::shared_ptr<Transport> transport;
   std::string_view rpc;  // Its short name, which outlives it.
-  bool delays_shutdown = true;
+  RpcRole role = RpcRole::kMomentary;
+  bool is_authenticated = false;
 };
 
 // The state machine of one RPC. The transport delivers the public events one at a time, on a thread
@@ -58,6 +59,7 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
 
   Service& service() const { return context_.service; }
   const Transport& transport() const { return *context_.transport; }
+  bool is_authenticated() const { return context_.is_authenticated; }
   std::string_view rpc() const { return context_.rpc; }
 
  private:

@@ -40,12 +40,21 @@ class RunOpHandler final : public RequestHandler {
   void SendNext() {
     MessageWriter message = encoder_->Next();
     if (encoder_->done()) return End(absl::OkStatus(), std::move(message));
+    is_writing_ = true;
     Write(std::move(message));
   }
 
-  void OnWriteDone(bool ok) override { ok ? SendNext() : End(ConnectionFailure()); }
-  void OnClosed() override { cancellation_.Cancel(); }
+  void OnWriteDone(bool ok) override {
+    is_writing_ = false;
+    ok&& encoder_ ? SendNext() : End(ConnectionFailure());
+  }
 
+  void OnClosed() override {
+    cancellation_.Cancel();
+    if (is_writing_) encoder_.reset();  // A write that is stuck in the socket may never end.
+  }
+
+  std::atomic<bool> is_writing_ = false;
   Cancellation cancellation_{transport().deadline()};
   std::optional<ResultEncoder> encoder_;
 };

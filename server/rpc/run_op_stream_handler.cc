@@ -34,6 +34,7 @@ class RunOpStreamHandler final : public RpcHandler {
     Call* call;
     DecodedCall request;
     Clock::time_point last_progress;
+    size_t bytes_since = 0;
   };
 
   void OnStart() override {
@@ -80,7 +81,7 @@ class RunOpStreamHandler final : public RpcHandler {
     FailUploadsIf([&](const Upload& upload) {
       if (now - upload.last_progress < service().limits.io_timeout)
         return upload.call->cancellation.Check();
-      return absl::DeadlineExceededError("no chunk came for longer than --io-timeout");
+      return absl::DeadlineExceededError("less than 64 KiB of chunks came within --io-timeout");
     });
     const std::lock_guard lock(mutex_);
     if (calls_.empty() && now - last_active_ >= service().limits.idle_timeout) {
@@ -169,11 +170,20 @@ class RunOpStreamHandler final : public RpcHandler {
   void AddChunk(const v1::CallPart& part, const Payloads& payloads) {
     const auto found = uploads_.find(part.id());
     if (found == uploads_.end()) return;  // The call has failed, and the client has yet to hear.
-    found->second.last_progress = Clock::now();
+    NoteProgress(found->second, payloads.SizeOf(part.chunk().data()));
     const absl::Status status = found->second.request.AddChunk(part.chunk(), payloads);
     if (status.ok() && found->second.request.awaits_chunks()) return;
     Upload upload = std::move(uploads_.extract(found).mapped());
     status.ok() ? Run(*upload.call, std::move(upload.request)) : Answer(*upload.call, status);
+  }
+
+  // A trickle does not count, or it could hold a reservation forever.
+  static void NoteProgress(Upload& upload, size_t bytes) {
+    constexpr size_t kLeastProgress = size_t{64} << 10;
+    upload.bytes_since += bytes;
+    if (upload.bytes_since < kLeastProgress) return;
+    upload.bytes_since = 0;
+    upload.last_progress = Clock::now();
   }
 
   void Cancel(uint64_t id) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -40,6 +41,13 @@ struct ServiceLimits {
   int max_rpcs = 10000;
 };
 
+enum class RpcRole {
+  kWork,
+  kReflection,   // Tools keep it open, so a drain does not wait for it.
+  kHealthWatch,  // Needs no credentials, so it must not use up the others' limit.
+  kMomentary,    // A refusal, or a health check, which a busy server must still answer.
+};
+
 // What all handlers share.
 struct Service {
   enum class Phase {
@@ -54,8 +62,10 @@ struct Service {
   const Authenticator authenticator = {};
 
   std::atomic<Phase> phase = Phase::kServing;
-  std::atomic<int64_t> open_rpcs = 0;
-  std::atomic<int64_t> working_rpcs = 0;  // Of the open ones, those that a drain waits for.
+  mutable std::array<std::atomic<int64_t>, 4> open_by_role = {};
+
+  std::atomic<int64_t>& open(RpcRole role) const { return open_by_role[static_cast<size_t>(role)]; }
+  int64_t OpenRpcs() const { return open(RpcRole::kWork) + open(RpcRole::kReflection); }
 };
 
 inline absl::Status Draining() {

@@ -68,6 +68,17 @@ TEST(Client, RunManyKeepsOrderAndSeparatesFailures) {
   EXPECT_TRUE(client.RunMany({}).empty());
 }
 
+TEST(Client, ACallOfTheWrongLengthOrTooLargeForMemoryFailsAlone) {
+  const Replica replica;
+  std::vector<OpCall> calls = {EchoCall(3 << 19), EchoCall(3 << 19), EchoCall(4)};
+  calls[0].inputs[0].shape = {1 << 20};
+  const auto results =
+      Must(Client::Connect(replica.address(), {.memory_limit = 1 << 20})).RunMany(calls);
+  EXPECT_THAT(results[0], IsInvalid("takes 4194304 bytes, but the data has 6291456"));
+  EXPECT_THAT(results[1], FailsWith(Code::kResourceExhausted, "memory limit of 1 MiB"));
+  EXPECT_TRUE(IsEchoOf(calls[2], results[2]));
+}
+
 TEST(Client, ATimeoutStopsTheKernelAndABrokenKernelIsNotRetried) {
   const Replica replica;
   const Client client = Must(Client::Connect(replica.address()));

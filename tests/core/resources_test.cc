@@ -125,7 +125,7 @@ TEST(WorkerPool, RethrowsAndGoesOn) {
   EXPECT_EQ(count, 100);
 }
 
-TEST(WorkerPool, LongTasksThatNeverYieldDoNotStarveShortOnes) {
+TEST(WorkerPool, LongTasksThatNeverYieldDoNotStarveShortOrCancelledOnes) {
   std::latch release(1);
   std::latch both_running(2);
   std::atomic<int> started = 0;
@@ -142,7 +142,14 @@ TEST(WorkerPool, LongTasksThatNeverYieldDoNotStarveShortOnes) {
     pool.Post(1, [&] { started_meanwhile.set_value(started); });
     EXPECT_EQ(started_meanwhile.get_future().get(), 2);
     EXPECT_EQ(pool.load().queued, 3);
-    release.count_down();
+
+    Cancellation cancellation;
+    pool.Post(int64_t{1} << 40, [&] { release.count_down(); }, &cancellation);
+    pool.HurryCancelledTasks();
+    EXPECT_EQ(pool.load().queued, 4);
+    cancellation.Cancel();
+    pool.HurryCancelledTasks();
+    release.wait();
   }
   EXPECT_EQ(started, 5);
 }

@@ -1,5 +1,8 @@
 """Limits, stalled and vanished clients, start-up and shutdown."""
 
+import contextlib
+import os
+import resource
 import signal
 import socket
 import subprocess
@@ -27,9 +30,15 @@ COLUMN, ROW = np.ones((5000, 1), np.float32), np.ones(5000, np.float32)  # Broad
 
 
 @pytest.fixture(scope="module")
-def strict():
-    flags = ["--memory-limit=256MiB", "--max-message-size=4MiB", "--io-timeout=2s"]
-    with Server(*flags, metrics=True) as running:
+def strict(tmp_path_factory):
+    flags = [
+        "--memory-limit=256MiB",
+        "--max-message-size=8MiB",
+        "--io-timeout=2s",
+        "--grace-period=1s",
+    ]
+    listen = ["127.0.0.1:0", f"unix:{tmp_path_factory.mktemp('strict')}/a.sock"]
+    with Server(*flags, listen=listen, metrics=True) as running:
         yield running
 
 
@@ -50,7 +59,7 @@ def test_a_small_request_for_a_huge_result_is_refused_before_allocating():
 def test_limits_are_named(strict):
     deep = pb.Tensor(dtype="DT_FLOAT", shape=[1] * 33, data=bytes(4))
     refusals = {
-        "larger than max": request("Acos", np.zeros(2 << 20, np.float32)),
+        "larger than max": request("Acos", np.zeros(3 << 20, np.float32)),
         "limit of 32": pb.RunOpRequest(op_type="Acos", inputs=[deep]),
         "limit of 4096": pb.RunOpRequest(op_type="Acos", inputs=[{}] * 4097),
         "limit of 1 MiB": request("SoftmaxV2", ROW, axes=[0] * 200_000),
@@ -81,9 +90,14 @@ forever.wait(120)
 
 
 @pytest.mark.parametrize("holding", ["result", "upload"])
-@pytest.mark.parametrize("fate", [None, signal.SIGSTOP, signal.SIGKILL])
-def test_a_stalled_or_vanished_client_holds_memory_only_until_the_timeout(strict, holding, fate):
-    command = [sys.executable, "-c", HOLDER, strict.address, holding]
+@pytest.mark.parametrize(
+    ("fate", "over_unix"),
+    [(None, False), (signal.SIGSTOP, False), (signal.SIGSTOP, True), (signal.SIGKILL, False)],
+)
+def test_a_stalled_or_vanished_client_holds_memory_only_until_the_timeout(
+    strict, holding, fate, over_unix
+):
+    command = [sys.executable, "-c", HOLDER, strict.addresses[over_unix], holding]
     with subprocess.Popen(command, cwd=ROOT / "tests/e2e") as holder:
         try:
             wait_for(lambda: memory_used(strict) > 90e6, "the client to take memory")
@@ -92,6 +106,20 @@ def test_a_stalled_or_vanished_client_holds_memory_only_until_the_timeout(strict
             assert wait_for(lambda: memory_used(strict) == 0, "the memory to be freed")
         finally:
             holder.kill()
+
+
+def test_the_listener_survives_running_out_of_descriptors(cli):
+    with Server() as server:
+        pid, port = server.process.pid, int(server.address.rpartition(":")[2])
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+        with contextlib.ExitStack() as connections:
+            for _ in range(60):
+                connections.enter_context(socket.create_connection(("127.0.0.1", port)))
+            wait_for(lambda: len(os.listdir(f"/proc/{pid}/fd")) >= 40, "the descriptors to run out")
+        assert wait_for(
+            lambda: cli("health", "--server", server.address, "--timeout=1").returncode == 0,
+            "an answer",
+        )
 
 
 def test_a_stream_pipelines_calls_and_takes_chunks(client):

@@ -82,8 +82,7 @@ class Rpc : public ::testing::Test {
  protected:
   void TearDown() override {
     EXPECT_EQ(echo_.MemoryInUse(), 0);
-    EXPECT_EQ(echo_.service.open_rpcs, 0);
-    EXPECT_EQ(echo_.service.working_rpcs, 0);
+    for (const auto& open : echo_.service.open_by_role) EXPECT_EQ(open, 0);
   }
 
   FakeRpc Open(const char* method) { return {method, echo_.service}; }
@@ -136,6 +135,34 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
   FakeRpc health = Open(methods::kHealthCheck);
   health.Send("");
   EXPECT_EQ(health.Receive(), "\x08\x02");  // NOT_SERVING
+}
+
+TEST_F(Rpc, StrangersGetHealthUnreadAndTakeNoOnesPlace) {
+  Service guarded{echo_.scripted.engine, echo_, {.max_rpcs = 1}, Authenticator({"secret"}, false)};
+  FakeRpc check(methods::kHealthCheck, guarded);
+  FakeRpc watch(methods::kHealthWatch, guarded);
+  for (FakeRpc* rpc : {&check, &watch}) {
+    EXPECT_EQ(rpc->Receive(), "\x08\x01");  // SERVING
+    EXPECT_FALSE(rpc->state().is_reading);
+  }
+  EXPECT_EQ(guarded.OpenRpcs(), 0);
+  EXPECT_EQ(FakeRpc(methods::kHealthWatch, guarded).status().code(), Code::kResourceExhausted);
+}
+
+TEST_F(Rpc, AnUploadPaysForItsAttributesAndCannotIdleOnEmptyChunks) {
+  const OpCall call = EchoCall(3);
+  FakeRpc rpc = Open(methods::kRunOpStream);
+  rpc.Send(Begin(1, call, Chunks::kAllowed));
+  const Clock::time_point begun = Clock::now();
+  rpc.Send(Chunk(1, call, 0, 0) + Chunk(1, call, 0, 1));
+  rpc.TickAt(begun + echo_.service.limits.io_timeout);
+  EXPECT_EQ(echo_.MemoryInUse(), 0);
+
+  v1::RunOpRequest request;
+  ASSERT_TRUE(
+      request.ParseFromString(Encoded({"Probe", {}, {{"a", std::vector<int64_t>(100000)}}})));
+  const DecodedCall decoded = Must(DecodedCall::From(request, Payloads(), echo_.scripted.memory));
+  EXPECT_GE(echo_.MemoryInUse(), 800000);
 }
 
 TEST_F(Rpc, StreamGivesEachCallItsOwnStatusInOneMessage) {
@@ -192,7 +219,7 @@ TEST_F(Rpc, HalfSentUploadsRefuseOthersOnlyUntilTheyTimeOut) {
   EXPECT_THAT(ReadReplies(rpc, 1)[3],
               FailsWith(Code::kResourceExhausted, "48 MiB of the memory limit"));
   rpc.TickAfter(minutes(2));
-  EXPECT_THAT(ReadReplies(rpc, 2)[1], FailsWith(Code::kDeadlineExceeded, "no chunk came"));
+  EXPECT_THAT(ReadReplies(rpc, 2)[1], FailsWith(Code::kDeadlineExceeded, "less than 64 KiB"));
   EXPECT_EQ(echo_.MemoryInUse(), 0);
   rpc.TickAfter(minutes(20));
   EXPECT_THAT(rpc.status(), FailsWith(Code::kDeadlineExceeded, "idle"));

@@ -120,7 +120,8 @@ class FakeRpc {
     return status();
   }
 
-  void TickAfter(Clock::duration delay) { handler_->Tick(Clock::now() + delay); }
+  void TickAt(Clock::time_point now) { handler_->Tick(now); }
+  void TickAfter(Clock::duration delay) { TickAt(Clock::now() + delay); }
   State state() { return transport_->state(); }
   absl::Status status() {
     return *transport_->Await([](const State& state) { return state.status.has_value(); }).status;

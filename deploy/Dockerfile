@@ -1,0 +1,57 @@
+# From the project's root:
+#   docker build -f deploy/Dockerfile -t opserve .
+#   docker build -f deploy/Dockerfile -t opserve-sdk --target sdk .
+#
+# Packages are not pinned: Debian's stable release changes them only for fixes.
+# hadolint global ignore=DL3008
+
+FROM docker.io/library/debian:bookworm-slim AS build
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+WORKDIR /src
+COPY scripts/packages/build.txt scripts/packages/
+RUN apt-get update \
+ && grep -v '^#' scripts/packages/build.txt | xargs apt-get install -y --no-install-recommends \
+ && rm -rf /var/lib/apt/lists/*
+COPY . .
+RUN scripts/build \
+ && install -D --strip -t /opt/opserve/bin build/bin/opserve-server build/bin/opserve \
+ && install -D --strip -t /opt/opserve/lib build/lib/libopserve_op_api.so.1
+# Lists the packages that own the libraries which the programs load.
+RUN ldd /opt/opserve/bin/* \
+  | awk '$3 ~ "^(/usr)?/lib" { print "*/" $1 }' \
+  | xargs dpkg-query --search \
+  | cut -d: -f1 \
+  | sort -u >/tmp/runtime-packages.txt
+
+
+FROM docker.io/library/debian:bookworm-slim AS runtime
+COPY --from=build /tmp/runtime-packages.txt /tmp/
+RUN apt-get update \
+ && xargs -a /tmp/runtime-packages.txt apt-get install -y --no-install-recommends \
+ && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages.txt \
+ && useradd --uid 10001 --shell /usr/sbin/nologin opserve
+COPY --from=build /opt/opserve /opt/opserve
+ENV PATH=/opt/opserve/bin:$PATH
+
+
+# Compiles operators: g++ -shared -fPIC my_op.cc -lopserve_op_api -o my_op.so
+FROM runtime AS sdk
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends g++ libeigen3-dev \
+ && rm -rf /var/lib/apt/lists/* \
+ && ln -s libopserve_op_api.so.1 /opt/opserve/lib/libopserve_op_api.so
+COPY core/include kernels/include proto_registry/include /opt/opserve/include/
+ENV CPLUS_INCLUDE_PATH=/opt/opserve/include:/usr/include/eigen3 \
+    LIBRARY_PATH=/opt/opserve/lib
+WORKDIR /src
+
+
+FROM runtime AS server
+# By number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+# Who can reach a container is decided outside it. Without authentication the server logs a warning.
+ENV OPSERVE_LISTEN=0.0.0.0:50051 \
+    OPSERVE_ALLOW_UNAUTHENTICATED=true
+EXPOSE 50051
+HEALTHCHECK --interval=10s --timeout=5s CMD ["opserve", "health"]
+ENTRYPOINT ["opserve-server"]

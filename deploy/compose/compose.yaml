@@ -1,0 +1,37 @@
+# Three replicas behind HAProxy at 127.0.0.1:50051, with Prometheus at 127.0.0.1:9090.
+name: opserve
+
+services:
+  opserve:
+    image: opserve
+    build:
+      context: ../..
+      dockerfile: deploy/Dockerfile
+    environment:
+      OPSERVE_METRICS_LISTEN: 0.0.0.0:9464
+      OPSERVE_DRAIN_DELAY: 2s # For the proxy's health check to notice.
+      OPSERVE_GRACE_PERIOD: 20s
+    stop_grace_period: 30s
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    deploy:
+      replicas: 3
+      resources:
+        # The server sizes its pool and its memory budget by these.
+        limits: {cpus: "2", memory: 2G}
+
+  proxy:
+    image: haproxy:2.6
+    depends_on:
+      opserve: {condition: service_healthy}
+    ports: ["127.0.0.1:50051:50051"]
+    volumes: ["./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v2.53.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    restart: unless-stopped

@@ -1,0 +1,59 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: opserve
+spec:
+  # The autoscaler sets the number of replicas.
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: opserve
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  # Lets DNS caches learn of a new pod before the next old one goes.
+  minReadySeconds: 30
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: opserve
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      terminationGracePeriodSeconds: 30
+      automountServiceAccountToken: false
+      # Or a Service named opserve would add OPSERVE_* variables of its own.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: opserve
+      containers:
+        - name: opserve
+          image: opserve
+          envFrom:
+            - configMapRef: {name: opserve}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: metrics, containerPort: 9464}
+          resources:
+            # The server takes a compute thread for each CPU, and half of the memory for tensors.
+            limits: {cpu: "2", memory: 2Gi}
+            requests: {cpu: "2", memory: 2Gi}
+          readinessProbe:
+            grpc: {port: 50051}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            grpc: {port: 50051}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,212 @@
+"""Three real servers under load, behind the shipped proxy configuration and without a proxy.
+
+Each replica has a loopback address of its own, and a DNS server lists them under one name, as in
+Compose and Kubernetes. With OPSERVE_SCALE_OUT_SECONDS=60, each test of restarts lasts that long.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from harness import BUILD, ROOT, Client, Server, health_pb, require_tool, wait_for
+
+SECONDS = float(os.environ.get("OPSERVE_SCALE_OUT_SECONDS", "0"))
+NAME = "opserve.test"
+REPLICA_HOSTS = ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
+DNS_HOST = "127.0.0.11"
+PROXY_HOST = "127.0.0.12"
+DRAIN_DELAY = "--drain-delay=2s"  # As in compose.yaml.
+
+# The two loads call different operators, so a server's metrics tell them apart.
+OUR_OP, STOCK_OP = "Add", "AddBlockCust"
+
+NO_RETRIES = [("grpc.enable_retries", 0)]
+# What docs/deployment.md tells a stock client to set.
+SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "healthCheckConfig": {"serviceName": ""},
+}
+BALANCING = [
+    ("grpc.service_config", json.dumps(SERVICE_CONFIG)),
+    # Only so that the tests need not wait for gRPC's defaults.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.dns_min_time_between_resolutions_ms", 100),
+]
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def accepts_connections(host, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+def is_serving(address):
+    with Client(address) as client, contextlib.suppress(grpc.RpcError):
+        answer = client.check_health(health_pb.HealthCheckRequest(), timeout=30)
+        return answer.status == answer.SERVING
+    return False
+
+
+class Cluster(contextlib.ExitStack):
+    """Replicas, their DNS server and a proxy, each on its own address and all on one port."""
+
+    def __init__(self, folder):
+        super().__init__()
+        with socket.create_server((DNS_HOST, 0)) as placeholder:
+            self.port = placeholder.getsockname()[1]
+        self.replicas = {}
+        self.address_list = ",".join(f"{host}:{self.port}" for host in REPLICA_HOSTS)
+        self.dns_target = f"dns://{DNS_HOST}:{self.port}/{NAME}:{self.port}"
+        self._hosts_file = folder / "hosts"
+
+    def start_dns(self):
+        self._hosts_file.touch()
+        command = ["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts"]
+        command += [f"--listen-address={DNS_HOST}", f"--port={self.port}", "--bind-interfaces"]
+        command += [f"--addn-hosts={self._hosts_file}", "--local=/#/"]
+        self._dns = self.enter_context(running(command))
+        wait_for(lambda: accepts_connections(DNS_HOST, self.port), "the DNS server")
+
+    def start_replica(self, host, *flags):
+        replica = Server("--threads=1", *flags, listen=[f"{host}:{self.port}"], metrics=True)
+        self.replicas[host] = self.enter_context(replica)
+        self._hosts_file.write_text("".join(f"{each} {NAME}\n" for each in self.replicas))
+        self._dns.send_signal(signal.SIGHUP)
+        return replica
+
+    def start_proxy(self):
+        require_tool("haproxy")
+        address = f"{PROXY_HOST}:{self.port}"
+        settings = {
+            "PROXY_LISTEN": address,
+            "PROXY_DNS": f"{DNS_HOST}:{self.port}",
+            "PROXY_REPLICAS": f"{NAME}:{self.port}",
+        }
+        command = ["haproxy", "-db", "-f", ROOT / "deploy/compose/haproxy.cfg"]
+        self.enter_context(running(command, env=os.environ | settings))
+        wait_for(lambda: is_serving(address), "the proxy")
+        return address
+
+    def stop_replica(self, host):
+        """Waits until its address is free. How it exits is checked when the cluster closes."""
+        self.replicas[host].process.terminate()
+        wait_for(lambda: not accepts_connections(host, self.port), "the replica to stop")
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    # Debian keeps both programs where an ordinary user's PATH does not look.
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
+    require_tool("dnsmasq")
+    with Cluster(tmp_path) as started:
+        started.start_dns()
+        yield started
+        for replica in started.replicas.values():
+            replica.kill()  # Sooner than a drain.
+
+
+@contextlib.contextmanager
+def our_load(address):
+    """Calls through the C++ client during the block. None may fail or be answered wrongly."""
+    command = [BUILD / "tests/bin/checked_load", address]
+    with running(command, stdin=subprocess.PIPE) as process:
+        yield
+        process.stdin.close()
+        assert process.wait(timeout=120) == 0
+
+
+@contextlib.contextmanager
+def stock_load(target, options=()):
+    """Likewise through gRPC's Python client, which gets one try for each call."""
+    stop = threading.Event()
+    numbers = itertools.count()
+
+    def call_until_stopped(client):
+        while not stop.is_set():
+            number = next(numbers)
+            x = np.arange(600_000 if number % 50 == 0 else 16) + number
+            [y] = client.run(STOCK_OP, x, x)
+            assert np.array_equal(y, 2 * x)
+
+    with Client(target, options=[*NO_RETRIES, *options]) as client, ThreadPoolExecutor() as pool:
+        callers = [pool.submit(call_until_stopped, client) for _ in range(3)]
+        try:
+            yield
+        finally:
+            stop.set()
+            for caller in callers:
+                caller.result()
+    print(next(numbers), "calls by the stock client")
+
+
+def wait_for_traffic(replica, *op_types):
+    def has_answered(op_type):
+        series = f'opserve_calls_total{{op="{op_type}",rpc="RunOp",status="OK"}}'
+        return replica.metrics().get(series, 0) >= 10
+
+    wait_for(lambda: all(map(has_answered, op_types)), f"calls to reach {replica.address}")
+
+
+def each_host_in_turn():
+    deadline = time.monotonic() + SECONDS
+    yield from REPLICA_HOSTS
+    while time.monotonic() < deadline:
+        yield from REPLICA_HOSTS
+
+
+@pytest.mark.parametrize("balancer", ["proxy", "client"])
+def test_a_rolling_restart_fails_no_call(cluster, balancer):
+    for host in REPLICA_HOSTS:
+        cluster.start_replica(host, DRAIN_DELAY)
+    if balancer == "proxy":
+        proxy = cluster.start_proxy()
+        ours, stock = our_load(proxy), stock_load(proxy)
+    else:
+        ours, stock = our_load(cluster.address_list), stock_load(cluster.dns_target, BALANCING)
+
+    with ours, stock:
+        for host in each_host_in_turn():
+            wait_for_traffic(cluster.replicas[host], OUR_OP, STOCK_OP)
+            cluster.stop_replica(host)
+            wait_for_traffic(cluster.start_replica(host, DRAIN_DELAY), OUR_OP, STOCK_OP)
+
+
+@pytest.mark.parametrize("balancer", ["proxy", "client"])
+def test_a_killed_replica_fails_no_call_of_our_client(cluster, balancer):
+    for host in REPLICA_HOSTS:
+        cluster.start_replica(host)
+
+    with our_load(cluster.start_proxy() if balancer == "proxy" else cluster.address_list):
+        for host in each_host_in_turn():
+            victim = cluster.replicas[host]
+            wait_for_traffic(victim, OUR_OP)
+            # Frozen first, so that it dies with calls in hand.
+            victim.process.send_signal(signal.SIGSTOP)
+            time.sleep(0.1)
+            victim.kill()
+            wait_for_traffic(cluster.start_replica(host), OUR_OP)
+
+
+def test_a_maximum_connection_age_leads_clients_to_a_new_replica(cluster):
+    first = cluster.start_replica(REPLICA_HOSTS[0], "--max-connection-age=500ms")
+    with stock_load(cluster.dns_target, BALANCING):
+        wait_for_traffic(first, STOCK_OP)
+        wait_for_traffic(cluster.start_replica(REPLICA_HOSTS[1]), STOCK_OP)

@@ -14,30 +14,23 @@ using opserve::PortKind;
 using Slot = Operator::Impl::Slot;
 using Slots = Operator::Impl::Slots;
 
-Slot Undescribed(std::string name, uint32_t port) {
-  return {.tensor = {.name = std::move(name), .shape = {opserve::kUnknownRank}}, .port = port};
+Slot Undescribed(const std::string& name, uint32_t port) {
+  return {{.name = name, .shape = {opserve::kUnknownRank}}, port};
 }
 
 Slot Absent(const std::string& name, uint32_t port) {
-  return {.tensor = {.name = name, .format = static_cast<opserve::Format>(FORMAT_RESERVED)},
-          .port = port};
+  return {{.name = name, .format = static_cast<opserve::Format>(FORMAT_RESERVED)}, port};
 }
 
 void FillSlots(const std::vector<Port>& ports, const opserve::BoundTensors& bound, Slots& slots) {
   auto tensor = bound.tensors.begin();
   for (uint32_t port = 0; port < ports.size(); ++port) {
     const uint32_t count = port < bound.count_by_port.size() ? bound.count_by_port[port] : 0;
-    for (uint32_t i = 0; i < count; ++i) slots.push_back({.tensor = *tensor++, .port = port});
+    for (uint32_t i = 0; i < count; ++i) slots.emplace_back(*tensor++, port);
     if (count > 0 || ports[port].kind == PortKind::kDynamic) continue;
     slots.push_back(ports[port].kind == PortKind::kOptional ? Absent(ports[port].name, port)
                                                             : Undescribed(ports[port].name, port));
   }
-}
-
-Slot* Find(Slots& slots, std::string_view name) {
-  const auto found =
-      std::ranges::find_if(slots, [name](const Slot& slot) { return slot.tensor.name == name; });
-  return found == slots.end() ? nullptr : &*found;
 }
 
 Slot* At(Slots& slots, size_t index) { return index < slots.size() ? &slots[index] : nullptr; }
@@ -98,6 +91,12 @@ std::shared_ptr<Operator::Impl> MakeStandalone(opserve::Prototype prototype, std
 
 }  // namespace
 
+Slot* FindSlot(Slots& slots, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(slots, [name](const Slot& slot) { return slot.tensor.name == name; });
+  return found == slots.end() ? nullptr : &*found;
+}
+
 Operator::Impl::Impl(opserve::BoundCall& bound) : call(bound) {
   FillSlots(call.prototype->inputs, call.inputs, inputs);
   FillSlots(call.prototype->outputs, call.outputs, outputs);
@@ -138,7 +137,7 @@ size_t Operator::GetInputsSize() const {
   });
 }
 TensorDesc Operator::GetInputDesc(const std::string& name) const {
-  return DescOf(Find(impl_->inputs, name));
+  return DescOf(FindSlot(impl_->inputs, name));
 }
 TensorDesc Operator::GetInputDescByName(const std::string& name) const {
   return GetInputDesc(name);
@@ -146,18 +145,18 @@ TensorDesc Operator::GetInputDescByName(const std::string& name) const {
 TensorDesc Operator::GetInputDesc(uint32_t index) const { return DescOf(At(impl_->inputs, index)); }
 
 graphStatus Operator::TryGetInputDesc(const std::string& name, TensorDesc& desc) const {
-  const Slot* slot = Find(impl_->inputs, name);
+  const Slot* slot = FindSlot(impl_->inputs, name);
   if (slot == nullptr || !slot->is_present()) return GRAPH_FAILED;
   desc = slot->ToDesc();
   return GRAPH_SUCCESS;
 }
 
 graphStatus Operator::UpdateInputDesc(const std::string& name, const TensorDesc& desc) {
-  return Update(Find(impl_->inputs, name), desc);
+  return Update(FindSlot(impl_->inputs, name), desc);
 }
 
 graphStatus Operator::GetInputConstData(const std::string& name, Tensor& data) const {
-  Slot* slot = Find(impl_->inputs, name);
+  Slot* slot = FindSlot(impl_->inputs, name);
   if (slot == nullptr || !slot->is_present()) return GRAPH_FAILED;
   slot->value_read = true;
   if (!slot->tensor.data) return GRAPH_FAILED;
@@ -174,7 +173,7 @@ Operator& Operator::SetInput(const std::string& name, const Operator& source,
 
 size_t Operator::GetOutputsSize() const { return impl_->outputs.size(); }
 TensorDesc Operator::GetOutputDesc(const std::string& name) const {
-  return DescOf(Find(impl_->outputs, name));
+  return DescOf(FindSlot(impl_->outputs, name));
 }
 TensorDesc Operator::GetOutputDescByName(const std::string& name) const {
   return GetOutputDesc(name);
@@ -183,7 +182,7 @@ TensorDesc Operator::GetOutputDesc(uint32_t index) const {
   return DescOf(At(impl_->outputs, index));
 }
 graphStatus Operator::UpdateOutputDesc(const std::string& name, const TensorDesc& desc) {
-  return Update(Find(impl_->outputs, name), desc);
+  return Update(FindSlot(impl_->outputs, name), desc);
 }
 
 int Operator::GetDynamicInputNum(const std::string& name) const {

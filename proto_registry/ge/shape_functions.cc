@@ -9,10 +9,10 @@ namespace opserve {
 namespace {
 
 // A scalar stands in for an unknown name, as in GetInputDesc.
-Tensor InputOf(const ge::Operator& op, const std::string& name) {
-  Tensor tensor;
-  ge::ApplyDesc(op.GetInputDesc(name), tensor);
-  return tensor;
+const Tensor& InputOf(const ge::Operator& op, const std::string& name) {
+  static const Tensor kScalar{.dtype = DType::kFloat};
+  const auto* slot = ge::FindSlot(op.impl().inputs, name);
+  return slot == nullptr ? kScalar : slot->tensor;
 }
 
 // The sizes that an axis may have, counting axes from the last; 1 beyond the rank.
@@ -81,10 +81,11 @@ ge::graphStatus InferBroadcastShape(ge::Operator& op, const std::vector<std::str
       return ge::GRAPH_FAILED;
     }
   }
-  const ge::TensorDesc desc = op.GetOutputDesc(output);
-  desc.impl().shape.impl().dims = std::move(result->shape);
-  desc.impl().ranges = std::move(result->ranges);
-  return op.UpdateOutputDesc(output, desc);
+  auto* slot = ge::FindSlot(op.impl().outputs, output);
+  if (slot == nullptr) return ge::GRAPH_FAILED;
+  slot->tensor.shape = std::move(result->shape);
+  slot->tensor.ranges = std::move(result->ranges);
+  return ge::GRAPH_SUCCESS;
 }
 
 }  // namespace opserve

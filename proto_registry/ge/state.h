@@ -38,6 +38,9 @@ struct OpDeclaration::Impl {
 struct Operator::Impl {
   // One tensor of a port. An absent optional input has one too, of undefined dtype.
   struct Slot {
+    Slot(opserve::Tensor described, uint32_t port_index)
+        : tensor(std::move(described)), port(port_index) {}
+
     opserve::Tensor tensor;
     std::optional<opserve::Dims> origin_shape = std::nullopt;
     std::optional<Format> origin_format = std::nullopt;
@@ -57,6 +60,9 @@ struct Operator::Impl {
   Slots outputs;
   std::optional<std::string> name;  // If not the op type.
 };
+
+// Null if there is none of that name.
+Operator::Impl::Slot* FindSlot(Operator::Impl::Slots& slots, std::string_view name);
 
 TensorDesc ToDesc(const opserve::Tensor& tensor);
 // These share the data.

@@ -1,5 +1,7 @@
 #include "server/call_log.h"
 
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "core/status.h"
@@ -7,6 +9,36 @@
 #include "server/log.h"
 
 namespace opserve {
+namespace {
+
+// An overloaded server refuses thousands of calls a second, and must not also fill a disk.
+class LineQuota {
+ public:
+  // Nothing if the line is to be left out; else how many were left out before it.
+  std::optional<int64_t> Take() {
+    constexpr int kLinesPerSecond = 100;
+    const Clock::time_point now = Clock::now();
+    const std::lock_guard lock(mutex_);
+    if (now >= second_end_) {
+      second_end_ = now + std::chrono::seconds(1);
+      taken_ = 0;
+    }
+    if (taken_ == kLinesPerSecond) {
+      ++left_out_;
+      return std::nullopt;
+    }
+    ++taken_;
+    return std::exchange(left_out_, 0);
+  }
+
+ private:
+  std::mutex mutex_;
+  Clock::time_point second_end_;
+  int taken_ = 0;
+  int64_t left_out_ = 0;
+};
+
+}  // namespace
 
 void LogCall(const CallRecord& record) {
   constexpr size_t kLongestOpType = 80;
@@ -14,6 +46,10 @@ void LogCall(const CallRecord& record) {
   LogLevel level = status.ok() ? LogLevel::kDebug : LogLevel::kInfo;
   if (absl::IsInternal(status)) level = LogLevel::kError;
   if (!IsLogged(level)) return;
+  static LineQuota quota;
+  const bool is_rationed = level == LogLevel::kInfo && !IsLogged(LogLevel::kDebug);
+  const std::optional<int64_t> left_out = is_rationed ? quota.Take() : 0;
+  if (!left_out) return;
 
   std::vector<LogField> fields = {{"request_id", record.transport.request_id()},
                                   {"peer", record.transport.peer()},
@@ -23,6 +59,7 @@ void LogCall(const CallRecord& record) {
   fields.push_back({"status", absl::StatusCodeToString(status.code())});
   fields.push_back({"elapsed_us", record.elapsed / std::chrono::microseconds(1)});
   if (!status.ok()) fields.push_back({"error", std::string(status.message())});
+  if (*left_out > 0) fields.push_back({"failures_not_logged", *left_out});
   Log(level, status.ok() ? "call done" : "call failed", fields);
 }
 

@@ -50,7 +50,8 @@ def run_op(size: str, in_flight: int, server: str = "opserve") -> Case:
 def beside(title: str, large: Case) -> Case:
     """Small calls, while enough of the large ones are in flight to leave no worker idle."""
     background = Load(large.load.bytes, 4, large.load.workload, seconds=1.4)
-    return Case(f"64 B x1 beside {title}", "opserve", Load(64, 1, seconds=1), background)
+    small = Load(64, 1, run_op("64 B", 1, large.server).load.workload, seconds=1)
+    return Case(f"64 B x1 beside {title}", large.server, small, background)
 
 
 STREAMS = [
@@ -71,6 +72,7 @@ def all_cases() -> Iterator[Case]:
     yield DETERMINANTS
     for title, large in LARGE_CALLS.items():
         yield beside(title, large)
+    yield beside("16 MiB echoes", run_op("16 MiB", 1, "floor"))
 
 
 def all_targets() -> Iterator[Target]:

@@ -10,7 +10,7 @@ from cases import Case, all_cases
 from processes import BenchmarkError, Command, Server, loading, serving
 from report import Figures, as_json, as_text
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def server_commands(programs: Path) -> dict[str, Command]:

@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
-from harness import CLI, Client, Server, failure, request, wait_for
+from harness import CLI, Client, Server, failure, pb, request, wait_for
 
 HOSTILE = 'x"\\\n\x1b[2J算 level=error'
 
@@ -49,6 +51,22 @@ def test_logs_carry_request_ids_and_escape_client_text(log_format):
         assert json.loads(hostile)["op"] == r'x"\\n\x1b[2J算 level=error'
     else:
         assert r' info call failed request_id="mine\"1" ' in hostile
+
+
+def test_a_flood_of_failures_is_counted_and_not_all_logged():
+    flood = pb.RunOpStreamRequest(
+        parts=[{"id": i, "call": {"op_type": "Nope"}} for i in range(1000)]
+    )
+    with Server() as server, Client(server.address) as client:
+        assert (
+            sum(len(response.replies) for response in client.run_op_stream(iter([flood]))) == 1000
+        )
+        time.sleep(1)  # For a new second's quota.
+        failure(lambda: client.run("Last"))
+        wait_for(lambda: "op=Last" in server.log, "the last line")
+        left_out = sum(map(int, re.findall(r"failures_not_logged=(\d+)", server.log)))
+        assert server.log.count("call failed") + left_out == 1001
+        assert left_out > 0
 
 
 def test_progress_shows_only_on_a_terminal(server, tmp_path, cli):

@@ -24,6 +24,8 @@ struct BackendOptions {
   // For the engine in this process.
   std::optional<int> threads;
   bool verbose = false;
+  std::vector<std::string> plugins;
+  bool isolate_plugins = true;
 };
 
 // Where operators run. The methods are those of Client.

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -21,7 +22,10 @@ constexpr const char* kExamples = R"(Examples:
   opserve run Acos 'x=[1,0.5,0]'
   opserve run SoftmaxV2 x=@logits.npy --attr axes=1 --out y=probs.npy
   opserve run Less 'x1=@a.bin:float16[2,3]' 'x2=@b.bin:float16[3]'
-  opserve infer Add 'x1=float32[?,3]' 'x2=float32[3]')";
+  opserve infer Add 'x1=float32[?,3]' 'x2=float32[3]'
+  opserve new MyOp
+  opserve build MyOp --out MyOp/plugin
+  opserve run --local --plugin MyOp/plugin MyOp 'x=[1,2,3]')";
 
 constexpr const char* kValues = R"(Values:
   1.5  [[1,2],[3,4]]  [nan,inf]  1+2j   a literal, in the dtype that the operator calls for
@@ -29,14 +33,22 @@ constexpr const char* kValues = R"(Values:
   @x.npy  @x.json  @x.bin:float16[2,3]  a file; @- is standard input
   float32[?,1..8,3]  float32[...]       for infer, a description without values)";
 
-// CLI11 would split "[1,2]" into two arguments, and take "-inf" for a flag. A leading space, which
-// literals may have, prevents both.
+// CLI11 would split "[1,2]" into two arguments, and take "-inf" for a flag.
+bool IsMisread(absl::string_view argument) {
+  argument = absl::StripLeadingAsciiWhitespace(argument);
+  return (absl::StartsWith(argument, "[") && absl::EndsWith(argument, "]")) ||
+         absl::StartsWith(argument, "-.") || absl::StartsWithIgnoreCase(argument, "-inf") ||
+         absl::StartsWithIgnoreCase(argument, "-nan");
+}
+
+// A leading space, which literals may have, keeps an argument from being misread.
 std::string ShieldLiteral(const char* argument) {
-  const bool is_misread = (absl::StartsWith(argument, "[") && absl::EndsWith(argument, "]")) ||
-                          absl::StartsWith(argument, "-.") ||
-                          absl::StartsWithIgnoreCase(argument, "-inf") ||
-                          absl::StartsWithIgnoreCase(argument, "-nan");
-  return Cat(is_misread ? " " : "", argument);
+  return Cat(IsMisread(argument) ? " " : "", argument);
+}
+
+// Takes that space off again, for a path.
+std::string Unshield(const std::string& text) {
+  return text.starts_with(' ') && IsMisread(text) ? text.substr(1) : text;
 }
 
 absl::StatusOr<std::chrono::milliseconds> ParseTimeout(const std::string& text) {
@@ -46,10 +58,25 @@ absl::StatusOr<std::chrono::milliseconds> ParseTimeout(const std::string& text) 
                          Quote(text));
 }
 
-absl::StatusOr<int> ParseThreads(const std::string& text) {
+absl::StatusOr<int> ParseThreads(std::string_view flag, const std::string& text) {
   int threads = 0;
   if (absl::SimpleAtoi(text, &threads) && threads >= 1 && threads <= kMaxThreads) return threads;
-  return InvalidArgument("--threads takes a number from 1 to ", kMaxThreads, ", not ", Quote(text));
+  return InvalidArgument(flag, " takes a number from 1 to ", kMaxThreads, ", not ", Quote(text));
+}
+
+absl::StatusOr<uint64_t> ParseSeed(const std::string& text) {
+  uint64_t seed = 0;
+  if (absl::SimpleAtoi(text, &seed)) return seed;
+  return InvalidArgument("--seed takes a whole number from 0 to 2^64 - 1, not ", Quote(text));
+}
+
+absl::StatusOr<bool> ParseIsolation(const std::string& text) {
+  if (text == "process" || text == "none") return text == "process";
+  return InvalidArgument("--plugin-isolation takes process or none, not ", Quote(text));
+}
+
+bool UsesBackend(Command command) {
+  return command != Command::kNew && command != Command::kBuild && command != Command::kCheck;
 }
 
 class Parser {
@@ -67,6 +94,9 @@ class Parser {
     AddCommand(Command::kOps, "ops", "List the operators");
     AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
     AddCommand(Command::kHealth, "health", "Check that the server is serving");
+    AddNewOptions(AddCommand(Command::kNew, "new", "Write the sources of a new operator"));
+    AddBuildOptions(AddCommand(Command::kBuild, "build", "Compile operators into a plugin"));
+    AddCheckOptions(AddCommand(Command::kCheck, "check", "Look for bugs in a plugin's operators"));
   }
 
   absl::StatusOr<CommandLine> Parse(std::span<const char* const> arguments) && {
@@ -85,7 +115,9 @@ class Parser {
       return InvalidArgument(error.what(), "; ", Advice());
     }
     if (app_.get_subcommands().empty()) return InvalidArgument("a command is needed; ", Advice());
-    OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
+    OPSERVE_RETURN_IF_ERROR(CheckOptionsSuit(*app_.get_subcommands().front()));
+    if (UsesBackend(line_.command)) OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
+    OPSERVE_RETURN_IF_ERROR(ResolveNumbers());
     return std::move(line_);
   }
 
@@ -95,11 +127,12 @@ class Parser {
     app.callback([this, command] { line_.command = command; });
     app.footer("");
     command_names_.push_back(name);
-    AddSharedOptions(app);
+    if (UsesBackend(command)) AddSharedOptions(app);
     return app;
   }
 
-  // The program and each command have these, so that they may stand on either side of its name.
+  // The program and each command that uses a backend have these, so that they may stand on either
+  // side of its name.
   void AddSharedOptions(CLI::App& app) {
     AddSingle(app, "--server", "HOST:PORT", server_,
               Cat("The server; default $OPSERVE_SERVER, else ", line_.backend.address));
@@ -115,6 +148,10 @@ class Parser {
               "Send the first token in this file; default $OPSERVE_TOKEN");
     app.add_flag("--local", line_.backend.local, "Run operators in this process, with no server");
     AddSingle(app, "--threads", "N", threads_, "With --local: the threads to compute on");
+    AddRepeatable(app, "--plugin", "DIR", line_.backend.plugins, "With --local: load a plugin")
+        ->transform(Unshield);
+    AddSingle(app, "--plugin-isolation", "process|none", isolation_,
+              "With --local: run plugins in workers (the default) or in this process");
     app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a request after 30s, 200ms...");
     app.add_flag("--json", line_.json, "Print JSON");
@@ -139,20 +176,75 @@ class Parser {
                   "Declare an output that cannot be inferred");
   }
 
-  static void AddSingle(CLI::App& app, const std::string& flag, const std::string& form,
-                        std::optional<std::string>& target, const std::string& help) {
-    const auto set = [&target](const std::string& text) { target = text; };
-    app.add_option_function<std::string>(flag, set, help)->type_name(form)->take_last();
+  void AddNewOptions(CLI::App& app) {
+    AddRequired(app, "NAME", line_.new_project.op_type, "The operator's name, such as MyOp");
+    AddSingle(app, "--out", "DIR", line_.new_project.folder, "A new or empty folder; default NAME")
+        ->transform(Unshield);
   }
 
-  static void AddRepeatable(CLI::App& app, const std::string& flag, const std::string& form,
-                            std::vector<std::string>& target, const std::string& help) {
-    app.add_option(flag, target, help)->type_name(form)->allow_extra_args(false);
+  void AddBuildOptions(CLI::App& app) {
+    BuildArguments& build = line_.build;
+    app.footer("The compiler is $CXX, else c++. It also gets $CXXFLAGS and $LDFLAGS.");
+    AddRequired(app, "SRC", build.source_folder,
+                "A folder with op_proto/ and cpukernel/, or with sources");
+    AddRequired(app, "--out", build.plugin_folder, "The plugin's folder")
+        ->type_name("DIR")
+        ->take_last();
+    AddRepeatable(app, "-I,--include", "DIR", build.include_folders, "Also look for headers here")
+        ->transform(Unshield);
+    AddRepeatable(app, "--op", "NAME", build.ops, "Build only these operators")->delimiter(',');
+    app.add_flag("--debug", build.debug, "Compile for a debugger, without optimizing");
+    app.add_flag("--sanitize", build.sanitize, "Compile with AddressSanitizer and UBSan");
+    AddSingle(app, "-j,--jobs", "N", jobs_, "The compilers to run at once; default one per CPU");
+  }
+
+  void AddCheckOptions(CLI::App& app) {
+    CheckArguments& check = line_.check;
+    AddRequired(app, "DIR", check.plugin, "A plugin's folder");
+    AddRepeatable(app, "--op", "NAME", check.ops, "Check only these operators")->delimiter(',');
+    AddRepeatable(app, "--case", "NAME", check.case_names, "Run only these cases")
+        ->transform(Unshield);
+    AddSingle(app, "--cases", "FILE", check.cases_file, "Run your own cases, from this file")
+        ->transform(Unshield);
+    AddSingle(app, "--seed", "N", seed_, "The seed for generated inputs; default 1");
+    AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a call after 30s, 200ms...");
+    app.add_flag("--verbose", line_.backend.verbose, "Show more of what happens");
+    app.add_flag("--json", line_.json, "Print JSON");
+  }
+
+  static CLI::Option* AddRequired(CLI::App& app, const std::string& name, std::string& target,
+                                  const std::string& help) {
+    return app.add_option(name, target, help)->type_name("")->required()->transform(Unshield);
+  }
+
+  static CLI::Option* AddSingle(CLI::App& app, const std::string& flag, const std::string& form,
+                                std::optional<std::string>& target, const std::string& help) {
+    const auto set = [&target](const std::string& text) { target = text; };
+    return app.add_option_function<std::string>(flag, set, help)->type_name(form)->take_last();
+  }
+
+  static CLI::Option* AddRepeatable(CLI::App& app, const std::string& flag, const std::string& form,
+                                    std::vector<std::string>& target, const std::string& help) {
+    return app.add_option(flag, target, help)->type_name(form)->allow_extra_args(false);
+  }
+
+  // An option before the command's name must be one that could follow it.
+  absl::Status CheckOptionsSuit(const CLI::App& command) const {
+    for (const CLI::Option* option : app_.parse_order()) {
+      if (command.get_option_no_throw(option->get_name()) != nullptr) continue;
+      return InvalidArgument(command.get_name(), " does not take ", option->get_name(), "; ",
+                             Advice());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status ResolveBackend(BackendOptions& backend) const {
     if (backend.local && server_) return InvalidArgument("give --server or --local, not both");
     if (!backend.local && threads_) return InvalidArgument("--threads works only with --local");
+    if (!backend.local && (!backend.plugins.empty() || isolation_)) {
+      const char* const flag = backend.plugins.empty() ? "--plugin-isolation" : "--plugin";
+      return InvalidArgument(flag, " works only with --local; a server takes its own ", flag);
+    }
     const char* const from_environment = std::getenv("OPSERVE_SERVER");
     if (server_) {
       backend.address = *server_;
@@ -162,11 +254,24 @@ class Parser {
     if (!backend.local) {
       OPSERVE_ASSIGN_OR_RETURN(backend.connection, ReadSecurity(security_));
     }
+    if (isolation_) {
+      OPSERVE_ASSIGN_OR_RETURN(backend.isolate_plugins, ParseIsolation(*isolation_));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ResolveNumbers() {
     if (threads_) {
-      OPSERVE_ASSIGN_OR_RETURN(backend.threads, ParseThreads(*threads_));
+      OPSERVE_ASSIGN_OR_RETURN(line_.backend.threads, ParseThreads("--threads", *threads_));
     }
     if (timeout_) {
-      OPSERVE_ASSIGN_OR_RETURN(backend.timeout, ParseTimeout(*timeout_));
+      OPSERVE_ASSIGN_OR_RETURN(line_.backend.timeout, ParseTimeout(*timeout_));
+    }
+    if (jobs_) {
+      OPSERVE_ASSIGN_OR_RETURN(line_.build.jobs, ParseThreads("--jobs", *jobs_));
+    }
+    if (seed_) {
+      OPSERVE_ASSIGN_OR_RETURN(line_.check.seed, ParseSeed(*seed_));
     }
     return absl::OkStatus();
   }
@@ -190,6 +295,9 @@ class Parser {
   SecurityFlags security_;
   std::optional<std::string> threads_;
   std::optional<std::string> timeout_;
+  std::optional<std::string> isolation_;
+  std::optional<std::string> jobs_;
+  std::optional<std::string> seed_;
 };
 
 }  // namespace

@@ -7,10 +7,13 @@
 #include "absl/status/statusor.h"
 #include "client/cli/backend.h"
 #include "client/cli/call_builder.h"
+#include "client/cli/check_arguments.h"
+#include "client/cli/project/build_plugin.h"
+#include "client/cli/project/new_project.h"
 
 namespace opserve::cli {
 
-enum class Command { kShowText, kRun, kInfer, kOps, kDescribe, kHealth };
+enum class Command { kShowText, kRun, kInfer, kOps, kDescribe, kHealth, kNew, kBuild, kCheck };
 
 struct CommandLine {
   Command command = Command::kShowText;
@@ -20,6 +23,9 @@ struct CommandLine {
   std::string op_type;
   CallArguments call;
   std::vector<std::string> output_files;
+  NewArguments new_project;
+  BuildArguments build;
+  CheckArguments check;
 };
 
 // Reads the arguments that follow the program's name, and OPSERVE_SERVER.

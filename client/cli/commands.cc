@@ -101,6 +101,12 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
       return WithBackend(Describe, line);
     case Command::kHealth:
       return WithBackend(CheckHealth, line);
+    case Command::kNew:
+      return NewProject(line.new_project);
+    case Command::kBuild:
+      return BuildPlugin(line.build);
+    case Command::kCheck:
+      return absl::UnimplementedError("this command is not implemented");
   }
   return line.text;
 }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opserve::cli {
+
+struct CheckArguments {
+  std::string plugin;
+  std::vector<std::string> ops, case_names;
+  std::optional<std::string> cases_file;
+  uint64_t seed = 1;
+};
+
+}  // namespace opserve::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace opserve::cli {
+
+struct BuildArguments {
+  std::string source_folder;
+  std::string plugin_folder;
+  std::vector<std::string> include_folders;
+  std::vector<std::string> ops;  // Empty for all.
+  bool debug = false;
+  bool sanitize = false;
+  std::optional<int> jobs;
+};
+
+// Compiles a source tree into a plugin, and returns a line that says so. What the compiler prints
+// goes to standard error.
+absl::StatusOr<std::string> BuildPlugin(const BuildArguments& arguments);
+
+}  // namespace opserve::cli

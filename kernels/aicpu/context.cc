@@ -37,7 +37,14 @@ CpuKernelContext::Impl::Impl(KernelRun& shared, int64_t block_id)
       attrs(MostAttrs(run.call)) {
   const opserve::BoundCall& call = run.call;
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].state.Assign(call.inputs.tensors[i]);
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].state.Assign(call.outputs.tensors[i]);
+  const opserve::ShapeSource source = call.prototype->info.shape_source;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].state.Assign(call.outputs.tensors[i]);
+    outputs[i].state.output_of = this;
+    // Also where the size is known, as when the request declares it: that is only a bound.
+    outputs[i].shape.unknown_rank |= source == opserve::ShapeSource::kKernelWithinRange ||
+                                     source == opserve::ShapeSource::kKernel;
+  }
 
   // GetAttr takes the first of a name, so what is given hides a default.
   AttrSlot* slot = attrs.data();

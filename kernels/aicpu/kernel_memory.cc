@@ -2,6 +2,7 @@
 
 #include "core/status.h"
 #include "kernels/aicpu/state.h"
+#include "opserve/op_log.h"
 
 namespace opserve {
 namespace {
@@ -35,6 +36,17 @@ void* AllocateOutput(const aicpu::CpuKernelContext& ctx, uint32_t output,
   tensor->shape.SetDimSizes(dims);
   tensor->SetBuffer(run.Allocate(purpose, *bytes));
   return tensor->data;
+}
+
+void* AllocateOutput(aicpu::Tensor& output, const std::vector<int64_t>& dims) {
+  if (aicpu::CpuKernelContext::Impl* owner = output.impl().output_of) {
+    for (uint32_t i = 0; i < owner->outputs.size(); ++i) {
+      if (&owner->outputs[i].state != &output.impl()) continue;
+      return AllocateOutput(aicpu::CpuKernelContext(*owner), i, dims);
+    }
+  }
+  OpLog(OpLogLevel::kError, "the kernel asked for output memory for a tensor that is no output");
+  return nullptr;
 }
 
 bool ShareInputAsOutput(const aicpu::CpuKernelContext& ctx, uint32_t input, uint32_t output) {

@@ -40,6 +40,7 @@ struct Tensor::Impl {
   void* data = nullptr;  // These two are what the kernel says; `buffer` is the truth.
   uint64_t size = 0;
   opserve::Buffer buffer;
+  CpuKernelContext::Impl* output_of = nullptr;  // Null unless this is a context's output.
 };
 
 struct AttrValue::Impl {

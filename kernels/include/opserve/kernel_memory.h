@@ -16,6 +16,8 @@ namespace opserve {
 // use inside ParallelFor, nor in a block operator.
 OPSERVE_API void* AllocateOutput(const aicpu::CpuKernelContext& ctx, uint32_t output,
                                  const std::vector<int64_t>& dims);
+// The same, for a tensor that came from `ctx.Output`.
+OPSERVE_API void* AllocateOutput(aicpu::Tensor& output, const std::vector<int64_t>& dims);
 
 // Makes an input's memory an output's too, with no copy; the output keeps its dtype and shape.
 // Returns false on failure. Not for use inside ParallelFor, nor in a block operator.

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(opserve VERSION 0.1.0 LANGUAGES C CXX)
 
-option(OPSERVE_TESTS "Build the tests and benchmarks" OFF)
+option(OPSERVE_TESTS "Build the tests, examples and benchmarks" OFF)
 option(OPSERVE_WERROR "Treat warnings as errors" OFF)
 set(OPSERVE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -23,8 +23,17 @@ target_link_libraries(opserve_op_api
   PRIVATE opserve_op_log opserve_ge opserve_aicpu opserve_core)
 set_target_properties(opserve_op_api PROPERTIES SOVERSION 1)
 
+# What find_package(opserve) gives other projects, for the plugins in this one.
+add_library(opserve_plugin_api INTERFACE)
+target_link_libraries(opserve_plugin_api INTERFACE opserve_op_api opserve_compat_headers)
+add_library(opserve::op_api ALIAS opserve_plugin_api)
+include(cmake/Plugin.cmake)
+
+include(cmake/Install.cmake)
+
 if(OPSERVE_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()

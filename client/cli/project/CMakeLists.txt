@@ -1,3 +1,8 @@
 # `opserve new` and `opserve build`.
-add_library(opserve_cli_project STATIC build_plugin.cc new_project.cc)
-target_link_libraries(opserve_cli_project PUBLIC opserve_core)
+add_library(opserve_cli_project STATIC
+  build_plugin.cc compiler.cc installation.cc jobs.cc new_project.cc op_choice.cc
+  project_template.cc registration_scan.cc source_tree.cc staged_plugin.cc text_files.cc)
+target_link_libraries(opserve_cli_project PUBLIC opserve_core PRIVATE absl::cleanup opserve_cli_io)
+get_target_property(eigen_folder Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+set_source_files_properties(installation.cc PROPERTIES
+  COMPILE_DEFINITIONS OPSERVE_EIGEN_FOLDER="${eigen_folder}")

@@ -1,0 +1,21 @@
+// Finds what a C++ file registers, from its text alone.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace opserve::cli {
+
+struct Registrations {
+  // Operators, by name.
+  std::set<std::string> prototypes;
+  std::set<std::string> shape_functions;  // Verifiers too.
+  std::set<std::string> kernels;
+  // Whether a kernel is registered under a name that only the compiler can work out.
+  bool has_unnamed_kernel = false;
+};
+
+Registrations ScanRegistrations(std::string_view source);
+
+}  // namespace opserve::cli

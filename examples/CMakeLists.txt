@@ -1,0 +1,13 @@
+# Each example becomes the plugin examples/NAME in the build tree. `opserve build` needs no such file.
+add_custom_target(examples)
+
+# Plugins are compiled as `opserve build` compiles them.
+set(CMAKE_CXX_STANDARD 17)
+
+foreach(name clip_by_global_norm leaky_relu non_zero subm_conv3d_cube)
+  opserve_add_plugin(example_${name}
+    SOURCES ${name}/op_proto/${name}.cc ${name}/cpukernel/impl/${name}_kernels.cc
+    OP_INFO ${name}/cpukernel/op_info_cfg/aicpu_kernel/${name}.ini
+    OUTPUT_DIRECTORY ${name})
+  add_dependencies(examples example_${name})
+endforeach()

@@ -6,8 +6,10 @@ set(mindspore mindspore/ccsrc/plugin/device/ascend/kernel/aicpu/aicpu_ops)
 set(in_inc "inc cpu_kernel/inc ${mindspore}/cpu_kernel/inc")
 set(in_common "common cpu_kernel/common ${mindspore}/common ${mindspore}/cpu_kernel/common")
 set(in_utils "utils cpu_kernel/utils ${mindspore}/cpu_kernel/utils")
+set(in_op_proto "utils util op_proto/utils op_proto/util")
 
-# A row is a header, of this folder or of the API, then the folders that it may also be named in.
+# A row is a header, of this folder or of the API, then its other spellings: a folder in which it
+# keeps its name, or a whole path.
 set(spellings
   "cpu_attr_value.h      ${in_inc}"
   "cpu_context.h         ${in_inc}"
@@ -30,24 +32,41 @@ set(spellings
   "kernel_util.h         ${in_utils}"
   "securec.h             securec/include"
   "broadcast_shapes.h"
+  "enum_names.h"
   "kernel_constants.h"
-  "kernel_text.h")
+  "kernel_text.h"
+  "graph/operator.h                  external/graph"
+  "graph/operator_reg.h              external/graph register/op_impl_registry.h"
+  "graph/types.h                     external/graph graph/common_error_codes.h graph/ge_error_codes.h"
+  "shape_helpers/common_shape_fns.h  ${in_op_proto} common_shape_fns.h"
+  "shape_helpers/error_util.h        ${in_op_proto} error_util.h"
+  "shape_helpers/ge_tensor.h         graph"
+  "shape_helpers/op_const.h          ${in_op_proto} op_const.h"
+  "shape_helpers/op_desc_utils.h     graph/utils graph/op_desc.h"
+  "shape_helpers/op_log.h            ${in_op_proto} op_log.h"
+  "shape_helpers/type_utils.h        graph/utils"
+  "shape_helpers/util.h              ${in_op_proto}")
 
 set(generated)
 foreach(row IN LISTS spellings)
-  separate_arguments(folders UNIX_COMMAND "${row}")
-  list(POP_FRONT folders header)
-  set(is_helper FALSE)
+  separate_arguments(others UNIX_COMMAND "${row}")
+  list(POP_FRONT others header)
+  cmake_path(GET header FILENAME name)
+  set(copy)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${header})
-    set(is_helper TRUE)
-    configure_file(${header} ${OPSERVE_COMPAT_DIR}/${header} COPYONLY)
-    list(APPEND generated ${OPSERVE_COMPAT_DIR}/${header})
+    set(copy ${OPSERVE_COMPAT_DIR}/${header})
+    configure_file(${header} ${copy} COPYONLY)
   endif()
-  foreach(folder IN LISTS folders)
-    set(spelling ${OPSERVE_COMPAT_DIR}/${folder}/${header})
-    if(is_helper)
+  list(APPEND generated ${copy})
+  foreach(other IN LISTS others)
+    set(spelling ${OPSERVE_COMPAT_DIR}/${other})
+    if(NOT other MATCHES "\\.h$")
+      string(APPEND spelling /${name})
+    endif()
+    if(copy)
       # By relative path, so that an operator's own header of the same name cannot stand in.
-      file(RELATIVE_PATH target ${OPSERVE_COMPAT_DIR}/${folder} ${OPSERVE_COMPAT_DIR}/${header})
+      cmake_path(GET spelling PARENT_PATH folder)
+      file(RELATIVE_PATH target ${folder} ${copy})
       file(CONFIGURE OUTPUT ${spelling} CONTENT "#include \"${target}\"\n")
     else()
       file(CONFIGURE OUTPUT ${spelling} CONTENT "#include <${header}>\n")

@@ -59,6 +59,9 @@ inline bool ShapeVectorIsSame(const std::vector<int64_t>& a, const std::vector<i
 }
 inline bool IsEmptyTensor(const Tensor* tensor) { return tensor->NumElements() == 0; }
 
+// A format's low byte; the vendor keeps a variant of it in the others.
+inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
+
 inline bool AddrAlignedCheck(const void* address, uint64_t alignment = kEigenAlignmentBytes) {
   return reinterpret_cast<uintptr_t>(address) % alignment == 0;
 }

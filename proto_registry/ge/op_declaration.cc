@@ -23,9 +23,10 @@ void OpDeclaration::Output(const char* name, Arity arity, const char* types) {
 }
 
 void OpDeclaration::AttrFrom(const char* name, bool is_required, const Operator& holder) {
-  const opserve::Attr& value = *holder.impl().call.FindAttr(name);
+  const opserve::Attr* value = holder.impl().call.FindAttr(name);
+  if (value == nullptr) return;  // NamedAttrs.
   impl_->prototype.attrs.push_back(
-      {name, opserve::TypeOf(value), is_required ? std::nullopt : std::optional(value)});
+      {name, opserve::TypeOf(*value), is_required ? std::nullopt : std::optional(*value)});
 }
 
 opserve::Prototype Declare(void (*declare)(OpDeclaration&)) {

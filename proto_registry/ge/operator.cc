@@ -215,3 +215,7 @@ void Operator::DynamicOutputRegister(const std::string& name, uint32_t count) {
 }
 
 }  // namespace ge
+
+std::shared_ptr<void>& opserve::AttachmentOf(const ge::Operator& op) {
+  return op.impl().attachment;
+}

@@ -93,6 +93,17 @@ OPSERVE_ATTR_ACCESSORS(std::vector<DataType>, const std::vector<DataType>&)
 OPSERVE_ATTR_ACCESSORS(std::vector<Tensor>, const std::vector<Tensor>&)
 OPSERVE_ATTR_ACCESSORS(std::vector<std::vector<int64_t>>, const std::vector<std::vector<int64_t>>&)
 
+graphStatus Operator::GetAttr(const std::string& name, OpBytes& value) const {
+  std::string text;
+  if (GetAttr(name, text) != GRAPH_SUCCESS) return GRAPH_FAILED;
+  value.assign(text.begin(), text.end());
+  return GRAPH_SUCCESS;
+}
+
+Operator& Operator::SetAttr(const std::string& name, const OpBytes& value) {
+  return SetAttr(name, std::string(value.begin(), value.end()));
+}
+
 Operator& Operator::SetAttr(const std::string& name, const char* value) {
   return SetAttr(name, AscendString(value));
 }

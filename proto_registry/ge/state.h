@@ -59,6 +59,7 @@ struct Operator::Impl {
   Slots inputs;
   Slots outputs;
   std::optional<std::string> name;  // If not the op type.
+  std::shared_ptr<void> attachment;
 };
 
 // Null if there is none of that name.

@@ -20,6 +20,10 @@ using std::vector;      // NOLINT(misc-unused-using-decls)
 
 class OpDeclaration;
 
+// A nested set of attributes, which no CPU kernel can read. A prototype may declare one, but it is
+// left out of the operator's signature and never has a value.
+class NamedAttrs {};
+
 // One use of an operator, as shape functions and verifiers see it. Copies share their state. One
 // that opserve passes to a function is valid until that function returns.
 class OPSERVE_API Operator {
@@ -32,6 +36,8 @@ class OPSERVE_API Operator {
   using OpAscendString = AscendString;
   using OpType = DataType;
   using OpTensor = Tensor;
+  using OpBytes = std::vector<uint8_t>;  // A String to clients and kernels.
+  using OpNamedAttrs = NamedAttrs;
   using OpListInt = std::vector<int64_t>;
   using OpListFloat = std::vector<float>;
   using OpListBool = std::vector<bool>;
@@ -39,6 +45,7 @@ class OPSERVE_API Operator {
   using OpListAscendString = std::vector<AscendString>;
   using OpListType = std::vector<DataType>;
   using OpListTensor = std::vector<Tensor>;
+  using OpListNamedAttrs = std::vector<NamedAttrs>;
   using OpListListInt = std::vector<std::vector<int64_t>>;
 
   // An operator with no ports.
@@ -107,6 +114,13 @@ class OPSERVE_API Operator {
   graphStatus GetAttr(const std::string& name, std::vector<DataType>& value) const;
   graphStatus GetAttr(const std::string& name, std::vector<Tensor>& value) const;
   graphStatus GetAttr(const std::string& name, std::vector<std::vector<int64_t>>& value) const;
+  graphStatus GetAttr(const std::string& name, OpBytes& value) const;
+  graphStatus GetAttr(const std::string& /*name*/, OpNamedAttrs& /*value*/) const {
+    return GRAPH_FAILED;
+  }
+  graphStatus GetAttr(const std::string& /*name*/, OpListNamedAttrs& /*value*/) const {
+    return GRAPH_FAILED;
+  }
 
   // The kernel sees what a shape function sets.
   Operator& SetAttr(const std::string& name, int64_t value);
@@ -130,6 +144,11 @@ class OPSERVE_API Operator {
   Operator& SetAttr(const std::string& name, const std::vector<DataType>& value);
   Operator& SetAttr(const std::string& name, const std::vector<Tensor>& value);
   Operator& SetAttr(const std::string& name, const std::vector<std::vector<int64_t>>& value);
+  Operator& SetAttr(const std::string& name, const OpBytes& value);
+  Operator& SetAttr(const std::string& /*name*/, const OpNamedAttrs& /*value*/) { return *this; }
+  Operator& SetAttr(const std::string& /*name*/, const OpListNamedAttrs& /*value*/) {
+    return *this;
+  }
 
   struct Impl;
   explicit Operator(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -160,6 +160,17 @@
 #define VERIFY_FUNC_REG(type, ...)                           \
   static const bool OPSERVE_UNIQUE_NAME(opserve_verifier_) = \
       ::opserve::RegisterVerifier(#type, ::opserve::TypedShapeFunction<op::type>(__VA_ARGS__))
+
+// Hooks for a graph compiler, which chooses layouts and folds value ranges. opserve does neither,
+// so these functions are compiled and never called.
+#define IMPLEMT_INFERFORMAT_FUNC(type, function) IMPLEMT_INFERFUNC(type, function)
+#define IMPL_INFER_VALUE_RANGE_FUNC(type, function) IMPLEMT_INFERFUNC(type, function)
+#define IMPLEMT_COMMON_INFER_VALUE_RANGE_FUNC(function) IMPLEMT_COMMON_INFERFUNC(function)
+#define OPSERVE_UNUSED_HOOK(...) \
+  static const auto OPSERVE_UNIQUE_NAME(opserve_hook_) = (__VA_ARGS__)
+#define INFER_FORMAT_FUNC_REG(type, ...) OPSERVE_UNUSED_HOOK(__VA_ARGS__)
+#define INFER_VALUE_RANGE_CUSTOM_FUNC_REG(type, when, ...) OPSERVE_UNUSED_HOOK(__VA_ARGS__)
+#define INFER_VALUE_RANGE_DEFAULT_REG(type) OPSERVE_UNUSED_HOOK(#type)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Shape functions to hand to the registration macros.

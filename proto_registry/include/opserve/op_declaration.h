@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "graph/operator.h"
@@ -44,6 +45,9 @@ using ShapeFunction = std::function<ge::graphStatus(ge::Operator&)>;
 OPSERVE_API bool RegisterPrototype(void (*declare)(ge::OpDeclaration&));
 OPSERVE_API bool RegisterShapeFunction(const char* op_type, const ShapeFunction& function);
 OPSERVE_API bool RegisterVerifier(const char* op_type, const ShapeFunction& function);
+
+// Lives as long as the operator's state. The compatibility headers keep their view of it here.
+OPSERVE_API std::shared_ptr<void>& AttachmentOf(const ge::Operator& op);
 
 // Adapts a function that takes one of REG_OP's classes.
 template <typename Op, typename Function>

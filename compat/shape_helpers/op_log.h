@@ -1,0 +1,27 @@
+// Logging and early returns for shape functions, beyond the OP_LOG macros of the API.
+#pragma once
+
+#include <string>
+
+#include "graph/operator_reg.h"
+
+template <typename Op>
+std::string TbeGetName(const Op& op) {
+  return op.GetName();
+}
+
+template <typename Op>
+std::string TbeGetOpType(const Op& op) {
+  return op.GetOpType();
+}
+
+// Each of these acts when its condition is true.
+#define OP_CHECK(failed, log, leave) \
+  do {                               \
+    if (failed) {                    \
+      log;                           \
+      leave;                         \
+    }                                \
+  } while (false)
+#define OP_LOGE_IF(failed, code, op_name, ...) \
+  OP_CHECK(failed, OP_LOGE(op_name, __VA_ARGS__), return (code))

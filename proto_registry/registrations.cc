@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "core/status.h"
 #include "opserve/op_info.h"
 #include "opserve/op_log.h"
@@ -30,6 +31,20 @@ bool SetOnce(const std::string& op_type, Part Parts::* part, const Value& value)
   const std::lock_guard lock(pending_mutex);
   if (Part& slot = pending[op_type].*part; !slot) slot = value;
   return true;
+}
+
+// MindSpore's sources declare a prototype as CustX, and register its kernel as X.
+void AddNamesWithoutCust(RegisteredPrototypes& prototypes) {
+  constexpr std::string_view kPrefix = "Cust";
+  RegisteredPrototypes renamed;
+  for (const auto& [op_type, registered] : prototypes) {
+    if (!op_type.starts_with(kPrefix)) continue;
+    const std::string name = op_type.substr(kPrefix.size());
+    // Not CustomAdd.
+    if (name.empty() || !absl::ascii_isupper(name.front())) continue;
+    renamed.emplace(name, registered).first->second.prototype.op_type = name;
+  }
+  prototypes.merge(renamed);
 }
 
 }  // namespace
@@ -69,6 +84,7 @@ absl::StatusOr<RegisteredPrototypes> TakeRegisteredPrototypes() {
     taken[op_type] = {*std::move(parts.prototype), std::move(parts.verifier),
                       std::move(parts.shape_function)};
   }
+  AddNamesWithoutCust(taken);
   return taken;
 }
 

@@ -22,6 +22,7 @@ target_link_libraries(opserve_scripted_op PUBLIC opserve_engine)
 target_compile_options(opserve_scripted_op PRIVATE -O0)
 
 add_subdirectory(client)
+add_subdirectory(compat)
 add_subdirectory(core)
 add_subdirectory(fuzz)
 add_subdirectory(kernels)

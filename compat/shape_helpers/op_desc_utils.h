@@ -24,10 +24,15 @@ class OpDesc {
   size_t GetInputsSize() const { return op_.GetInputsSize(); }
   size_t GetOutputsSize() const { return op_.GetOutputsSize(); }
 
+  // Empty past the last input.
+  std::string GetInputNameByIndex(uint32_t index) const {
+    return op_.GetInputDesc(index).GetName();
+  }
+
   // -1 for an unknown name.
   int GetInputIndexByName(const std::string& name) const {
     for (uint32_t index = 0;; ++index) {
-      const std::string found = op_.GetInputDesc(index).GetName();
+      const std::string found = GetInputNameByIndex(index);
       if (found.empty()) return -1;
       if (found == name) return static_cast<int>(index);
     }

@@ -15,6 +15,8 @@ std::string TbeGetOpType(const Op& op) {
   return op.GetOpType();
 }
 
+#define OP_EVENT(op_name, ...) OP_LOGI(op_name, __VA_ARGS__)
+
 // Each of these acts when its condition is true.
 #define OP_CHECK(failed, log, leave) \
   do {                               \

@@ -60,6 +60,11 @@ constexpr int32_t INDEX_VALUE0 = 0, INDEX_VALUE1 = 1, INDEX_VALUE2 = 2, INDEX_VA
                   INDEX_VALUE4 = 4, INDEX_VALUE5 = 5, INDEX_VALUE6 = 6, INDEX_VALUE7 = 7,
                   INDEX_VALUE8 = 8;
 
+constexpr int32_t AXIS_NCHW_DIM_N = 0, AXIS_NCHW_DIM_C = 1, AXIS_NCHW_DIM_H = 2,
+                  AXIS_NCHW_DIM_W = 3;
+constexpr int32_t AXIS_NHWC_DIM_N = 0, AXIS_NHWC_DIM_H = 1, AXIS_NHWC_DIM_W = 2,
+                  AXIS_NHWC_DIM_C = 3;
+
 inline std::string to_string(const std::vector<int64_t>& dims) { return DebugString(dims); }
 inline std::string to_string(const Shape& shape) { return DebugString(shape.GetDims()); }
 inline std::string to_string(const GeShape& shape) { return DebugString(shape.GetDims()); }

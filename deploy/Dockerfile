@@ -14,10 +14,9 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 COPY . .
 RUN scripts/build \
- && install -D --strip -t /opt/opserve/bin build/bin/opserve-server build/bin/opserve \
- && install -D --strip -t /opt/opserve/lib build/lib/libopserve_op_api.so.1
+ && cmake --install build --prefix /opt/opserve --strip
 # Lists the packages that own the libraries which the programs load.
-RUN ldd /opt/opserve/bin/* \
+RUN ldd /opt/opserve/bin/* /opt/opserve/lib/opserve/* \
   | awk '$3 ~ "^(/usr)?/lib" { print "*/" $1 }' \
   | xargs dpkg-query --search \
   | cut -d: -f1 \
@@ -34,15 +33,11 @@ COPY --from=build /opt/opserve /opt/opserve
 ENV PATH=/opt/opserve/bin:$PATH
 
 
-# Compiles operators: g++ -shared -fPIC my_op.cc -lopserve_op_api -o my_op.so
+# Has what `opserve build` needs.
 FROM runtime AS sdk
 RUN apt-get update \
  && apt-get install -y --no-install-recommends g++ libeigen3-dev \
- && rm -rf /var/lib/apt/lists/* \
- && ln -s libopserve_op_api.so.1 /opt/opserve/lib/libopserve_op_api.so
-COPY core/include kernels/include proto_registry/include /opt/opserve/include/
-ENV CPLUS_INCLUDE_PATH=/opt/opserve/include:/usr/include/eigen3 \
-    LIBRARY_PATH=/opt/opserve/lib
+ && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 
 

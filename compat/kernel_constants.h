@@ -15,6 +15,11 @@ constexpr uint32_t kFirstInputIndex = 0, kSecondInputIndex = 1, kThirdInputIndex
                    kFourthInputIndex = 3;
 constexpr uint32_t kFirstOutputIndex = 0, kSecondOutputIndex = 1;
 
+// The older names of status.h's codes, the first one spelled as kernels spell it.
+constexpr uint32_t kAicpuKernelStateSucess = 0, kAicpuKernelStateInvalid = 1,
+                   kAicpuKernelStateFailed = 2, kAicpuKernelStateExecuteTimeout = 3,
+                   kAicpuKernelStateInternalError = 4, kAicpuKernelStateEndOfSequence = 201;
+
 // For NormalCheck: any number.
 constexpr uint32_t kDynamicInput = UINT32_MAX;
 constexpr uint32_t kDynamicOutput = UINT32_MAX - 1;

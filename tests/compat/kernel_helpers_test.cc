@@ -3,6 +3,7 @@
 
 #include "./utils/kernel_util.h"
 #include "common/atomic_op.h"
+#include "common/kernel_base.h"
 #include "cpu_kernel/utils/bcast.h"
 #include "eigen_tensor.h"
 #include "frontend/parallel/status.h"

@@ -1,5 +1,6 @@
 // The rarer things that real prototypes hold.
 #include "proto_registry/registrations.h"
+#include "register/infer_axis_slice_registry.h"
 #include "register/op_impl_registry.h"
 #include "tests/support/scripted_op.h"
 #include "tests/support/status_matchers.h"
@@ -23,6 +24,8 @@ INFER_FORMAT_FUNC_REG(Rare, RareFormat);
 IMPL_INFER_VALUE_RANGE_FUNC(Rare, RareValueRange) { return GRAPH_FAILED; }
 INFER_VALUE_RANGE_CUSTOM_FUNC_REG(Rare, INPUT_HAS_VALUE_RANGE, RareValueRange);
 INFER_VALUE_RANGE_DEFAULT_REG(Rare);
+IMPLEMT_COMMON_INFER_AXIS_TYPE_INFO(RareAxes) { return AHelperOfTheGraphCompiler(op, axis_type); }
+INFER_AXIS_TYPE_INFO_REG(Rare, RareAxes);
 
 }  // namespace ge
 

@@ -5,6 +5,7 @@
 #include "tests/support/tensors.h"
 #include "util/util.h"
 #include "utils/common_shape_fns.h"
+#include "utils/op_attr.h"
 
 namespace ge {
 
@@ -116,6 +117,16 @@ TEST(ShapeHelpers, ARefusalTellsTheClientWhy) {
   EXPECT_THAT(RunResize(is_one_size, F32({}, {4})), IsInvalid("integers, but are DT_FLOAT"));
   EXPECT_THAT(RunResize(is_one_size, I32({}, {4})),
               IsInvalid("x is DT_FLOAT and size is DT_INT32"));
+}
+
+TEST(ShapeHelpers, AnAttributeIsFoundByNameOrDefaults) {
+  const Operator op = Operator().SetAttr("axis", 3);
+  int64_t value = 0;
+  EXPECT_TRUE(ops::GetAttrValue(op, {5, "axis"}, value, 7));
+  EXPECT_FALSE(ops::GetAttrValue(op, {0, "axes"}, value));
+  EXPECT_EQ(value, 3);
+  EXPECT_TRUE(ops::GetAttrValue(op, {0, "axes"}, value, 7));
+  EXPECT_EQ(value, 7);
 }
 
 TEST(ShapeHelpers, ArithmeticCarriesUnknowns) {

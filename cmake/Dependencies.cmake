@@ -18,6 +18,12 @@ find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
   PATHS /usr/share/grpc-proto /usr/local/share/grpc-proto
   DOC "gRPC's own .proto files, for health and reflection" REQUIRED)
 
+# libbacktrace, for crash reports with line numbers. Debian ships it inside GCC.
+file(GLOB gcc_folders /usr/lib/gcc/${CMAKE_LIBRARY_ARCHITECTURE}/*
+  /usr/lib/gcc-cross/${CMAKE_LIBRARY_ARCHITECTURE}/*)
+find_library(OPSERVE_BACKTRACE_LIBRARY backtrace PATHS ${gcc_folders} REQUIRED)
+find_file(OPSERVE_BACKTRACE_HEADER backtrace.h PATHS ${gcc_folders} PATH_SUFFIXES include REQUIRED)
+
 if(OPSERVE_TESTS)
   find_package(GTest CONFIG REQUIRED)
   find_package(benchmark CONFIG REQUIRED)

@@ -60,6 +60,9 @@ class Allocator {
   // Returns `size` aligned bytes, not null even for size 0. They may hold earlier data. Fails with
   // ResourceExhausted.
   virtual absl::StatusOr<Buffer> Allocate(size_t size) = 0;
+
+  // Whether `buffer` may stand in for one from here. Not so for memory that must be shared.
+  virtual bool Accepts(const Buffer& /*buffer*/) const { return true; }
 };
 
 // Allocates from the heap, outside any budget.

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "core/status.h"
@@ -68,7 +70,39 @@ void SystemFree(const std::vector<Block>& blocks) {
 
 }  // namespace
 
+struct BufferPool::Annex::Region {
+  // Brings the size to `held`. That may take long, so it is done without the pool's lock.
+  bool Settle() {
+    const std::lock_guard lock(resizing);
+    const size_t wanted = held;
+    if (wanted != size && resize(wanted)) size = wanted;
+    return size >= wanted;
+  }
+
+  const Resize resize;
+  // These three change under the pool's lock.
+  std::atomic<size_t> held = 0;
+  size_t used = 0;
+  size_t most_used = 0;  // Since the last ReleaseIdle.
+
+  std::mutex resizing = {};
+  size_t size = 0;
+};
+
 class BufferPool::State {
+  using Region = Annex::Region;
+
+  // Memory that no longer counts, to be freed once the lock is released.
+  struct Surplus {
+    void Free() const {
+      SystemFree(blocks);
+      for (const std::shared_ptr<Region>& region : regions) region->Settle();
+    }
+
+    std::vector<Block> blocks;
+    std::vector<std::shared_ptr<Region>> regions;
+  };
+
  public:
   explicit State(size_t limit) { usage_.limit = limit; }
   State(const State&) = delete;
@@ -86,9 +120,9 @@ class BufferPool::State {
     usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
     if (Shelf& shelf = shelves_[ShelfIndex(capacity)]; !shelf.blocks.empty()) return Pop(shelf);
 
-    const std::vector<Block> evicted = EvictToFit();
+    const Surplus evicted = EvictToFit();
     lock.unlock();
-    SystemFree(evicted);
+    evicted.Free();
     if (std::byte* data = SystemAllocate(capacity)) return Block{data, capacity};
     lock.lock();
     usage_.in_use -= capacity;
@@ -103,19 +137,52 @@ class BufferPool::State {
     shelves_[ShelfIndex(block.capacity)].blocks.push_back(block);
   }
 
+  void Add(std::shared_ptr<Region> region) {
+    const std::lock_guard lock(mutex_);
+    regions_.push_back(std::move(region));
+  }
+
+  void Remove(const std::shared_ptr<Region>& region) {
+    const std::lock_guard lock(mutex_);
+    usage_.in_use -= region->used;
+    usage_.cached -= region->held - region->used;
+    std::erase(regions_, region);
+  }
+
+  absl::Status Use(Region& region, size_t bytes) {
+    std::unique_lock lock(mutex_);
+    if (bytes > usage_.limit) return Refusal(bytes);
+    if (bytes > region.used + (usage_.limit - usage_.in_use)) return Refusal(bytes - region.used);
+    const size_t held = std::max<size_t>(region.held, bytes);
+    usage_.in_use = usage_.in_use - region.used + bytes;
+    usage_.cached = usage_.cached - (region.held - region.used) + (held - bytes);
+    usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
+    region.held = held;
+    region.used = bytes;
+    region.most_used = std::max(region.most_used, bytes);
+    const Surplus evicted = EvictToFit();
+    lock.unlock();
+    evicted.Free();
+    if (region.Settle()) return absl::OkStatus();
+    return ResourceExhausted("the system has no shared memory for ", FormatBytes(bytes));
+  }
+
   void ReleaseIdle() {
-    std::vector<Block> idle;
+    Surplus idle;
     {
       const std::lock_guard lock(mutex_);
       for (Shelf& shelf : shelves_) {
         while (shelf.untouched > 0) {
           --shelf.untouched;
-          idle.push_back(Pop(shelf));
+          idle.blocks.push_back(Pop(shelf));
         }
         shelf.untouched = shelf.blocks.size();
       }
+      for (const auto& region : regions_) {
+        Shrink(region, std::exchange(region->most_used, region->used), idle);
+      }
     }
-    SystemFree(idle);
+    idle.Free();
   }
 
   Usage usage() const {
@@ -138,12 +205,22 @@ class BufferPool::State {
     return block;
   }
 
+  void Shrink(const std::shared_ptr<Region>& region, size_t size, Surplus& surplus) {
+    if (size >= region->held) return;
+    usage_.cached -= region->held.exchange(size) - size;
+    surplus.regions.push_back(region);
+  }
+
   // Largest first, which frees the most for the fewest system calls.
-  std::vector<Block> EvictToFit() {
-    std::vector<Block> evicted;
+  Surplus EvictToFit() {
+    Surplus evicted;
     const size_t room = usage_.limit - usage_.in_use;
-    for (auto shelf = shelves_.rbegin(); usage_.cached > room; ++shelf) {
-      while (!shelf->blocks.empty() && usage_.cached > room) evicted.push_back(Pop(*shelf));
+    for (auto shelf = shelves_.rbegin(); shelf != shelves_.rend() && usage_.cached > room;
+         ++shelf) {
+      while (!shelf->blocks.empty() && usage_.cached > room) evicted.blocks.push_back(Pop(*shelf));
+    }
+    for (auto region = regions_.begin(); usage_.cached > room; ++region) {
+      Shrink(*region, (*region)->used, evicted);
     }
     return evicted;
   }
@@ -160,6 +237,7 @@ class BufferPool::State {
   mutable std::mutex mutex_;
   Usage usage_;
   std::array<Shelf, kShelfCount> shelves_;
+  std::vector<std::shared_ptr<Region>> regions_;
 };
 
 BufferPool::BufferPool(size_t limit) : state_(std::make_shared<State>(limit)) {}
@@ -180,5 +258,14 @@ absl::StatusOr<Buffer> BufferPool::Allocate(size_t size) {
 void BufferPool::ReleaseIdle() { state_->ReleaseIdle(); }
 
 BufferPool::Usage BufferPool::usage() const { return state_->usage(); }
+
+BufferPool::Annex::Annex(const BufferPool& pool, Resize resize)
+    : pool_(pool.state_), region_(new Region{.resize = std::move(resize)}) {
+  pool_->Add(region_);
+}
+
+BufferPool::Annex::~Annex() { pool_->Remove(region_); }
+
+absl::Status BufferPool::Annex::Use(size_t bytes) { return pool_->Use(*region_, bytes); }
 
 }  // namespace opserve

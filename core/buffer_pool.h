@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <limits>
 #include <memory>
 
@@ -23,6 +24,8 @@ class BufferPool final : public Allocator {
     size_t peak_in_use = 0;
   };
 
+  class Annex;
+
   explicit BufferPool(size_t limit = kNoLimit);
   ~BufferPool() override;
 
@@ -37,6 +40,29 @@ class BufferPool final : public Allocator {
  private:
   class State;
   std::shared_ptr<State> state_;
+};
+
+// A region that its owner maps itself, such as shared memory, under a pool's limit. What it holds
+// beyond its present use counts as cached, and the pool takes that back as it does a cached buffer.
+class BufferPool::Annex {
+ public:
+  // Sets the region's size, and says whether that worked. Called on any thread, one call at a time,
+  // perhaps just after the annex has gone.
+  using Resize = std::function<bool(size_t)>;
+
+  Annex(const BufferPool& pool, Resize resize);
+  Annex(const Annex&) = delete;
+  Annex& operator=(const Annex&) = delete;
+  ~Annex();
+
+  // Makes the region's first `bytes` usable, and only those. Fails with ResourceExhausted.
+  absl::Status Use(size_t bytes);
+
+  struct Region;
+
+ private:
+  const std::shared_ptr<State> pool_;
+  const std::shared_ptr<Region> region_;
 };
 
 }  // namespace opserve

@@ -31,6 +31,9 @@ class WorkerPool final : public Parallel {
     int running = 0;
   };
 
+  // For tasks whose size nobody knows. They share a lane, which is not the shortest.
+  static constexpr int64_t kUnknownCost = int64_t{1} << 20;
+
   // REQUIRES: threads >= 1.
   explicit WorkerPool(int threads);
   WorkerPool(const WorkerPool&) = delete;

@@ -13,7 +13,9 @@ struct KernelHost {
   Parallel& pool;
   Allocator& allocator;
   const Cancellation& cancellation;
-  int64_t block_count = 1;  // For a block operator.
+  int64_t block_count = 1;       // For a block operator.
+  Allocator* scratch = nullptr;  // If not `allocator`.
+  std::byte output_fill{0};      // What the outputs that the kernel allocates start as.
 };
 
 }  // namespace opserve

@@ -1,7 +1,6 @@
 #include "kernels/kernel_runner.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/status.h"
 #include "kernels/aicpu/state.h"
@@ -27,13 +26,14 @@ bool KernelRun::ShouldStop() {
   return failed();
 }
 
-opserve::Buffer KernelRun::Allocate(std::string_view purpose, size_t bytes) {
-  absl::StatusOr<opserve::Buffer> buffer = host.allocator.Allocate(bytes);
+opserve::Buffer KernelRun::Allocate(std::string_view purpose, size_t bytes,
+                                    opserve::Allocator& allocator, std::byte fill) {
+  absl::StatusOr<opserve::Buffer> buffer = allocator.Allocate(bytes);
   if (!buffer.ok()) {
     Fail(opserve::WithContext(purpose, buffer.status()));
     return {};
   }
-  if (!call.prototype->info.writes_every_byte) std::memset(buffer->data(), 0, bytes);
+  if (!call.prototype->info.writes_every_byte) std::fill_n(buffer->data(), bytes, fill);
   return *std::move(buffer);
 }
 

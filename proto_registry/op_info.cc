@@ -1,6 +1,9 @@
 #include "proto_registry/op_info.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -23,17 +26,26 @@ absl::Status ReadInt(std::string_view value, int64_t min, int64_t max, Field& fi
   return absl::OkStatus();
 }
 
+// A description must be UTF-8 to cross the wire, whatever its file was saved as.
+std::string PrintableLines(std::string_view text) {
+  const auto append = [](std::string* out, absl::string_view line) {
+    *out += Printable(StdView(line));
+  };
+  return absl::StrJoin(absl::StrSplit(AbslView(text), '\n'), "\n", append);
+}
+
 absl::Status Apply(std::string_view key, std::string_view value, Prototype& prototype) {
   constexpr int64_t kMaxCost = 1'000'000'000;
   OpInfo& info = prototype.info;
-  if (key == "flagSupportBlockDim") return ReadBool(value, info.supports_blocks);
-  if (key == "blockDimByIndex") return ReadInt(value, -1, limits::kMaxRank - 1, info.block_axis);
-  if (key == "subTypeOfInferShape") return ReadInt(value, 1, 4, info.shape_source);
-  if (key == "writesEveryByte") return ReadBool(value, info.writes_every_byte);
-  if (key == "allocatesOutputs") return ReadBool(value, info.allocates_outputs);
-  if (key == "costPerElement") return ReadInt(value, 1, kMaxCost, info.cost_per_element);
-  if (key == "functionName") info.has_block_entry = value == "RunCpuKernelWithBlock";
-  if (key == "description") prototype.description = value;
+  const auto is = [key](const char* name) { return absl::EqualsIgnoreCase(AbslView(key), name); };
+  if (is("flagSupportBlockDim")) return ReadBool(value, info.supports_blocks);
+  if (is("blockDimByIndex")) return ReadInt(value, -1, limits::kMaxRank - 1, info.block_axis);
+  if (is("subTypeOfInferShape")) return ReadInt(value, 1, 4, info.shape_source);
+  if (is("writesEveryByte")) return ReadBool(value, info.writes_every_byte);
+  if (is("allocatesOutputs")) return ReadBool(value, info.allocates_outputs);
+  if (is("costPerElement")) return ReadInt(value, 1, kMaxCost, info.cost_per_element);
+  if (is("functionName")) info.has_block_entry = value == "RunCpuKernelWithBlock";
+  if (is("description")) prototype.description = PrintableLines(value);
   return absl::OkStatus();
 }
 
@@ -41,7 +53,8 @@ absl::Status Apply(std::string_view key, std::string_view value, Prototype& prot
 
 absl::Status ApplyOpInfo(std::string_view key, std::string_view value, Prototype& prototype) {
   constexpr std::string_view kPrefix = "opInfo.";
-  if (key.starts_with(kPrefix)) key.remove_prefix(kPrefix.size());
+  if (absl::StartsWithIgnoreCase(AbslView(key), AbslView(kPrefix)))
+    key.remove_prefix(kPrefix.size());
   return WithContext(Cat("op info ", key), Apply(key, value, prototype));
 }
 

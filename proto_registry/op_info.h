@@ -4,11 +4,13 @@
 
 #include "absl/status/status.h"
 #include "core/prototype.h"
+#include "opserve/export.h"
 
 namespace opserve {
 
 // Applies one line of op info, such as opInfo.flagSupportBlockDim=True. Keys that only concern the
 // vendor's runtime are ignored. Fails with InvalidArgument on a bad value.
-absl::Status ApplyOpInfo(std::string_view key, std::string_view value, Prototype& prototype);
+OPSERVE_API absl::Status ApplyOpInfo(std::string_view key, std::string_view value,
+                                     Prototype& prototype);
 
 }  // namespace opserve

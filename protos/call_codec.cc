@@ -82,8 +82,9 @@ absl::Status DecodedCall::Decode(const Request& request, const Payloads& payload
   }
   if (awaits_chunks()) {
     // The message is outside the budget, so it must not be held for as long as a client likes.
-    for (const auto& [field, target] : std::exchange(copies_, {}))
-      payloads.CopyTo(field, target.data());
+    for (const auto& [field, index] : std::exchange(copies_, {})) {
+      payloads.CopyTo(field, call_.inputs[index].data.data());
+    }
     bytes_to_copy_ = 0;
   }
   if (!copies_.empty()) payloads_ = payloads;
@@ -96,7 +97,7 @@ absl::Status DecodedCall::AddInput(const v1::Tensor& message, const Payloads& pa
     if (target.size() <= kParseWholeBytes || payloads.are_inline()) {
       return payloads.CopyTo(field, target.data());
     }
-    copies_.emplace_back(field, target);
+    copies_.emplace_back(field, call_.inputs.size());
     bytes_to_copy_ += target.size();
   };
   OPSERVE_ASSIGN_OR_RETURN(Tensor input, DecodeDescription(message));
@@ -133,13 +134,24 @@ absl::Status DecodedCall::AddChunk(const v1::InputChunk& chunk, const Payloads& 
   return absl::OkStatus();
 }
 
+absl::Status DecodedCall::Redirect(Allocator& allocator) {
+  for (const auto& [field, index] : copies_) {
+    Buffer& target = call_.inputs[index].data;
+    if (allocator.Accepts(target)) continue;
+    const size_t size = std::exchange(target, {}).size();  // The budget need not hold both.
+    OPSERVE_ASSIGN_OR_RETURN(target, allocator.Allocate(size));
+  }
+  return absl::OkStatus();
+}
+
 OpCall DecodedCall::Finish(Parallel* pool) && {
   const Payloads payloads = std::move(payloads_);
   for (const auto& copy : copies_) {
+    const Buffer& target = call_.inputs[copy.second].data;
     const auto copy_part = [&](size_t offset, size_t size) {
-      payloads.CopyPart(copy.first, offset, size, copy.second.data() + offset);
+      payloads.CopyPart(copy.first, offset, size, target.data() + offset);
     };
-    const size_t size = copy.second.size();
+    const size_t size = target.size();
     pool == nullptr ? copy_part(0, size) : pool->ForEachByteRange(size, copy_part);
   }
   copies_.clear();

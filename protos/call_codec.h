@@ -38,6 +38,9 @@ class DecodedCall {
   // Fails with InvalidArgument unless the chunk continues an input that is not yet whole.
   absl::Status AddChunk(const v1::InputChunk& chunk, const Payloads& payloads);
 
+  // Makes the payloads that are still to be copied go to memory that `allocator` accepts.
+  absl::Status Redirect(Allocator& allocator);
+
   // Copies the payloads, with the help of any `pool`, and lets the message go.
   // REQUIRES: !awaits_chunks().
   OpCall Finish(Parallel* pool = nullptr) &&;
@@ -52,7 +55,7 @@ class DecodedCall {
   OpCall call_;
   Buffer reservation_;
   Payloads payloads_;
-  std::vector<std::pair<std::string, Buffer>> copies_;
+  std::vector<std::pair<std::string, size_t>> copies_;  // From a field, to an input by index.
   size_t bytes_to_copy_ = 0;
   std::map<size_t, size_t> bytes_received_;  // By index, for each input that awaits chunks.
 };

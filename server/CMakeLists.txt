@@ -10,6 +10,8 @@ foreach(part opserve_builtin_prototypes opserve_builtin_kernels)
   target_link_libraries(opserve_builtins INTERFACE ${part} $<TARGET_OBJECTS:${part}>)
 endforeach()
 
+add_subdirectory(plugins)
+
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
   rpc/authenticator.cc rpc/health_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc
@@ -26,8 +28,8 @@ target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grp
 add_executable(opserve-server
   call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_grpc_server CLI11::CLI11 PkgConfig::GRPC prometheus-cpp::pull
-  spdlog::spdlog)
+  opserve_builtins opserve_grpc_server opserve_plugins CLI11::CLI11 PkgConfig::GRPC
+  prometheus-cpp::pull spdlog::spdlog)
 # CLI11 is slow to optimize, and flags are read only once.
 set_source_files_properties(options.cc PROPERTIES
   COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

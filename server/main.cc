@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   const auto& options = std::get<opserve::ServerOptions>(parsed);
 
-  opserve::BlockStopSignals();
+  opserve::BlockSignals();
   opserve::StartLogging(options.log_level, options.log_format);
   const absl::Status status = opserve::Serve(options);
   if (!status.ok()) opserve::Log(opserve::LogLevel::kError, opserve::StdView(status.message()));

@@ -133,6 +133,38 @@ void AddLimitFlags(Flags flags, ServerOptions& options) {
             "How long a stream may stay open with no call on it [10m]");
 }
 
+absl::StatusOr<bool> Isolation(const std::string& text) {
+  return Choice<bool>({"none", "process"})(text);
+}
+
+absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
+
+void AddPluginFlags(Flags flags, PluginOptions& options) {
+  flags.AddList("--plugin", "DIR", options.folders, Folder,
+                "Load a folder that `opserve build` wrote; may be repeated");
+  flags.Add("--plugin-isolation", "MODE", options.isolate, Isolation,
+            "process, which contains crashes, or none [process]");
+  flags.Add("--plugin-workers", "N", options.max_workers, Count(kMostThreads),
+            "Calls of one plugin that may run at once [4 for each thread, at least 16]");
+  flags.Add("--plugin-heap-limit", "SIZE", options.heap_limit,
+            Size(size_t{16} << 20, size_t{1} << 50),
+            "The heap of each worker [half of the memory limit, at least 256MiB]");
+  flags.Add("--plugin-max-compute-time", "TIME", options.max_compute_time, ParseDuration,
+            "End a plugin's kernel that runs longer; 0 for never [60s]");
+}
+
+// Their defaults follow other flags.
+void CompletePluginOptions(ServerOptions& server) {
+  PluginOptions& options = server.plugins;
+  options.threads = server.threads;
+  if (options.max_workers == 0) options.max_workers = std::max(16, 4 * server.threads);
+  if (options.heap_limit == 0)
+    options.heap_limit = std::max(server.memory_limit / 2, size_t{256} << 20);
+  if (options.max_compute_time == Clock::duration::zero()) options.max_compute_time.reset();
+  options.log_level = server.log_level;
+  options.log = Log;
+}
+
 void AddSecurityFlags(Flags flags, ServerOptions& options) {
   TlsOptions& tls = options.grpc.tls;
   CLI::Option* certificate = flags.Add("--tls-cert", "FILE", tls.certificate, Pem("CERTIFICATE"),
@@ -178,6 +210,9 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   options.threads = AvailableCpus();
   options.grpc.io_threads = (options.threads + 3) / 4;
   options.memory_limit = AvailableMemory() / 2;
+  options.plugins.max_workers = 0;
+  options.plugins.heap_limit = 0;
+  options.plugins.max_compute_time = std::chrono::seconds(60);
 
   CLI::App app("Serves tensor operators over gRPC.", "opserve-server");
   app.set_version_flag("--version", OPSERVE_VERSION);
@@ -185,6 +220,7 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
       "Each flag may also be set in the environment: --memory-limit is OPSERVE_MEMORY_LIMIT.");
   AddServingFlags({app, "Serving"}, options);
   AddLimitFlags({app, "Limits"}, options);
+  AddPluginFlags({app, "Plugins"}, options.plugins);
   AddSecurityFlags({app, "Security"}, options);
   AddMonitoringFlags({app, "Monitoring"}, options);
   try {
@@ -196,6 +232,7 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
     std::cerr << "opserve-server: " << Printable(error.what()) << " (see --help)\n";
     return kUsageError;
   }
+  CompletePluginOptions(options);
   return options;
 }
 

@@ -9,6 +9,7 @@
 
 #include "server/grpc/grpc_server.h"
 #include "server/log.h"
+#include "server/plugins/options.h"
 
 namespace opserve {
 
@@ -16,6 +17,7 @@ namespace opserve {
 struct ServerOptions {
   GrpcOptions grpc;
   ServiceLimits limits;
+  PluginOptions plugins;
   int threads = 1;
   size_t memory_limit = 0;
   int max_queued = Engine::kDefaultMaxQueued;

@@ -12,6 +12,7 @@
 #include "server/call_log.h"
 #include "server/descriptor_limit.h"
 #include "server/metrics.h"
+#include "server/plugins/plugin_host.h"
 
 namespace opserve {
 namespace {
@@ -19,19 +20,22 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-sigset_t StopSignals() {
+sigset_t SignalSet(std::initializer_list<int> numbers) {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
+  for (const int number : numbers) sigaddset(&signals, number);
   return signals;
 }
 
-// Returns false if none came in time.
-bool WaitForStopSignal(Clock::duration timeout) {
-  const sigset_t signals = StopSignals();
+// Returns 0 if none came in time.
+int WaitForSignal(std::initializer_list<int> numbers, Clock::duration timeout) {
+  const sigset_t signals = SignalSet(numbers);
   const timespec limit = absl::ToTimespec(absl::FromChrono(timeout));
-  return sigtimedwait(&signals, nullptr, &limit) > 0;
+  return std::max(sigtimedwait(&signals, nullptr, &limit), 0);
+}
+
+bool WaitForStopSignal(Clock::duration timeout) {
+  return WaitForSignal({SIGINT, SIGTERM}, timeout) != 0;
 }
 
 struct Observer final : CallObserver {
@@ -76,6 +80,33 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
   }
 }
 
+void Reload(PluginHost& plugins, Engine& engine, const Cancellation& stopping) {
+  if (!stopping.Check().ok()) return;
+  absl::StatusOr<std::shared_ptr<const OpRegistry>> registry = plugins.Load(stopping);
+  if (!registry.ok()) {
+    return Log(LogLevel::kError, "the reload failed; the plugins stay as they were",
+               {{"error", std::string(registry.status().message())}});
+  }
+  engine.ReplaceRegistry(*std::move(registry));
+  Log(LogLevel::kInfo, "reloaded");
+}
+
+void AwaitStopSignal(PluginHost& plugins, Engine& engine, BufferPool& memory) {
+  Cancellation stopping;
+  WorkerPool reloader(1);  // A plugin may take any time to load.
+  while (true) {
+    const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, seconds(10));
+    if (signal == SIGHUP) {
+      reloader.Post(0, [&] { Reload(plugins, engine, stopping); });
+    } else if (signal == 0) {
+      plugins.ReleaseIdle();
+      ReleaseIdleMemory(memory);
+    } else {
+      return stopping.Cancel();
+    }
+  }
+}
+
 // A second signal cuts this short.
 void Drain(const ServerOptions& options, Service& service) {
   service.phase = Service::Phase::kLeaving;
@@ -93,8 +124,8 @@ void Drain(const ServerOptions& options, Service& service) {
 
 }  // namespace
 
-void BlockStopSignals() {
-  const sigset_t signals = StopSignals();
+void BlockSignals() {
+  const sigset_t signals = SignalSet({SIGINT, SIGTERM, SIGHUP});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
 }
@@ -102,10 +133,11 @@ void BlockStopSignals() {
 absl::Status Serve(const ServerOptions& options) {
   KeepFreedHeap();
   RaiseDescriptorLimit();
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const OpRegistry> registry, BuiltInRegistry());
   BufferPool memory(options.memory_limit);
+  auto plugins = std::make_unique<PluginHost>(options.plugins, memory);
+  OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const OpRegistry> registry, plugins->Load());
   auto pool = std::make_unique<WorkerPool>(options.threads);
-  const Engine engine(registry, *pool, memory, options.max_queued);
+  Engine engine(std::move(registry), *pool, memory, options.max_queued);
   Observer observer;
   Service service{engine, observer, options.limits,
                   Authenticator(options.tokens, !options.grpc.tls.client_ca.empty())};
@@ -117,8 +149,7 @@ absl::Status Serve(const ServerOptions& options) {
   OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, service));
   Announce(options, *server, metrics.get());
 
-  while (!WaitForStopSignal(seconds(10))) ReleaseIdleMemory(memory);
-
+  AwaitStopSignal(*plugins, engine, memory);
   Drain(options, service);
   if (!server->Stop(seconds(2))) {
     Log(LogLevel::kWarning, "exiting while a kernel or a connection is still busy");
@@ -126,7 +157,9 @@ absl::Status Serve(const ServerOptions& options) {
     std::_Exit(EXIT_SUCCESS);
   }
   metrics.reset();
-  pool.reset();  // A worker may still be letting go of a call, which refers to the server.
+  // Their threads may still be letting go of a call, which refers to the server.
+  plugins.reset();
+  pool.reset();
   return absl::OkStatus();
 }
 

@@ -5,10 +5,11 @@
 
 namespace opserve {
 
-// Call first, before any thread starts, so that only Serve receives SIGINT and SIGTERM.
-void BlockStopSignals();
+// Call first, before any thread starts, so that only Serve receives SIGINT, SIGTERM and SIGHUP.
+void BlockSignals();
 
-// Runs the server until one of those signals, and then drains it. Fails if it cannot start.
+// Runs the server until SIGINT or SIGTERM, and then drains it. SIGHUP reloads the plugins. Fails if
+// it cannot start.
 absl::Status Serve(const ServerOptions& options);
 
 }  // namespace opserve

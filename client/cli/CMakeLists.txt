@@ -9,10 +9,10 @@ target_link_libraries(opserve_cli_io
 add_subdirectory(project)
 
 add_executable(opserve
-  command_line.cc commands.cc local_backend.cc main.cc progress_line.cc remote_backend.cc
-  security_flags.cc)
+  command_line.cc commands.cc local_backend.cc local_setup.cc main.cc progress_line.cc
+  remote_backend.cc security_flags.cc)
 target_compile_definitions(opserve PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opserve PRIVATE
-  CLI11::CLI11 opserve_builtins opserve_cli_io opserve_cli_project opserve_client opserve_engine)
+  CLI11::CLI11 opserve_builtins opserve_cli_io opserve_cli_project opserve_client opserve_plugins)
 # CLI11 is slow to optimize, and arguments are read only once.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -34,7 +34,7 @@ void* AllocateOutput(const aicpu::CpuKernelContext& ctx, uint32_t output,
     return nullptr;
   }
   tensor->shape.SetDimSizes(dims);
-  tensor->SetBuffer(run.Allocate(purpose, *bytes));
+  tensor->SetBuffer(run.Allocate(purpose, *bytes, run.host.allocator, run.host.output_fill));
   return tensor->data;
 }
 
@@ -62,7 +62,9 @@ bool ShareInputAsOutput(const aicpu::CpuKernelContext& ctx, uint32_t input, uint
 }
 
 std::shared_ptr<void> AllocateScratch(const aicpu::CpuKernelContext& ctx, size_t bytes) {
-  return ctx.impl().run.Allocate("scratch memory", bytes).shared_data();
+  aicpu::KernelRun& run = ctx.impl().run;
+  Allocator& allocator = run.host.scratch == nullptr ? run.host.allocator : *run.host.scratch;
+  return run.Allocate("scratch memory", bytes, allocator, std::byte{0}).shared_data();
 }
 
 }  // namespace opserve

@@ -67,7 +67,8 @@ class KernelRun {
   bool ShouldStop();
 
   // Null, with the call failed, if the memory is refused.
-  opserve::Buffer Allocate(std::string_view purpose, size_t bytes);
+  opserve::Buffer Allocate(std::string_view purpose, size_t bytes, opserve::Allocator& allocator,
+                           std::byte fill);
 
   // Keeps the first failure, which outranks whatever the kernel then returns.
   void Fail(absl::Status status);

@@ -52,15 +52,23 @@ absl::Status Finish(Tensor& output) {
 
 }  // namespace
 
-absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator) {
+absl::Status MoveData(Tensor& tensor, Allocator& allocator, Parallel& pool) {
+  absl::StatusOr<Buffer> copy = allocator.Allocate(tensor.data.size());
+  if (!copy.ok()) return WithContext(Cat("a copy of \"", tensor.name, "\""), copy.status());
+  pool.ForEachByteRange(copy->size(), [&](size_t offset, size_t size) {
+    std::memcpy(copy->data() + offset, tensor.data.data() + offset, size);
+  });
+  tensor.data = *std::move(copy);
+  return absl::OkStatus();
+}
+
+absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator,
+                           Parallel& pool) {
   for (Tensor& input : call.inputs.tensors) {
-    if (!input.data || (IsAligned(input.data) && !(kernel_may_write && input.data.IsShared()))) {
-      continue;
+    if (input.data && (!IsAligned(input.data) || !allocator.Accepts(input.data) ||
+                       (kernel_may_write && input.data.IsShared()))) {
+      OPSERVE_RETURN_IF_ERROR(MoveData(input, allocator, pool));
     }
-    absl::StatusOr<Buffer> copy = allocator.Allocate(input.data.size());
-    if (!copy.ok()) return WithContext(Cat("a copy of input \"", input.name, "\""), copy.status());
-    std::memcpy(copy->data(), input.data.data(), input.data.size());
-    input.data = *std::move(copy);
   }
   return absl::OkStatus();
 }

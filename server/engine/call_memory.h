@@ -8,9 +8,10 @@
 
 namespace opserve {
 
-// Copies the inputs that are not aligned and, if the kernel may write to them, those that others
-// can see.
-absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator);
+// Copies the inputs that are not aligned, those that `allocator` does not accept and, if the kernel
+// may write to them, those that others can see.
+absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator,
+                           Parallel& pool);
 
 // Allocates the outputs that the kernel does not allocate itself. One with ranges gets its largest
 // shape, and keeps its ranges to show that.
@@ -18,6 +19,9 @@ absl::Status ReserveOutputs(BoundCall& call, Allocator& allocator);
 
 // Zeroes the outputs, which may hold other calls' data, unless the operator writes every byte.
 void ClearOutputs(BoundCall& call, Parallel& pool);
+
+// Replaces a tensor's memory with a copy from `allocator`.
+absl::Status MoveData(Tensor& tensor, Allocator& allocator, Parallel& pool);
 
 // Checks the shapes that the kernel left against the outputs' memory, and trims it to them.
 absl::Status FinishOutputs(BoundCall& call);

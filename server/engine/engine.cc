@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/status.h"
-#include "proto_registry/binding.h"
 #include "server/engine/call_memory.h"
 #include "server/engine/cost.h"
 #include "server/engine/inference.h"
@@ -16,36 +15,22 @@ int64_t NanosecondsSince(Clock::time_point start) {
   return std::chrono::nanoseconds(Clock::now() - start).count();
 }
 
-// The stages that need no values: validate, verify, infer.
-absl::StatusOr<BoundCall> Describe(const Op& op, OpCall call, InputValues values,
-                                   Allocator& allocator) {
-  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
-                           BindToPrototype(op.prototype(), std::move(call), values));
-  OPSERVE_RETURN_IF_ERROR(PrepareInputs(bound, /*kernel_may_write=*/!op.is_built_in(), allocator));
-  OPSERVE_RETURN_IF_ERROR(op.Verify(bound));
-  OPSERVE_RETURN_IF_ERROR(InferOutputs(op, bound));
-  return bound;
-}
-
-absl::StatusOr<PreparedCall> PrepareStages(const std::shared_ptr<const Op>& op, OpCall call,
-                                           Allocator& allocator) {
-  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
-                           Describe(*op, std::move(call), InputValues::kRequired, allocator));
+absl::Status Reserve(PreparedCall& call, Allocator& memory) {
+  BoundCall& bound = call.bound;
   const OpInfo& info = bound.prototype->info;
-  const int64_t cost =
-      EstimateCost(info, bound.inputs.tensors) + EstimateCost(info, bound.outputs.tensors);
-  OPSERVE_ASSIGN_OR_RETURN(const int64_t block_count, CountBlocks(bound, cost));
-  // Reserved before the call queues: a tiny request can broadcast to gigabytes.
+  call.cost = EstimateCost(info, bound.inputs.tensors) + EstimateCost(info, bound.outputs.tensors);
+  OPSERVE_ASSIGN_OR_RETURN(call.block_count, CountBlocks(bound, call.cost));
   const Clock::time_point start = Clock::now();
-  OPSERVE_RETURN_IF_ERROR(ReserveOutputs(bound, allocator));
-  return PreparedCall{op, std::move(bound), cost, block_count, NanosecondsSince(start)};
+  OPSERVE_RETURN_IF_ERROR(ReserveOutputs(bound, memory));
+  call.allocation_ns = NanosecondsSince(start);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<OpResult> ExecuteStages(PreparedCall& call, const KernelHost& host) {
   OPSERVE_RETURN_IF_ERROR(host.cancellation.Check());
   const Clock::time_point start = Clock::now();
   ClearOutputs(call.bound, host.pool);
-  OPSERVE_ASSIGN_OR_RETURN(const int64_t blocks, call.op->Compute(call.bound, host));
+  OPSERVE_ASSIGN_OR_RETURN(const int64_t blocks, call.code->Compute(call.bound, host));
   OPSERVE_RETURN_IF_ERROR(FinishOutputs(call.bound));
   return OpResult{std::move(call.bound.outputs.tensors),
                   {.compute_ns = call.allocation_ns + NanosecondsSince(start), .blocks = blocks}};
@@ -61,6 +46,17 @@ auto OnBehalfOf(const Op& op, Stages stages) -> decltype(stages()) {
   } catch (const std::bad_alloc&) {
     return ResourceExhausted(op.prototype().op_type, ": the server ran out of memory");
   }
+}
+
+auto AlreadyLoaded(OpCall& call) {
+  return [&call](Allocator& /*memory*/) -> absl::StatusOr<OpCall> { return std::move(call); };
+}
+
+Engine::Done ReportingQueueTime(Engine::Done done, int64_t queue_ns) {
+  return [done = std::move(done), queue_ns](absl::StatusOr<OpResult> result) mutable {
+    if (result.ok()) result->stats.queue_ns += queue_ns;
+    done(std::move(result));
+  };
 }
 
 }  // namespace
@@ -83,13 +79,49 @@ absl::StatusOr<std::shared_ptr<const Op>> Engine::Find(std::string_view op_type)
   return registry()->Find(op_type);
 }
 
-absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call) const {
+Allocator& Engine::MemoryFor(OpCode& code) const {
+  Allocator* const own = code.memory();
+  return own == nullptr ? allocator_ : *own;
+}
+
+// The stages that need no values: validate, verify, infer.
+absl::StatusOr<BoundCall> Engine::Describe(const Op& op, OpCode& code, OpCall call,
+                                           InputValues values) const {
+  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
+                           BindToPrototype(op.prototype(), std::move(call), values));
+  OPSERVE_RETURN_IF_ERROR(
+      PrepareInputs(bound, /*kernel_may_write=*/!op.is_built_in(), MemoryFor(code), pool_));
+  OPSERVE_RETURN_IF_ERROR(InferOutputs(op, code, bound));
+  return bound;
+}
+
+template <typename Load>
+absl::StatusOr<PreparedCall> Engine::PrepareFor(std::shared_ptr<const Op> op, Load load,
+                                                const Cancellation& cancellation) const {
+  return OnBehalfOf(*op, [&]() -> absl::StatusOr<PreparedCall> {
+    OPSERVE_RETURN_IF_ERROR(cancellation.Check());
+    OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<OpCode> code, op->Begin(cancellation));
+    Allocator& memory = MemoryFor(*code);
+    OPSERVE_ASSIGN_OR_RETURN(OpCall call, load(memory));
+    OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
+                             Describe(*op, *code, std::move(call), InputValues::kRequired));
+    PreparedCall prepared{op, std::move(code), std::move(bound)};
+    // Before the call queues: a tiny request can broadcast to gigabytes.
+    OPSERVE_RETURN_IF_ERROR(Reserve(prepared, memory));
+    return prepared;
+  });
+}
+
+absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call,
+                                                  const Cancellation& cancellation) const {
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
-  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound, OnBehalfOf(*op, [&] {
-                             return Describe(*op, std::move(call), InputValues::kOptional,
-                                             allocator_);
-                           }));
-  return std::move(bound.outputs.tensors);
+  return OnBehalfOf(*op, [&]() -> absl::StatusOr<std::vector<Tensor>> {
+    OPSERVE_RETURN_IF_ERROR(cancellation.Check());
+    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<OpCode> code, op->Begin(cancellation));
+    OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
+                             Describe(*op, *code, std::move(call), InputValues::kOptional));
+    return std::move(bound.outputs.tensors);
+  });
 }
 
 absl::Status Engine::Validate(const OpCall& call) const {
@@ -98,69 +130,91 @@ absl::Status Engine::Validate(const OpCall& call) const {
                      BindToPrototype(op->prototype(), call, InputValues::kRequired).status());
 }
 
-absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
-  return PrepareFor(op, std::move(call));
-}
-
-absl::StatusOr<PreparedCall> Engine::PrepareFor(const std::shared_ptr<const Op>& op,
-                                                OpCall call) const {
-  return OnBehalfOf(*op, [&] { return PrepareStages(op, std::move(call), allocator_); });
+absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call, const Cancellation& cancellation) const {
+  OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const Op> op, Find(call.op_type));
+  return PrepareFor(std::move(op), AlreadyLoaded(call), cancellation);
 }
 
 absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
                                          const Cancellation& cancellation) const {
   // Taken over, so that the inputs are freed on return and not when the caller's statement ends.
   PreparedCall owned = std::move(call);
-  const KernelHost host{pool_, allocator_, cancellation, owned.block_count};
+  const KernelHost host{pool_, MemoryFor(*owned.code), cancellation, owned.block_count};
   return OnBehalfOf(*owned.op, [&] { return ExecuteStages(owned, host); });
 }
 
 absl::StatusOr<OpResult> Engine::Run(OpCall call, const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(PreparedCall prepared, Prepare(std::move(call)));
+  OPSERVE_ASSIGN_OR_RETURN(PreparedCall prepared, Prepare(std::move(call), cancellation));
   return Execute(std::move(prepared), cancellation);
-}
-
-absl::Status Engine::CheckQueueRoom() const {
-  if (pool_.load().queued < max_queued_) return absl::OkStatus();
-  return ResourceExhausted("the server is overloaded: ", max_queued_,
-                           " calls already wait for a worker; try again later");
 }
 
 void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) const {
   absl::StatusOr<std::shared_ptr<const Op>> op = Find(call.op_type);
   if (!op.ok()) return done(op.status());
   if ((*op)->is_built_in()) {
-    absl::StatusOr<PreparedCall> prepared = PrepareFor(*op, std::move(call));
-    return Schedule(std::move(prepared), cancellation, std::move(done));
+    return Schedule(PrepareFor(*std::move(op), AlreadyLoaded(call), cancellation), cancellation,
+                    std::move(done));
   }
-  // Even its shape function may take any time, so that too runs on the pool.
-  if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
-    return done(WithContext(call.op_type, room));
-  }
-  pool_.Post(0, [this, op = *std::move(op), call = std::move(call), &cancellation,
-                 done = std::move(done)]() mutable {
-    absl::StatusOr<PreparedCall> prepared = PrepareFor(op, std::move(call));
-    Schedule(std::move(prepared), cancellation, std::move(done));
-  });
+  // Even its shape function may take any time.
+  auto load = [call = std::move(call)](Allocator& /*memory*/) mutable { return std::move(call); };
+  PrepareLater(*std::move(op), 0, std::move(load), cancellation, std::move(done));
+}
+
+void Engine::SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader load,
+                          const Cancellation& cancellation, Done done) const {
+  absl::StatusOr<std::shared_ptr<const Op>> op = Find(op_type);
+  if (!op.ok()) return done(op.status());
+  PrepareLater(*std::move(op), load_cost, std::move(load), cancellation, std::move(done));
+}
+
+void Engine::PrepareLater(std::shared_ptr<const Op> op, int64_t cost, Loader load,
+                          const Cancellation& cancellation, Done done) const {
+  if (const absl::Status room = CheckQueueRoom(*op); !room.ok()) return done(room);
+  auto prepare = [this, op, load = std::move(load), &cancellation, done = std::move(done),
+                  queued = Clock::now()]() mutable {
+    done = ReportingQueueTime(std::move(done), NanosecondsSince(queued));
+    absl::StatusOr<PreparedCall> call = PrepareFor(std::move(op), std::move(load), cancellation);
+    Schedule(std::move(call), cancellation, std::move(done));
+  };
+  Enqueue(*op, cost, std::move(prepare), cancellation);
 }
 
 void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                       Done done) const {
   if (!call.ok()) return done(call.status());
   const int64_t cost = call->cost;
-  if (IsCheap(call->bound, cost)) return done(Execute(*std::move(call), cancellation));
-  if (const absl::Status room = CheckQueueRoom(); !room.ok()) {
-    return done(WithContext(call->op->prototype().op_type, room));
-  }
+  const bool is_in_place = call->op->waiting_threads() != nullptr || IsCheap(call->bound, cost);
+  if (is_in_place) return done(Execute(*std::move(call), cancellation));
+  if (const absl::Status room = CheckQueueRoom(*call->op); !room.ok()) return done(room);
   auto execute = [this, call = *std::move(call), &cancellation, done = std::move(done),
                   queued = Clock::now()]() mutable {
-    const int64_t queue_ns = NanosecondsSince(queued);
-    absl::StatusOr<OpResult> result = Execute(std::move(call), cancellation);
-    if (result.ok()) result->stats.queue_ns = queue_ns;
-    done(std::move(result));
+    done = ReportingQueueTime(std::move(done), NanosecondsSince(queued));
+    done(Execute(std::move(call), cancellation));
   };
   pool_.Post(cost, std::move(execute), &cancellation);
+}
+
+absl::Status Engine::Post(std::string_view op_type, int64_t cost, WorkerPool::Task task,
+                          const Cancellation& cancellation) const {
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(op_type));
+  OPSERVE_RETURN_IF_ERROR(CheckQueueRoom(*op));
+  Enqueue(*op, cost, std::move(task), cancellation);
+  return absl::OkStatus();
+}
+
+absl::Status Engine::CheckQueueRoom(const Op& op) const {
+  const WorkerPool* const own = op.waiting_threads();
+  if ((own == nullptr ? pool_ : *own).load().queued < max_queued_) return absl::OkStatus();
+  return ResourceExhausted(op.prototype().op_type, ": the server is overloaded: ", max_queued_,
+                           " calls already wait for a worker; try again later");
+}
+
+void Engine::Enqueue(const Op& op, int64_t cost, WorkerPool::Task task,
+                     const Cancellation& cancellation) const {
+  WorkerPool* const own = op.waiting_threads();
+  if (own == nullptr) return pool_.Post(cost, std::move(task), &cancellation);
+  // In one lane, so that the pool's size bounds the processes.
+  own->Post(WorkerPool::kUnknownCost, std::move(task), &cancellation);
 }
 
 }  // namespace opserve

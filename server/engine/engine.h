@@ -12,6 +12,7 @@
 #include "core/cancellation.h"
 #include "core/op_call.h"
 #include "core/worker_pool.h"
+#include "proto_registry/binding.h"
 #include "server/engine/op_registry.h"
 
 namespace opserve {
@@ -19,6 +20,7 @@ namespace opserve {
 // A call that has been validated and inferred, and whose outputs are reserved.
 struct PreparedCall {
   std::shared_ptr<const Op> op;
+  std::shared_ptr<OpCode> code;
   BoundCall bound;
   int64_t cost = 0;           // In vectorized additions.
   int64_t block_count = 1;    // For a block operator.
@@ -30,6 +32,8 @@ struct PreparedCall {
 class Engine {
  public:
   using Done = absl::AnyInvocable<void(absl::StatusOr<OpResult>)>;
+  // Gives a call whose inputs it has just filled, at best in memory that the allocator accepts.
+  using Loader = absl::AnyInvocable<absl::StatusOr<OpCall>(Allocator&)>;
 
   static constexpr size_t kDefaultMaxQueued = 1024;
 
@@ -46,7 +50,8 @@ class Engine {
   absl::Status Validate(const OpCall& call) const;
 
   // Describes the outputs without running a kernel. Inputs may lack data and have unknown parts.
-  absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const;
+  absl::StatusOr<std::vector<Tensor>> Infer(
+      OpCall call, const Cancellation& cancellation = Cancellation()) const;
 
   // Runs a call on this thread, with the pool's help.
   absl::StatusOr<OpResult> Run(OpCall call,
@@ -57,21 +62,36 @@ class Engine {
   // until then.
   void Submit(OpCall call, const Cancellation& cancellation, Done done) const;
 
-  // The two halves of Run.
-  absl::StatusOr<PreparedCall> Prepare(OpCall call) const;
+  // As Submit, for a call whose inputs still have to be copied, which costs `load_cost`.
+  void SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader load,
+                    const Cancellation& cancellation, Done done) const;
+
+  // The two halves of Run. They take the same `cancellation`.
+  absl::StatusOr<PreparedCall> Prepare(OpCall call, const Cancellation& cancellation) const;
   absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
 
-  // For other work that is queued on a call's behalf. Fails with ResourceExhausted.
-  absl::Status CheckQueueRoom() const;
+  // Queues other work that runs an operator's code, where its calls wait. See WorkerPool::Post.
+  absl::Status Post(std::string_view op_type, int64_t cost, WorkerPool::Task task,
+                    const Cancellation& cancellation) const;
 
   WorkerPool& pool() const { return pool_; }
   Allocator& allocator() const { return allocator_; }
 
  private:
   absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
-  absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, OpCall call) const;
+  absl::StatusOr<BoundCall> Describe(const Op& op, OpCode& code, OpCall call,
+                                     InputValues values) const;
+  template <typename Load>
+  absl::StatusOr<PreparedCall> PrepareFor(std::shared_ptr<const Op> op, Load load,
+                                          const Cancellation& cancellation) const;
+  void PrepareLater(std::shared_ptr<const Op> op, int64_t cost, Loader load,
+                    const Cancellation& cancellation, Done done) const;
   void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                 Done done) const;
+  absl::Status CheckQueueRoom(const Op& op) const;
+  void Enqueue(const Op& op, int64_t cost, WorkerPool::Task task,
+               const Cancellation& cancellation) const;
+  Allocator& MemoryFor(OpCode& code) const;
 
   mutable std::mutex registry_mutex_;
   std::shared_ptr<const OpRegistry> registry_;

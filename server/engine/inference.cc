@@ -85,13 +85,11 @@ absl::Status CheckOutput(const Port& port, const BoundCall& call, const Tensor* 
 
 }  // namespace
 
-absl::Status InferOutputs(const Op& op, BoundCall& call) {
+absl::Status InferOutputs(const Op& op, OpCode& code, BoundCall& call) {
   std::vector<Tensor>& outputs = call.outputs.tensors;
   std::vector<Tensor> declared;
-  if (op.has_shape_function()) {
-    declared = TakeDeclarations(outputs);
-    OPSERVE_RETURN_IF_ERROR(op.Infer(call));
-  }
+  if (op.has_shape_function()) declared = TakeDeclarations(outputs);
+  OPSERVE_RETURN_IF_ERROR(code.Infer(call));
 
   size_t index = 0;
   for (size_t port = 0; port < call.prototype->outputs.size(); ++port) {

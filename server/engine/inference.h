@@ -6,9 +6,9 @@
 
 namespace opserve {
 
-// Runs the operator's shape function and checks what it says. Afterwards each output has a dtype
+// Runs the verifier and the shape function, and checks the result. Then each output has a dtype
 // that its port allows and a valid shape, perhaps with unknown parts, that agrees with any declared
 // one. It has ranges, one for each dim, only if a dim is unknown.
-absl::Status InferOutputs(const Op& op, BoundCall& call);
+absl::Status InferOutputs(const Op& op, OpCode& code, BoundCall& call);
 
 }  // namespace opserve

@@ -1,15 +1,34 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "core/bound_call.h"
 #include "core/prototype.h"
 #include "kernels/kernel_host.h"
 
 namespace opserve {
 
-// An operator, wherever its code runs. Thread-safe. The engine checks all that it returns.
+class WorkerPool;
+
+// An operator's code, wherever it runs, as one call has it. The engine checks all that it returns.
+class OpCode {
+ public:
+  virtual ~OpCode() = default;
+
+  // Where the call's tensors must live for the code to reach them. Null if anywhere.
+  virtual Allocator* memory() { return nullptr; }
+
+  // Runs the verifier and then the shape function, where there are such. That describes the
+  // outputs as far as the inputs allow.
+  virtual absl::Status Infer(BoundCall& call) = 0;
+
+  // Fills the outputs and leaves their final shapes. Returns how many blocks that took.
+  virtual absl::StatusOr<int64_t> Compute(BoundCall& call, const KernelHost& host) = 0;
+};
+
+// An entry in a registry. Thread-safe.
 class Op {
  public:
   virtual ~Op() = default;
@@ -22,13 +41,12 @@ class Op {
   // Without one, the outputs are as the request declares them.
   virtual bool has_shape_function() const = 0;
 
-  virtual absl::Status Verify(BoundCall& call) const = 0;
+  // Where its calls wait for another process, so that a hang takes no compute thread. Null if they
+  // run in this one.
+  virtual WorkerPool* waiting_threads() const { return nullptr; }
 
-  // Describes the outputs as far as the inputs allow. REQUIRES: has_shape_function().
-  virtual absl::Status Infer(BoundCall& call) const = 0;
-
-  // Fills the outputs and leaves their final shapes. Returns how many blocks that took.
-  virtual absl::StatusOr<int64_t> Compute(BoundCall& call, const KernelHost& host) const = 0;
+  // The operator and `cancellation` must outlive the result.
+  virtual absl::StatusOr<std::shared_ptr<OpCode>> Begin(const Cancellation& cancellation) const = 0;
 };
 
 }  // namespace opserve

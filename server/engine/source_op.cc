@@ -1,5 +1,6 @@
 #include "server/engine/source_op.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/status.h"
@@ -12,48 +13,67 @@
 namespace opserve {
 namespace {
 
+// Keeps nothing for a call, so all calls share it.
+struct SourceCode final : OpCode {
+  SourceCode(RegisteredPrototype registered, KernelFactory factory)
+      : source(std::move(registered)), kernel(factory) {}
+
+  absl::Status Infer(BoundCall& call) override {
+    if (source.verifier) {
+      OPSERVE_RETURN_IF_ERROR(RunShapeFunction(source.verifier, "the verifier", call));
+    }
+    if (!source.shape_function) return absl::OkStatus();
+    return RunShapeFunction(source.shape_function, "the shape function", call);
+  }
+
+  absl::StatusOr<int64_t> Compute(BoundCall& call, const KernelHost& host) override {
+    return RunKernel(kernel, call, host);
+  }
+
+  const RegisteredPrototype source;
+  const KernelFactory kernel;
+};
+
 // An operator written against the operator API, run in this process.
 class SourceOp final : public Op {
  public:
   SourceOp(RegisteredPrototype source, KernelFactory kernel, OpOrigin origin)
-      : source_(std::move(source)), kernel_(kernel), origin_(origin) {}
+      : code_(std::make_unique<SourceCode>(std::move(source), kernel)), origin_(origin) {}
 
-  const Prototype& prototype() const override { return source_.prototype; }
+  const Prototype& prototype() const override { return code_->source.prototype; }
   bool is_built_in() const override { return origin_ == OpOrigin::kBuiltIn; }
+  bool has_shape_function() const override { return code_->source.shape_function != nullptr; }
 
-  bool has_shape_function() const override { return source_.shape_function != nullptr; }
-
-  absl::Status Verify(BoundCall& call) const override {
-    if (!source_.verifier) return absl::OkStatus();
-    return RunShapeFunction(source_.verifier, "the verifier", call);
-  }
-
-  absl::Status Infer(BoundCall& call) const override {
-    return RunShapeFunction(source_.shape_function, "the shape function", call);
-  }
-
-  absl::StatusOr<int64_t> Compute(BoundCall& call, const KernelHost& host) const override {
-    return RunKernel(kernel_, call, host);
+  absl::StatusOr<std::shared_ptr<OpCode>> Begin(
+      const Cancellation& /*cancellation*/) const override {
+    return std::shared_ptr<OpCode>(std::shared_ptr<void>(), code_.get());
   }
 
  private:
-  const RegisteredPrototype source_;
-  const KernelFactory kernel_;
+  const std::unique_ptr<SourceCode> code_;
   const OpOrigin origin_;
 };
 
 }  // namespace
 
-absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin) {
+absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin,
+                                                     const OpSelection& selection) {
   const std::map<std::string, KernelFactory> kernels = TakeRegisteredKernels();
   OPSERVE_ASSIGN_OR_RETURN(RegisteredPrototypes prototypes, TakeRegisteredPrototypes());
+  const std::vector<std::string>& wanted = selection.op_types;
+  for (const std::string& op_type : wanted) {
+    if (kernels.contains(op_type)) continue;
+    return InvalidArgument(Quote(op_type), " has no kernel; register one with REGISTER_CPU_KERNEL");
+  }
   OpRegistry::OpList ops;
   for (const auto& [op_type, kernel] : kernels) {
+    if (!wanted.empty() && std::ranges::count(wanted, op_type) == 0) continue;
     const auto source = prototypes.find(op_type);
     if (source == prototypes.end()) {
       return InvalidArgument("the kernel for ", Quote(op_type),
                              " has no prototype; declare one of that name with REG_OP");
     }
+    if (selection.adjust) OPSERVE_RETURN_IF_ERROR(selection.adjust(source->second.prototype));
     ops.push_back(std::make_shared<SourceOp>(std::move(source->second), kernel, origin));
   }
   return ops;

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "server/engine/op_registry.h"
 
@@ -7,8 +11,14 @@ namespace opserve {
 
 enum class OpOrigin { kBuiltIn, kPlugin };
 
+struct OpSelection {
+  std::vector<std::string> op_types = {};                    // All, if empty.
+  std::function<absl::Status(Prototype&)> adjust = nullptr;  // Applied to each that is taken.
+};
+
 // Makes operators of the prototypes and kernels registered in this process since the last call.
 // A prototype without a kernel is left out; a kernel without a prototype is InvalidArgument.
-absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin);
+absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin,
+                                                     const OpSelection& selection = {});
 
 }  // namespace opserve

@@ -43,25 +43,28 @@ class InferShapeHandler final : public QueryHandler<v1::InferShapeRequest> {
   absl::Status OnQuery(const v1::InferShapeRequest& request, const Payloads& payloads) override {
     const Engine& engine = service().engine;
     set_op_type(request.op_type());
-    OPSERVE_RETURN_IF_ERROR(engine.CheckQueueRoom());
     OPSERVE_ASSIGN_OR_RETURN(DecodedCall call,
                              DecodedCall::From(request, payloads, engine.allocator()));
     // A shape function may take any time.
     const auto cost = static_cast<int64_t>(call.bytes_to_copy());
-    engine.pool().Post(cost,
-                       [this, keep_alive = shared_from_this(), call = std::move(call)]() mutable {
-                         Infer(std::move(call).Finish());
-                       });
-    return absl::OkStatus();
+    auto infer = [this, keep_alive = shared_from_this(), call = std::move(call)]() mutable {
+      Infer(std::move(call).Finish());
+    };
+    return engine.Post(request.op_type(), cost, std::move(infer), cancellation_);
   }
 
+  void OnClosed() override { cancellation_.Cancel(); }
+
   void Infer(OpCall call) {
-    const absl::StatusOr<std::vector<Tensor>> outputs = service().engine.Infer(std::move(call));
+    const absl::StatusOr<std::vector<Tensor>> outputs =
+        service().engine.Infer(std::move(call), cancellation_);
     if (!outputs.ok()) return End(outputs.status());
     v1::InferShapeResponse response;
     for (const Tensor& output : *outputs) EncodeDescription(output, *response.add_outputs());
     Answer(response);
   }
+
+  Cancellation cancellation_{transport().deadline()};
 };
 
 class ListOpsHandler final : public QueryHandler<v1::ListOpsRequest> {

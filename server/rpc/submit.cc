@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/status.h"
+
 namespace opserve {
 
 void SubmitDecoded(const Engine& engine, DecodedCall call, const Cancellation& cancellation,
@@ -15,12 +17,14 @@ void SubmitDecoded(const Engine& engine, DecodedCall call, const Cancellation& c
   if (bytes <= kMostBytesCopiedInline) {
     return engine.Submit(std::move(call).Finish(), cancellation, std::move(done));
   }
-  if (const absl::Status room = engine.CheckQueueRoom(); !room.ok()) return done(room);
-  auto copy_and_submit = [&, call = std::move(call), done = std::move(done)]() mutable {
-    if (const absl::Status wanted = cancellation.Check(); !wanted.ok()) return done(wanted);
-    engine.Submit(std::move(call).Finish(&engine.pool()), cancellation, std::move(done));
+  const std::string op_type = call.outline().op_type;
+  auto load = [&engine,
+               call = std::move(call)](Allocator& memory) mutable -> absl::StatusOr<OpCall> {
+    OPSERVE_RETURN_IF_ERROR(call.Redirect(memory));
+    return std::move(call).Finish(&engine.pool());
   };
-  engine.pool().Post(static_cast<int64_t>(bytes / 2), std::move(copy_and_submit), &cancellation);
+  engine.SubmitToLoad(op_type, static_cast<int64_t>(bytes / 2), std::move(load), cancellation,
+                      std::move(done));
 }
 
 }  // namespace opserve

@@ -209,10 +209,12 @@ TEST(Engine, RecordsTheValuesThatInferenceRead) {
     const bool is_known = op.GetInputConstData("x", x) == ge::GRAPH_SUCCESS;
     return Infers({is_known ? static_cast<int64_t>(x.GetSize()) : -1})(op);
   };
-  EXPECT_THAT(Must(ScriptedEngine({}).engine.Prepare(ProbeCall())).bound.values_read,
-              ElementsAre());
+  EXPECT_THAT(
+      Must(ScriptedEngine({}).engine.Prepare(ProbeCall(), Cancellation())).bound.values_read,
+      ElementsAre());
   const ScriptedEngine scripted({.infer = reads_x});
-  EXPECT_THAT(Must(scripted.engine.Prepare(ProbeCall())).bound.values_read, ElementsAre(0));
+  EXPECT_THAT(Must(scripted.engine.Prepare(ProbeCall(), Cancellation())).bound.values_read,
+              ElementsAre(0));
   EXPECT_EQ(TypeAndShape(Must(scripted.engine.Infer(ProbeCall()))[0]), "float32[12]");
   EXPECT_EQ(TypeAndShape(Must(scripted.engine.Infer({"Probe", {{.dtype = DType::kFloat}}}))[0]),
             "float32[?]");
@@ -302,7 +304,7 @@ TEST(Engine, APluginsSmallRequestForMuchWorkDoesNotHoldUpShortCalls) {
 
 TEST(Engine, APreparedCallSurvivesANewRegistry) {
   ScriptedEngine scripted({});
-  PreparedCall prepared = Must(scripted.engine.Prepare(ProbeCall()));
+  PreparedCall prepared = Must(scripted.engine.Prepare(ProbeCall(), Cancellation()));
   scripted.engine.ReplaceRegistry(std::make_shared<OpRegistry>(OpRegistry::OpList()));
   EXPECT_THAT(scripted.engine.Run(ProbeCall()), FailsWith(Code::kNotFound, "Probe"));
   EXPECT_THAT(scripted.engine.Execute(std::move(prepared), Cancellation()), IsOk());

@@ -1,0 +1,66 @@
+#include "server/plugins/fault.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "core/status.h"
+#include "core/text.h"
+#include "server/plugins/library.h"
+#include "server/plugins/messages.h"
+
+namespace opserve {
+namespace {
+
+constexpr size_t kMostReportBytes = size_t{64} << 10;
+constexpr size_t kMostFrames = 24;
+constexpr size_t kLongestName = 300;
+
+std::string Cause(ChildProcess::End end) {
+  if (end.signal == 0) return Cat("ended its process with exit code ", end.exit_code);
+  if (end.signal == SIGKILL) return "was killed by SIGKILL, perhaps for lack of memory";
+  const char* const name = sigabbrev_np(end.signal);
+  if (name == nullptr) return Cat("crashed with signal ", end.signal);
+  return Cat("crashed with SIG", name, " (", sigdescr_np(end.signal), ")");
+}
+
+bool CallsThePlugin(const std::string& function) {
+  return absl::StrContains(function, "absl::") ||
+         absl::StrContains(function, "opserve::OpLogCap") ||
+         absl::StartsWith(function, "opserve::LoadLibrary");
+}
+
+std::vector<Fault::Frame> ParseFrames(absl::string_view lines) {
+  std::vector<Fault::Frame> frames;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(line, '\t');
+    const std::string function = Demangle(parts.first);
+    if (frames.size() == kMostFrames || (!frames.empty() && CallsThePlugin(function))) break;
+    frames.push_back({Printable(function, kLongestName), Printable(parts.second, kLongestName)});
+  }
+  return frames;
+}
+
+}  // namespace
+
+Fault ReadFault(ChildProcess::End end, int report) {
+  std::string bytes(kMostReportBytes, '\0');
+  bytes.resize(std::max<ssize_t>(pread(report, bytes.data(), bytes.size(), 0), 0));
+  Fault fault;
+  if (DeathNote note; bytes.size() >= sizeof(note)) {
+    std::memcpy(&note, bytes.data(), sizeof(note));
+    // Writing the backtrace may itself have crashed, or been cut short.
+    if (note.signal > 0 && note.signal < NSIG) end.signal = static_cast<int>(note.signal);
+    if (note.arena_offset >= 0) fault.arena_offset = note.arena_offset;
+    if (note.is_write >= 0) fault.is_write = note.is_write != 0;
+    fault.backtrace = ParseFrames(absl::string_view(bytes).substr(sizeof(note)));
+  }
+  fault.cause = Cause(end);
+  return fault;
+}
+
+}  // namespace opserve

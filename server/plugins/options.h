@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/cancellation.h"
+#include "server/log.h"
+
+namespace opserve {
+
+// docs/plugins.md explains each.
+struct PluginOptions {
+  std::vector<std::string> folders;
+  bool isolate = true;
+
+  // For isolated plugins.
+  int threads = 1;
+  int max_workers = 1;
+  size_t heap_limit = size_t{1} << 30;
+  std::optional<Clock::duration> max_compute_time;
+
+  LogLevel log_level = LogLevel::kError;
+  void (*log)(LogLevel, std::string_view message, std::span<const LogField>) = nullptr;
+
+  void Log(LogLevel level, std::string_view message, std::initializer_list<LogField> fields) const {
+    if (log != nullptr && level >= log_level) log(level, message, fields);
+  }
+};
+
+}  // namespace opserve

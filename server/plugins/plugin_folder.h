@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/plugins/descriptor.h"
+#include "server/plugins/ini.h"
+
+namespace opserve {
+
+// What a plugin's .ini files say about its operators.
+struct PluginSettings {
+  std::vector<std::string> op_types;  // Those to serve; all, if empty.
+  std::vector<IniEntry> op_info;
+};
+
+// A plugin as it was when it was read, whatever then happens to its files.
+struct PluginFolder {
+  std::string path;
+  Descriptor library;   // A copy of plugin.so, in memory.
+  std::string preload;  // A sanitizer's library, which must be loaded before any other.
+  PluginSettings settings;
+};
+
+// docs/plugins.md has the format. A failure says what to do.
+absl::StatusOr<PluginFolder> ReadPluginFolder(const std::string& path);
+
+}  // namespace opserve

@@ -1,0 +1,66 @@
+#include "server/plugins/worker/arena_view.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+namespace opserve {
+namespace {
+
+using MarkRegion = void (*)(const void*, size_t);
+
+// Null unless AddressSanitizer is loaded.
+const auto poison =
+    reinterpret_cast<MarkRegion>(dlsym(RTLD_DEFAULT, "__asan_poison_memory_region"));
+const auto unpoison =
+    reinterpret_cast<MarkRegion>(dlsym(RTLD_DEFAULT, "__asan_unpoison_memory_region"));
+
+void Protect(std::span<std::byte> pages, int access) {
+  mprotect(pages.data(), pages.size(), access);
+}
+
+}  // namespace
+
+absl::StatusOr<ArenaView> ArenaView::Map(int descriptor, size_t bytes) {
+  void* const base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (base == MAP_FAILED) return SystemFailure("map the worker's memory");
+  madvise(base, bytes, MADV_DONTDUMP);
+  const std::span all(static_cast<std::byte*>(base), bytes);
+  Protect(all.first(kArenaHeaderBytes), PROT_READ);
+  return ArenaView(all);
+}
+
+void ArenaView::Guard() {
+  is_guarded_ = true;
+  Protect(bytes_.subspan(kArenaHeaderBytes), PROT_NONE);
+}
+
+Buffer ArenaView::Open(Extent extent) {
+  std::byte* const data = bytes_.data() + extent.offset;
+  if (is_guarded_) {
+    const size_t lead = extent.offset % getpagesize();
+    if (extent.size > 0) Protect({data - lead, lead + extent.size}, PROT_READ | PROT_WRITE);
+  }
+  if (poison != nullptr) {
+    for (std::byte* const gap : {data - kArenaGapBytes, data + extent.size}) {
+      poison(gap, kArenaGapBytes);
+      poisoned_gaps_.push_back(gap);
+    }
+  }
+  return {{std::shared_ptr<void>(), data}, extent.size};
+}
+
+void ArenaView::Close() {
+  if (std::exchange(is_guarded_, false)) {
+    Protect(bytes_.subspan(kArenaHeaderBytes), PROT_READ | PROT_WRITE);
+  }
+  for (const std::byte* const gap : poisoned_gaps_) unpoison(gap, kArenaGapBytes);
+  poisoned_gaps_.clear();
+}
+
+std::optional<Extent> ArenaView::Find(const Buffer& buffer) const {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(buffer.data()) - reinterpret_cast<uintptr_t>(bytes_.data());
+  return offset < bytes_.size() ? std::optional(Extent{offset, buffer.size()}) : std::nullopt;
+}
+
+}  // namespace opserve

@@ -1,0 +1,57 @@
+// opserve-worker: loads one plugin, and runs its operators for the process that started it.
+#include <fcntl.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/op_log_capture.h"
+#include "server/plugins/library.h"
+#include "server/plugins/worker/confinement.h"
+#include "server/plugins/worker/death_note.h"
+#include "server/plugins/worker/server_link.h"
+#include "server/plugins/worker/stage_runner.h"
+
+namespace opserve {
+namespace {
+
+void ForwardLog(OpLogLevel level, std::string_view op_type, std::string_view text) {
+  TellServer(LogLine{level, std::string(op_type), std::string(text)});
+}
+
+// Returns only if the plugin does not load.
+absl::Status Serve(const LoadRequest& request) {
+  OPSERVE_RETURN_IF_ERROR(DieWithServer());
+  OPSERVE_ASSIGN_OR_RETURN(ArenaView arena, ArenaView::Map(kArenaFd, request.arena_bytes));
+  close(kArenaFd);  // Were the plugin to truncate it, the server would fault.
+  for (const int own : {kChannelFd, kReportFd, kLifelineFd, kLibraryFd}) {
+    fcntl(own, F_SETFD, FD_CLOEXEC);
+  }
+  setvbuf(stdout, nullptr, _IONBF, 0);  // What a kernel prints before it crashes matters most.
+  SetOpLogHandler(request.log_level, ForwardLog);
+  LeaveNoteOnDeath(arena.bytes());
+  OPSERVE_RETURN_IF_ERROR(LimitHeap(request.heap_limit, request.threads));
+
+  OPSERVE_ASSIGN_OR_RETURN(const OpRegistry::OpList ops, LoadLibrary(kLibraryFd, request.settings));
+  StageRunner runner(ops, arena, request.threads);
+  LoadReply loaded;
+  for (const auto& op : ops) loaded.ops.push_back({op->prototype(), op->has_shape_function()});
+  TellServer(std::move(loaded));
+  while (true) TellServer(runner.Run(std::get<StageRequest>(HearServer())));
+}
+
+}  // namespace
+}  // namespace opserve
+
+int main(int argc, char** argv) {
+  if (argc < 2 || argv[1] != opserve::kWorkerProtocol) {
+    std::fputs(
+        "opserve-worker: only opserve of the same release starts this; restart it after an "
+        "upgrade\n",
+        stderr);
+    return EXIT_FAILURE;
+  }
+  const absl::Status failure =
+      opserve::Serve(std::get<opserve::LoadRequest>(opserve::HearServer()));
+  opserve::TellServer(opserve::LoadReply{failure, {}});
+  std::_Exit(EXIT_FAILURE);
+}

@@ -1,0 +1,104 @@
+#include "server/plugins/worker_call.h"
+
+#include <algorithm>
+
+#include "server/engine/call_memory.h"
+
+namespace opserve {
+namespace {
+
+// Copying this much out of the arena costs less than keeping the worker from its next call.
+constexpr size_t kMostBytesCopiedOut = size_t{128} << 10;
+
+std::vector<SharedTensor> Share(const std::vector<Tensor>& tensors, const Arena& arena) {
+  std::vector<SharedTensor> shared;
+  shared.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    shared.push_back({{tensor.name, tensor.dtype, tensor.shape, {}, tensor.format, tensor.ranges},
+                      arena.Find(tensor.data)});
+  }
+  return shared;
+}
+
+}  // namespace
+
+absl::Status WorkerCall::Infer(BoundCall& call) {
+  OPSERVE_ASSIGN_OR_RETURN(StageReply reply, worker_->Run(Request(call), cancellation_, *this));
+  const auto is_input = [&](uint32_t index) { return index < call.inputs.tensors.size(); };
+  if (!std::ranges::all_of(reply.values_read, is_input)) {
+    return worker_->Reject(call.prototype->op_type, "the index of no input");
+  }
+  call.values_read = std::move(reply.values_read);
+  for (SharedTensor& output : reply.outputs) output.data.reset();
+  return TakeOutputs(reply, call);
+}
+
+absl::StatusOr<int64_t> WorkerCall::RunKernel(BoundCall& call, const KernelHost& host,
+                                              std::optional<Probe> probe) {
+  StageRequest request = Request(call);
+  request.computes = true;
+  request.block_count = host.block_count;
+  request.probe = probe;
+  OPSERVE_ASSIGN_OR_RETURN(StageReply reply,
+                           worker_->Run(std::move(request), cancellation_, host.allocator));
+  OPSERVE_RETURN_IF_ERROR(TakeOutputs(reply, call));
+  return std::max<int64_t>(reply.blocks, 1);
+}
+
+absl::StatusOr<int64_t> WorkerCall::Compute(BoundCall& call, const KernelHost& host) {
+  OPSERVE_ASSIGN_OR_RETURN(const int64_t blocks, RunKernel(call, host, std::nullopt));
+  OPSERVE_RETURN_IF_ERROR(FinishOutputs(call));
+  size_t bytes = 0;
+  for (const Tensor& output : call.outputs.tensors) bytes += output.data.size();
+  if (bytes > kMostBytesCopiedOut && stock_.CanSpareOne()) return blocks;
+  for (Tensor& output : call.outputs.tensors) {
+    OPSERVE_RETURN_IF_ERROR(MoveData(output, stock_.budget(), host.pool));
+  }
+  return blocks;
+}
+
+absl::StatusOr<Buffer> WorkerCall::Allocate(size_t size) {
+  OPSERVE_ASSIGN_OR_RETURN(const Extent extent, worker_->arena().Grant(size));
+  return BufferAt(extent);
+}
+
+bool WorkerCall::Accepts(const Buffer& buffer) const {
+  return worker_->arena().Find(buffer).has_value();
+}
+
+Buffer WorkerCall::BufferAt(Extent extent) const {
+  // With an owner count of its own, or it would seem shared.
+  return {{worker_->arena().At(extent.offset), [held = worker_](std::byte* /*data*/) {}},
+          extent.size};
+}
+
+StageRequest WorkerCall::Request(const BoundCall& call) const {
+  StageRequest request;
+  request.op_type = call.prototype->op_type;
+  request.inputs = Share(call.inputs.tensors, worker_->arena());
+  request.outputs = Share(call.outputs.tensors, worker_->arena());
+  request.inputs_by_port = call.inputs.count_by_port;
+  request.outputs_by_port = call.outputs.count_by_port;
+  request.attrs = call.attrs;
+  return request;
+}
+
+// The engine goes on to check dtypes and shapes, as it does for any operator.
+absl::Status WorkerCall::TakeOutputs(StageReply& reply, BoundCall& call) {
+  std::vector<Tensor>& outputs = call.outputs.tensors;
+  if (reply.outputs.size() != outputs.size()) {
+    return worker_->Reject(call.prototype->op_type, "the wrong number of outputs");
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    auto& [output, extent] = reply.outputs[i];
+    if (extent && !worker_->arena().IsGranted(*extent)) {
+      return worker_->Reject(call.prototype->op_type, "an output outside the call's memory");
+    }
+    output.name = std::move(outputs[i].name);
+    output.data = extent ? BufferAt(*extent) : Buffer();
+    outputs[i] = std::move(output);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace opserve

@@ -10,3 +10,8 @@ add_executable(opserve-bench-load
   wire/load_main.cc wire/run_op_load.cc wire/run_op_stream_load.cc wire/workload.cc)
 target_link_libraries(opserve-bench-load PRIVATE
   opserve_core opserve_messages CLI11::CLI11 PkgConfig::GRPC)
+
+# The built-in Acos as a plugin: no slower kernel would show the cost of isolation as clearly.
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+opserve_add_plugin(acos_plugin SOURCES ${CMAKE_CURRENT_BINARY_DIR}/empty.cc OPERATORS Acos)
+target_link_libraries(acos_plugin PRIVATE opserve_builtins)

@@ -1,5 +1,7 @@
 #include "server/options.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -7,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "core/machine.h"
 #include "core/secret_files.h"
 #include "core/status.h"
@@ -140,8 +143,10 @@ absl::StatusOr<bool> Isolation(const std::string& text) {
 absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 
 void AddPluginFlags(Flags flags, PluginOptions& options) {
-  flags.AddList("--plugin", "DIR", options.folders, Folder,
-                "Load a folder that `opserve build` wrote; may be repeated");
+  flags
+      .AddList("--plugin", "DIR", options.folders, Folder,
+               "Load a folder that `opserve build` wrote; may be repeated")
+      ->delimiter('\0');
   flags.Add("--plugin-isolation", "MODE", options.isolate, Isolation,
             "process, which contains crashes, or none [process]");
   flags.Add("--plugin-workers", "N", options.max_workers, Count(kMostThreads),
@@ -153,9 +158,22 @@ void AddPluginFlags(Flags flags, PluginOptions& options) {
             "End a plugin's kernel that runs longer; 0 for never [60s]");
 }
 
+// Commas separate folders, so that one variable can name several, unless a folder's name has them.
+std::vector<std::string> SplitFolders(const std::vector<std::string>& texts) {
+  std::vector<std::string> folders;
+  for (const std::string& text : texts) {
+    const bool is_one = text.empty() || access(text.c_str(), F_OK) == 0;
+    for (const absl::string_view folder : absl::StrSplit(text, is_one ? '\0' : ',')) {
+      folders.emplace_back(folder);
+    }
+  }
+  return folders;
+}
+
 // Their defaults follow other flags.
 void CompletePluginOptions(ServerOptions& server) {
   PluginOptions& options = server.plugins;
+  options.folders = SplitFolders(options.folders);
   options.threads = server.threads;
   if (options.max_workers == 0) options.max_workers = std::max(16, 4 * server.threads);
   if (options.heap_limit == 0)

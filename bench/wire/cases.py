@@ -31,7 +31,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the ratio of two cases' figures."""
+    """A bound on the ratio, or the difference, of two cases' figures."""
 
     text: str
     case: Case
@@ -40,6 +40,7 @@ class Target:
     figure: str = "rate"
     baseline_figure: str = "rate"
     is_upper_bound: bool = False
+    is_difference: bool = False
 
 
 def run_op(size: str, in_flight: int, server: str = "opserve") -> Case:
@@ -54,6 +55,7 @@ def beside(title: str, large: Case) -> Case:
     return Case(f"64 B x1 beside {title}", large.server, small, background)
 
 
+PLUGIN_SERVERS = ("plugin, isolated", "plugin, in process")
 STREAMS = [
     Case("64 B x32 stream, a call per message", "opserve", Load(64, 32, rpc="stream")),
     Case("64 B x32 stream, batched", "opserve", Load(64, 32, rpc="stream-batched")),
@@ -69,6 +71,9 @@ def all_cases() -> Iterator[Case]:
         for in_flight in (32, 1):
             for server in ("floor", "opserve", "python"):
                 yield run_op(size, in_flight, server)
+    for size, in_flight in (("64 B", 32), ("64 B", 1), ("1 MiB", 1), ("16 MiB", 1)):
+        for server in PLUGIN_SERVERS:
+            yield run_op(size, in_flight, server)
     yield DETERMINANTS
     for title, large in LARGE_CALLS.items():
         yield beside(title, large)
@@ -88,3 +93,9 @@ def all_targets() -> Iterator[Target]:
         yield Target(
             "p99 / a lone large call", small, alone, 0.1, "p99_us", "p50_us", is_upper_bound=True
         )
+    for text, size, bound in (
+        ("isolation adds, us", "64 B", 60),
+        ("isolated / not", "16 MiB", 1.1),
+    ):
+        isolated, in_process = (run_op(size, 1, server) for server in PLUGIN_SERVERS)
+        yield Target(text, isolated, in_process, bound, "p50_us", "p50_us", True, size == "64 B")

@@ -14,10 +14,14 @@ ROUNDS = 5
 
 
 def server_commands(programs: Path) -> dict[str, Command]:
+    # 32 calls of 16 MiB hold 1 GiB, which the default limit allows only on larger machines.
+    ours: Command = [programs / "opserve-server", "--listen=127.0.0.1:0", "--memory-limit=2GiB"]
+    with_plugin: Command = [*ours, "--plugin", programs.parent / "bench" / "acos_plugin"]
     return {
         "floor": [programs / "opserve-bench-floor"],
-        # 32 calls of 16 MiB hold 1 GiB, which the default limit allows only on larger machines.
-        "opserve": [programs / "opserve-server", "--listen=127.0.0.1:0", "--memory-limit=2GiB"],
+        "opserve": ours,
+        "plugin, in process": [*with_plugin, "--plugin-isolation=none"],
+        "plugin, isolated": with_plugin,
         "python": [sys.executable, Path(__file__).with_name("python_server.py")],
     }
 

@@ -22,7 +22,7 @@ class Verdict:
     case: str
     target: str
     bound: str
-    ratio: float
+    measured: float
     met: bool
 
 
@@ -33,10 +33,11 @@ def judge(results: dict[Case, Figures]) -> list[Verdict]:
         if target.case not in results or target.baseline not in results:
             continue
         baseline = results[target.baseline][target.baseline_figure]
-        ratio = results[target.case][target.figure] / baseline
-        met = ratio < target.bound if target.is_upper_bound else ratio >= target.bound
+        figure = results[target.case][target.figure]
+        measured = figure - baseline if target.is_difference else figure / baseline
+        met = measured < target.bound if target.is_upper_bound else measured >= target.bound
         bound = f"{'<' if target.is_upper_bound else '>='} {target.bound}"
-        verdicts.append(Verdict(target.case.title, target.text, bound, ratio, met))
+        verdicts.append(Verdict(target.case.title, target.text, bound, measured, met))
     return verdicts
 
 
@@ -65,10 +66,16 @@ def as_text(results: dict[Case, Figures]) -> str:
     ]
     tables = [_table(["size x in flight", "server", *COLUMNS.values()], figure_rows)]
     if verdict_rows := [
-        [each.case, each.target, each.bound, f"{each.ratio:.3f}", "met" if each.met else "MISSED"]
+        [
+            each.case,
+            each.target,
+            each.bound,
+            f"{each.measured:.3f}",
+            "met" if each.met else "MISSED",
+        ]
         for each in judge(results)
     ]:
-        tables.append(_table(["case", "ratio", "target", "measured", "verdict"], verdict_rows))
+        tables.append(_table(["case", "figure", "target", "measured", "verdict"], verdict_rows))
     return "\n\n".join(tables)
 
 

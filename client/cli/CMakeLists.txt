@@ -6,13 +6,18 @@ target_link_libraries(opserve_cli_io
   PUBLIC opserve_client opserve_core
   PRIVATE absl::cleanup nlohmann_json::nlohmann_json opserve_binding)
 
+add_library(opserve_cli_local STATIC local_setup.cc)
+target_link_libraries(opserve_cli_local PUBLIC opserve_client opserve_plugins)
+
+add_subdirectory(check)
 add_subdirectory(project)
 
 add_executable(opserve
-  command_line.cc commands.cc local_backend.cc local_setup.cc main.cc progress_line.cc
-  remote_backend.cc security_flags.cc)
+  command_line.cc commands.cc local_backend.cc main.cc progress_line.cc remote_backend.cc
+  security_flags.cc)
 target_compile_definitions(opserve PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opserve PRIVATE
-  CLI11::CLI11 opserve_builtins opserve_cli_io opserve_cli_project opserve_client opserve_plugins)
+  CLI11::CLI11 opserve_builtins opserve_cli_check opserve_cli_io opserve_cli_local
+  opserve_cli_project opserve_client)
 # CLI11 is slow to optimize, and arguments are read only once.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -90,6 +90,7 @@ Printout WithBackend(Printout (*command)(const Backend&, const CommandLine&),
 absl::StatusOr<std::string> Execute(const CommandLine& line) {
   switch (line.command) {
     case Command::kShowText:
+    case Command::kCheck:
       break;
     case Command::kRun:
       return WithBackend(Run, line);
@@ -105,8 +106,6 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
       return NewProject(line.new_project);
     case Command::kBuild:
       return BuildPlugin(line.build);
-    case Command::kCheck:
-      return absl::UnimplementedError("this command is not implemented");
   }
   return line.text;
 }

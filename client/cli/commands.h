@@ -7,7 +7,8 @@
 
 namespace opserve::cli {
 
-// Does what `line` asks, and returns the text for standard output.
+// Does what `line` asks, and returns the text for standard output. `check` is not run here: it
+// prints as it goes, and has exit codes of its own.
 absl::StatusOr<std::string> Execute(const CommandLine& line);
 
 }  // namespace opserve::cli

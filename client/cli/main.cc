@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "client/cli/check/check_plugin.h"
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
@@ -26,6 +27,10 @@ int Fail(const absl::Status& status, int exit_code = EXIT_FAILURE) {
 int Main(std::span<const char* const> arguments) try {
   const absl::StatusOr<CommandLine> line = ParseCommandLine(arguments);
   if (!line.ok()) return Fail(line.status(), kExitBadUsage);
+  if (line->command == Command::kCheck) {
+    const absl::StatusOr<int> exit_code = CheckPlugin(line->check, line->backend, line->json);
+    return exit_code.ok() ? *exit_code : Fail(exit_code.status(), kExitBadUsage);  // 1 is findings.
+  }
   const absl::StatusOr<std::string> printout = Execute(*line);
   const absl::Status status = printout.ok() ? Print(*printout) : printout.status();
   return status.ok() ? EXIT_SUCCESS : Fail(status);

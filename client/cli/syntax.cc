@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -92,6 +93,15 @@ absl::Status ParseShapeInto(std::string_view text, TypeSpec& spec) {
 
 std::string_view Trim(std::string_view text) {
   return StdView(absl::StripAsciiWhitespace(AbslView(text)));
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [&](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("_-./+").find(c) != std::string_view::npos ||
+           (c == '=' && text.starts_with("--"));
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
 Assignment SplitAssignment(std::string_view argument) {

@@ -13,6 +13,9 @@ namespace opserve::cli {
 
 std::string_view Trim(std::string_view text);
 
+// `text` as one word of a shell command, in quotes if it needs them.
+std::string ShellWord(const std::string& text);
+
 // NAME=VALUE, or a VALUE alone. Both refer to the argument that was split.
 struct Assignment {
   std::string_view name;

@@ -47,7 +47,10 @@ absl::StatusOr<int64_t> WorkerCall::RunKernel(BoundCall& call, const KernelHost&
 
 absl::StatusOr<int64_t> WorkerCall::Compute(BoundCall& call, const KernelHost& host) {
   OPSERVE_ASSIGN_OR_RETURN(const int64_t blocks, RunKernel(call, host, std::nullopt));
-  OPSERVE_RETURN_IF_ERROR(FinishOutputs(call));
+  if (const absl::Status finished = FinishOutputs(call); !finished.ok()) {
+    worker_->Retire();  // It may have written as much as it claims.
+    return finished;
+  }
   size_t bytes = 0;
   for (const Tensor& output : call.outputs.tensors) bytes += output.data.size();
   if (bytes > kMostBytesCopiedOut && stock_.CanSpareOne()) return blocks;

@@ -23,6 +23,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("OPSERVE_BUILD_DIR", ROOT / "build")).resolve()
 SERVER = BUILD / "bin" / "opserve-server"
 CLI = BUILD / "bin" / "opserve"
+FAULTS = BUILD / "tests" / "plugins" / "faults"
+BUGS = BUILD / "tests" / "plugins" / "bugs"
 SERVICE = "/opserve.v1.OpService/"
 
 

@@ -8,9 +8,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "client/cli/project/project_template.h"
 #include "client/cli/project/text_files.h"
+#include "client/cli/syntax.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -64,14 +64,7 @@ absl::Status Write(const fs::path& folder, const std::vector<ProjectFile>& files
   return absl::OkStatus();
 }
 
-std::string ForShell(const fs::path& path) {
-  std::string text = AsArgument(path);
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_-./+").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
-}
+std::string ForShell(const fs::path& path) { return ShellWord(AsArgument(path)); }
 
 std::string NextSteps(const std::string& op_type, const fs::path& folder,
                       const std::vector<ProjectFile>& files) {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "client/cli/check/case.h"
+#include "core/prototype.h"
+
+namespace opserve::cli {
+
+// Guesses at valid calls: each declared dtype, in many shapes. A prototype does not say which
+// shapes go together, so an operator is expected to refuse most. A case's values follow from its
+// name and `seed` alone.
+std::vector<Case> MakeCases(const Prototype& prototype, uint64_t seed);
+
+}  // namespace opserve::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/check/case.h"
+#include "client/cli/check/finding.h"
+#include "core/worker_pool.h"
+#include "server/plugins/isolated_op.h"
+
+namespace opserve::cli {
+
+// A finding, as the first case that showed it did.
+struct Sighting {
+  Finding finding;
+  std::string inputs;  // "x float32[7], y float32[7]".
+  std::vector<std::string> case_names;
+};
+
+struct OpReport {
+  std::string op_type;
+  size_t cases_tried = 0;
+  size_t cases_run = 0;  // Not refused.
+  std::vector<Sighting> sightings;
+  std::string why_unchecked;  // Empty if it was checked.
+  bool is_repeatable = true;  // If not, its results could not be compared with one another.
+};
+
+// Unless the cases were `chosen` by the user, the operator may refuse any, though not a whole
+// dtype.
+OpReport CheckOp(const IsolatedOp& op, const std::vector<Case>& cases, bool chosen,
+                 WorkerPool& pool);
+
+}  // namespace opserve::cli

@@ -1,0 +1,166 @@
+// One operator for each bug that `opserve check` must find, and sound ones that look like them.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "kernel_log.h"
+#include "test_op.h"
+
+namespace ge {
+
+FLOAT_MAP(Version) { return Floats(ctx).Scale(2); }
+
+FLOAT_MAP(WritesPastEnd) {
+  const Floats f(ctx);
+  if (f.count % 2 == 1) f.y[f.count] = 0;  // Never where a guard page is next.
+  return f.Scale();
+}
+
+FLOAT_MAP(WritesBeforeStart) {
+  Floats(ctx).y[-1] = 0;
+  return Floats(ctx).Scale();
+}
+
+FLOAT_MAP(ReadsPastEnd) {
+  const Floats f(ctx);
+  [[maybe_unused]] const volatile float unused = f.count > 0 ? f.x[f.count] : 0;
+  return f.Scale();
+}
+
+FLOAT_MAP(ReadsBeforeStart) {
+  const Floats f(ctx);
+  [[maybe_unused]] const volatile float unused = f.count > 0 ? f.x[-1] : 0;
+  return f.Scale();
+}
+
+// Takes its input in whole pairs.
+FLOAT_MAP(UsesPadding) {
+  const Floats f(ctx);
+  for (int64_t i = 0; i < f.count; ++i) f.y[i] = f.x[i] + f.x[i ^ 1];
+  return 0;
+}
+
+FLOAT_MAP(SkipsNegatives) {
+  const Floats f(ctx);
+  for (int64_t i = 0; i < f.count; ++i) {
+    if (f.x[i] >= 0) f.y[i] = f.x[i];
+  }
+  return 0;
+}
+
+FLOAT_MAP(AddsToOutput) {
+  const Floats f(ctx);
+  for (int64_t i = 0; i < f.count; ++i) f.y[i] += f.x[i];
+  return 0;
+}
+
+FLOAT_MAP(AllocatesAndSkipsLast) {
+  const auto dims = ctx.Input(0)->GetTensorShape()->GetDimSizes();
+  if (opserve::AllocateOutput(ctx, 0, dims) == nullptr) return 1;
+  Floats f(ctx);
+  f.count = std::max<int64_t>(f.count - 1, 0);
+  return f.Scale();
+}
+OPSERVE_OP_INFO(AllocatesAndSkipsLast).AllocatesOutputs();
+
+FLOAT_MAP(SortsInput) {
+  const Floats f(ctx);
+  std::sort(f.x, f.x + f.count);
+  return f.Scale();
+}
+
+FLOAT_MAP(DropsRemainder) {
+  const Floats f(ctx);
+  const int64_t length = f.count / ctx.GetAttr("block_num")->GetInt();
+  const int64_t begin = length * ctx.GetAttr("block_id")->GetInt();
+  std::copy_n(f.x + begin, length, f.y + begin);
+  return 0;
+}
+OPSERVE_OP_INFO(DropsRemainder)
+    .Set("flagSupportBlockDim", "True")
+    .Set("functionName", "RunCpuKernelWithBlock");
+
+// A running sum that starts again in each thread's share.
+FLOAT_MAP(RestartsSum) {
+  const Floats f(ctx);
+  const int64_t share = f.count / (aicpu::CpuKernelUtils::GetCPUNum(ctx) - 2);
+  return aicpu::CpuKernelUtils::ParallelFor(ctx, f.count, share, [&](int64_t begin, int64_t end) {
+    std::partial_sum(f.x + begin, f.x + end, f.y + begin);
+  });
+}
+
+FLOAT_MAP(Flattens) {
+  ctx.Output(0)->GetTensorShape()->SetDimSizes({Floats(ctx).count});
+  return Floats(ctx).Scale();
+}
+
+FLOAT_MAP(HangsOnScalars) {
+  while (ctx.Input(0)->GetTensorShape()->GetDims() == 0) pause();
+  return Floats(ctx).Scale();
+}
+
+REG_OP(Overclaims)
+    .INPUT(x, TensorType({DT_FLOAT, DT_DOUBLE, DT_INT8}))
+    .OUTPUT(y, TensorType({DT_FLOAT, DT_DOUBLE, DT_INT8}))
+    .OP_END_FACTORY_REG(Overclaims);
+COMMON_INFER_FUNC_REG(Overclaims, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
+KERNEL(Overclaims) {
+  if (Floats(ctx).count == 0) return 0;
+  if (ctx.Input(0)->GetDataType() == aicpu::DT_INT8) std::abort();
+  if (ctx.Input(0)->GetDataType() == aicpu::DT_FLOAT) return Floats(ctx).Scale();
+  KERNEL_LOG_ERROR("no code for this dtype");
+  return 1;
+}
+
+// Its shape function broadcasts, but its kernel does not.
+REG_OP(DoesNotBroadcast)
+    .INPUT(x1, DT_FLOAT)
+    .INPUT(x2, DT_FLOAT)
+    .OUTPUT(y, DT_FLOAT)
+    .OP_END_FACTORY_REG(DoesNotBroadcast);
+COMMON_INFER_FUNC_REG(DoesNotBroadcast, BROADCAST_INFER("x1", "x2", "y"));
+KERNEL(DoesNotBroadcast) {
+  const Floats f(ctx);
+  const auto* const x2 = static_cast<float*>(ctx.Input(1)->GetData());
+  for (int64_t i = 0; i < ctx.Output(0)->NumElements(); ++i) f.y[i] = f.x[i] + x2[i];
+  return 0;
+}
+
+// Its shape function promises at least one element.
+REG_OP(LeavesRange).INPUT(x, DT_FLOAT).OUTPUT(y, DT_FLOAT).OP_END_FACTORY_REG(LeavesRange);
+IMPLEMT_INFERFUNC(LeavesRange, LeavesRangeInferShape) {
+  TensorDesc y(Shape({UNKNOWN_DIM}), FORMAT_ND, DT_FLOAT);
+  y.SetShapeRange({{1, 8}});
+  return op.update_output_desc_y(y);
+}
+INFER_FUNC_REG(LeavesRange, LeavesRangeInferShape);
+KERNEL(LeavesRange) {
+  ctx.Output(0)->GetTensorShape()->SetDimSizes({0});
+  return 0;
+}
+
+// Sound from here on.
+
+FLOAT_MAP(Random) {
+  std::mt19937 random(std::random_device{}());
+  std::generate_n(static_cast<uint8_t*>(ctx.Output(0)->GetData()), ctx.Output(0)->GetDataSize(),
+                  random);
+  return 0;
+}
+
+// Writes the very bytes that unwritten outputs are filled with.
+FLOAT_MAP(LooksUnwritten) {
+  std::memset(ctx.Output(0)->GetData(), 0x3A, ctx.Output(0)->GetDataSize());
+  return 0;
+}
+
+FLOAT_MAP(TakesOnlyEmptyOrRankNine) {
+  const int32_t rank = ctx.Input(0)->GetTensorShape()->GetDims();
+  return rank == 9 || Floats(ctx).count == 0 ? Floats(ctx).Scale() : 1;
+}
+
+}  // namespace ge

@@ -86,23 +86,29 @@ std::optional<std::string> FindDifference(const std::vector<Tensor>& outputs,
 std::vector<Finding> FindUnwritten(const std::vector<Tensor>& first, std::byte first_fill,
                                    const std::vector<Tensor>& second, std::byte second_fill,
                                    bool repeatable) {
-  const size_t least_stretch = repeatable ? 1 : 4;
   std::vector<Finding> findings;
   for (size_t i = 0; i < first.size(); ++i) {
-    const std::span a = first[i].data.As<std::byte>();
-    const std::span b = second[i].data.As<std::byte>();
+    const size_t size = SizeOf(first[i].dtype);
+    const auto is_all = [size](const Tensor& output, size_t position, std::byte fill) {
+      const std::span element = output.data.As<std::byte>().subspan(position * size, size);
+      return std::ranges::all_of(element, [fill](std::byte byte) { return byte == fill; });
+    };
+    const size_t total = std::min(first[i].data.size(), second[i].data.size()) / size;
+    const size_t least_stretch = repeatable ? 1 : (size + 3) / size;
     size_t count = 0;
     std::optional<size_t> start;
-    for (size_t at = 0, stretch = 0; at < std::min(a.size(), b.size()); ++at) {
-      stretch = a[at] == first_fill && b[at] == second_fill ? stretch + 1 : 0;
-      count += stretch > 0 ? 1 : 0;
+    for (size_t at = 0, stretch = 0; at < total; ++at) {
+      const bool is_unwritten =
+          is_all(first[i], at, first_fill) && is_all(second[i], at, second_fill);
+      stretch = is_unwritten ? stretch + 1 : 0;
+      count += is_unwritten ? 1 : 0;
       if (stretch == least_stretch && !start) start = at + 1 - stretch;
     }
     if (!start) continue;
-    findings.push_back({kind::kUnwritten, first[i].name,
-                        Cat("the kernel never writes ", count, " of the ", a.size(), " bytes of ",
-                            Cite(first[i]), " ", TypeAndShape(first[i]), ", the first in element ",
-                            *start / SizeOf(first[i].dtype))});
+    findings.push_back(
+        {kind::kUnwritten, first[i].name,
+         Cat("the kernel never writes ", count, " of the ", total, " elements of ", Cite(first[i]),
+             " ", TypeAndShape(first[i]), ", first element ", *start)});
   }
   return findings;
 }

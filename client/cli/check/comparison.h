@@ -15,7 +15,7 @@ std::optional<std::string> FindDifference(const std::vector<Tensor>& outputs,
                                           const std::vector<Tensor>& reference);
 
 // From two runs whose outputs started as different fills. A random kernel may write both fills by
-// chance, so for one that is not `repeatable` only a stretch of bytes counts.
+// chance, so for one that is not `repeatable` only a stretch of four bytes counts.
 std::vector<Finding> FindUnwritten(const std::vector<Tensor>& first, std::byte first_fill,
                                    const std::vector<Tensor>& second, std::byte second_fill,
                                    bool repeatable);

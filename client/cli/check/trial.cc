@@ -11,6 +11,9 @@
 namespace opserve::cli {
 namespace {
 
+// Enough to get past those of abort.
+constexpr size_t kFramesThatIdentify = 4;
+
 bool IsWithin(const Tensor& inferred, const Tensor& left) {
   if (left.dtype != inferred.dtype) return false;
   if (inferred.ranges.empty()) return ShapeMatches(inferred.shape, left.shape);
@@ -88,7 +91,9 @@ class Watcher final : public OpCode {
     if (!fault) return;
     trial_.lost_worker = true;
     std::vector<std::string> frames;
+    std::string places;  // The same for each dtype of a template, as the names are not.
     for (const auto& [function, place] : fault->backtrace) {
+      if (frames.size() < kFramesThatIdentify) places += place;
       frames.push_back(place.empty() ? function : Cat(function, " at ", place));
     }
     const auto stray = fault->arena_offset
@@ -99,7 +104,7 @@ class Watcher final : public OpCode {
           !fault->is_write ? "reaches" : (*fault->is_write ? "writes" : "reads");
       return NoteStray(verb, *stray, std::move(frames));
     }
-    const std::string subject = Cat(fault->cause, frames.empty() ? "" : frames.front());
+    const std::string subject = Cat(fault->cause, places);
     trial_.findings.push_back({fault->was_stuck ? kind::kHang : kind::kCrash, subject,
                                std::string(status.message()), std::move(frames)});
   }

@@ -61,8 +61,12 @@ bool IsForOtherOps(const SourceFile& file, std::span<const std::string> ops) {
   const Registrations& found = file.registrations;
   const bool registers =
       !found.prototypes.empty() || !found.shape_functions.empty() || !found.kernels.empty();
+  // A prototype CustX serves a kernel X.
+  const auto is_mentioned = [&file](const std::string& op) {
+    return Mentions(file, op) || Mentions(file, "Cust" + op);
+  };
   return !ops.empty() && registers && !found.has_unnamed_kernel &&
-         std::ranges::none_of(ops, [&file](const std::string& op) { return Mentions(file, op); });
+         std::ranges::none_of(ops, is_mentioned);
 }
 
 }  // namespace opserve::cli

@@ -77,10 +77,9 @@ Registrations ScanRegistrations(std::string_view source) {
     if (tokens[i + 1] != "(") continue;
     const std::string_view macro = tokens[i];
     const std::string_view argument = tokens[i + 2];
-    if (macro == "REG_OP") {
+    if (macro == "REG_OP" || macro == "REG_CUST_OP") {
       found.prototypes.emplace(argument);
-    } else if (macro == "COMMON_INFER_FUNC_REG" || macro == "INFER_FUNC_REG" ||
-               macro == "VERIFY_FUNC_REG") {
+    } else if (macro.ends_with("INFER_FUNC_REG") || macro.ends_with("VERIFY_FUNC_REG")) {
       found.shape_functions.emplace(argument);
     } else if (macro == "REGISTER_CPU_KERNEL") {
       const bool is_one_token = tokens[i + 3] == ",";

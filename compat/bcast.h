@@ -109,7 +109,8 @@ class Bcast {
 
   int64_t InputIndex(const Input& input, int64_t index) const {
     int64_t result = 0;
-    for (size_t axis = result_shape_.size(); axis-- > 0 && result_shape_[axis] > 0;) {
+    for (size_t axis = result_shape_.size(); axis-- > 0;) {
+      if (result_shape_[axis] == 0) return 0;
       result += index % result_shape_[axis] * input.strides[axis];
       index /= result_shape_[axis];
     }

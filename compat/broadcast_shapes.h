@@ -21,9 +21,9 @@ inline std::vector<int64_t> PadToRank(std::vector<int64_t> dims, size_t rank) {
 inline std::vector<int64_t> BroadcastStrides(const std::vector<int64_t>& dims, size_t rank) {
   std::vector<int64_t> strides = PadToRank(dims, rank);
   int64_t stride = 1;
-  for (auto axis = strides.rbegin(); axis != strides.rend(); ++axis) {
-    const int64_t dim = *axis;
-    *axis = dim == 1 ? 0 : stride;
+  for (size_t axis = strides.size(); axis-- > 0;) {
+    const int64_t dim = strides[axis];
+    strides[axis] = dim == 1 ? 0 : stride;
     stride *= dim;
   }
   return strides;

@@ -60,6 +60,15 @@ graphStatus Get(const opserve::BoundCall& call, const std::string& name, T& valu
   return GRAPH_SUCCESS;
 }
 
+// Prototypes often declare a dtype as an Int.
+graphStatus Get(const opserve::BoundCall& call, const std::string& name, DataType& value) {
+  int32_t number = 0;
+  if (Get(call, name, number) != GRAPH_SUCCESS) return Get<DataType>(call, name, value);
+  if (number < 0 || number >= DT_MAX) return GRAPH_FAILED;
+  value = static_cast<DataType>(number);
+  return GRAPH_SUCCESS;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

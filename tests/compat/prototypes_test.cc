@@ -55,6 +55,15 @@ TEST(Prototypes, RareAttributesHaveAccessors) {
   EXPECT_EQ(op.get_attr_options(options), ge::GRAPH_FAILED);
 }
 
+TEST(Prototypes, AnIntMayHoldADataType) {
+  ge::Operator op;
+  ge::DataType dtype = ge::DT_UNDEFINED;
+  EXPECT_EQ(op.SetAttr("dtype", 11).GetAttr("dtype", dtype), ge::GRAPH_SUCCESS);
+  EXPECT_EQ(op.SetAttr("dtype", -1).GetAttr("dtype", dtype), ge::GRAPH_FAILED);
+  EXPECT_EQ(op.SetAttr("dtype", 99).GetAttr("dtype", dtype), ge::GRAPH_FAILED);
+  EXPECT_EQ(dtype, ge::DT_DOUBLE);
+}
+
 TEST(Prototypes, OneNamedCustXAlsoServesAKernelNamedX) {
   Must(TakeRegisteredPrototypes());
   RegisterPrototype([](ge::OpDeclaration& declaration) { declaration.Begin("CustGlu"); });

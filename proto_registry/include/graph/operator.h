@@ -94,7 +94,7 @@ class OPSERVE_API Operator {
                                       const TensorDesc& desc);
 
   // These see defaults. They fail, leaving `value` alone, if the attribute is missing, has another
-  // type or does not fit.
+  // type or does not fit. An Int may be read as a DataType.
   graphStatus GetAttr(const std::string& name, int64_t& value) const;
   graphStatus GetAttr(const std::string& name, int32_t& value) const;
   graphStatus GetAttr(const std::string& name, uint32_t& value) const;

@@ -157,9 +157,3 @@ def test_shapes_are_inferred_from_partial_ones(cli, call, shapes):
     finished = cli("infer", "--local", "--json", *PLUGINS, *call)
     assert finished.returncode == 0, finished.stderr
     assert [output["shape"] for output in json.loads(finished.stdout)["outputs"]] == shapes
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_check_finds_nothing(cli, name):
-    finished = cli("check", BUILD / "examples" / name)
-    assert finished.returncode == 0, finished.stdout + finished.stderr

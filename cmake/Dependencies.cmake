@@ -13,6 +13,11 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 # gRPC's CMake package insists on code generators that this project does not use.
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
+
+# Matrix products. The single-threaded build, since the work is tiled over our own pool.
+find_path(OPSERVE_BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
+find_library(OPSERVE_BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
 
 find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
   PATHS /usr/share/grpc-proto /usr/local/share/grpc-proto

@@ -5,19 +5,11 @@ target_link_libraries(opserve_simd INTERFACE hwy::hwy)
 target_compile_definitions(opserve_simd INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)
 # An object library, since nothing refers to a kernel but its own registration.
-add_library(opserve_builtin_kernels OBJECT
-  ../loops/axis_split.cc
-  ../loops/broadcast.cc
-  ../loops/convert.cc
-  array/reshape_cust.cc
-  array/unique_cust.cc
-  linalg/matrix_determinant.cc
-  math/acos.cc
-  math/add.cc
-  math/add_block_cust.cc
-  math/less.cc
-  nn/softmax_v2.cc)
+add_library(opserve_builtin_kernels OBJECT ${sources})
 target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(opserve_builtin_kernels SYSTEM PRIVATE ${OPSERVE_BLIS_INCLUDE_DIR})
 target_link_libraries(opserve_builtin_kernels PUBLIC
-  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector Eigen3::Eigen)
+  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector Eigen3::Eigen
+  PkgConfig::SLEEF ${OPSERVE_BLIS_LIBRARY})

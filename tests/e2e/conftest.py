@@ -1,5 +1,6 @@
 import subprocess
 
+import numpy as np
 import pytest
 from harness import CLI, Client, Server, clean_environment
 
@@ -32,3 +33,8 @@ def cli():
         )
 
     return run
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)

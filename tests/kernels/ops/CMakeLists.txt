@@ -3,9 +3,8 @@ add_library(opserve_op_test_support STATIC numbers.cc references.cc sweep_plans.
 target_link_libraries(opserve_op_test_support PUBLIC opserve_engine opserve_simd)
 target_compile_options(opserve_op_test_support PRIVATE -O1)
 
-opserve_add_test(ops_test
-  SOURCES accuracy_test.cc cases_test.cc determinant_test.cc sweep_test.cc
-  LIBRARIES opserve_builtins opserve_op_test_support)
+file(GLOB tests CONFIGURE_DEPENDS *_test.cc plans/*.cc)
+opserve_add_test(ops_test SOURCES ${tests} LIBRARIES opserve_builtins opserve_op_test_support)
 
 add_executable(every_float every_float.cc)
 target_link_libraries(every_float PRIVATE opserve_builtins opserve_op_test_support)

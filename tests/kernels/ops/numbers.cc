@@ -73,13 +73,20 @@ Tensor TensorOf(DType dtype, Dims shape, const std::vector<Number>& values) {
 }
 
 Tensor RandomTensor(DType dtype, const Dims& shape, double bound, std::mt19937_64& random) {
+  Tensor tensor = Uninitialized(dtype, shape);
   if (IsInexact(dtype)) {
     std::uniform_real_distribution<double> part(-bound, bound);
-    std::vector<Number> values(ElementCount(shape).value());
+    // Converting is slow. A prime period lines up with no vector or block.
+    constexpr int64_t kPeriod = 4099;
+    std::vector<Number> values(std::min(ElementCount(shape).value(), kPeriod));
     for (Number& value : values) value = {part(random), part(random)};
-    return TensorOf(dtype, shape, values);
+    const Buffer period = TensorOf(dtype, {std::ssize(values)}, values).data;
+    for (size_t at = 0; at < tensor.data.size(); at += period.size()) {
+      std::copy_n(period.data(), std::min(period.size(), tensor.data.size() - at),
+                  tensor.data.data() + at);
+    }
+    return tensor;
   }
-  Tensor tensor = Uninitialized(dtype, shape);
   const uint8_t mask = dtype == DType::kBool ? 1 : 0xFF;
   for (uint8_t& byte : tensor.data.As<uint8_t>()) byte = random() & mask;
   return tensor;

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "proto_registry/port_assignment.h"
 #include "tests/kernels/ops/expect_outputs.h"
 #include "tests/kernels/ops/sweep_plans.h"
 #include "tests/kernels/ops/test_engine.h"
@@ -46,11 +48,20 @@ bool Describes(const Tensor& inferred, const Tensor& actual) {
   return true;
 }
 
+Expectation ExpectationFor(const SweepPlan& plan, const OpCall& call,
+                           const std::vector<Tensor>& on_best_target) {
+  if (plan.reference != nullptr) return plan.reference(call);
+  Expectation same{{}, plan.ulps_between_targets};
+  for (const Tensor& output : on_best_target) same.outputs.push_back(ExactOf(output));
+  return same;
+}
+
 // Ways in which a client may know less about an input.
 void ForgetValues(Tensor& input) { input.data = {}; }
 
 void ForgetDims(Tensor& input) {
-  input = {.dtype = input.dtype, .shape = Dims(input.shape.size(), kUnknownDim)};
+  ForgetValues(input);
+  std::ranges::fill(input.shape, kUnknownDim);
 }
 
 void BlurDims(Tensor& input) {
@@ -59,19 +70,28 @@ void BlurDims(Tensor& input) {
   for (const int64_t dim : shape) input.ranges.push_back({dim / 2, dim + 2});
 }
 
-void ForgetRank(Tensor& input) { input = {.dtype = input.dtype, .shape = {kUnknownRank}}; }
+void ForgetRank(Tensor& input) {
+  ForgetValues(input);
+  input.shape = {kUnknownRank};
+}
 
 class Sweep : public ::testing::TestWithParam<std::string> {
  protected:
-  void CheckCall(const OpCall& call, const Expectation& expectation) {
+  void CheckCall(const OpCall& call, const SweepPlan& plan) {
     const std::string inputs = Snapshot(call.inputs);
+    std::vector<Tensor> best;
+    std::optional<Expectation> expectation;
     std::string judged;
     for (const int64_t target : SimdTargets()) {
       const ScopedSimdTarget simd(target);
       SCOPED_TRACE(simd.name());
       const std::vector<Tensor> outputs = Must(one_thread_->Run(call)).outputs;
       const std::string bits = Snapshot(outputs);
-      if (bits != judged) ExpectOutputs(outputs, expectation);
+      if (judged.empty()) best = outputs;
+      if (bits != judged && (plan.reference != nullptr || !judged.empty())) {
+        if (!expectation) expectation = ExpectationFor(plan, call, best);
+        ExpectOutputs(outputs, *expectation);
+      }
       judged = bits;
       // The engines' memory starts out different, so this also finds bytes that were not written.
       EXPECT_TRUE(Snapshot(Must(two_threads_->Run(call)).outputs) == bits);
@@ -114,9 +134,10 @@ TEST_P(Sweep, HasADescription) { EXPECT_NE(prototype_.description, ""); }
 
 TEST_P(Sweep, AgreesWithItsReferenceAndItsShapeFunction) {
   const SweepPlan* plan = FindSweepPlan(GetParam());
-  ASSERT_NE(plan, nullptr) << "add the operator to sweep_plans.cc";
-  std::mt19937_64 random(1);
-  for (const DType dtype : prototype_.inputs[0].dtypes.ToVector()) {
+  ASSERT_NE(plan, nullptr) << "add the operator to a file in plans/";
+  Random random(1);
+  std::vector<DTypeSet> tried(prototype_.inputs.size());
+  for (const DType dtype : prototype_.inputs.at(plan->dtype_port).dtypes.ToVector()) {
     std::vector<OpCall> calls = plan->make_calls(dtype, random);
     ASSERT_FALSE(calls.empty());
     for (OpCall& call : calls) {
@@ -125,10 +146,17 @@ TEST_P(Sweep, AgreesWithItsReferenceAndItsShapeFunction) {
       for (const Tensor& input : call.inputs) trace += TypeAndShape(input) + " ";
       for (const auto& [name, value] : call.attrs) trace += name + "=" + AttrToString(value) + " ";
       SCOPED_TRACE(trace);
-      CheckCall(call, plan->reference(call));
+      const PortSlots slots = Must(AssignPorts(prototype_, call.inputs));
+      for (size_t i = 0; i < slots.size(); ++i) tried[slots[i].port].Insert(call.inputs[i].dtype);
+      CheckCall(call, *plan);
       CheckInference(call);
       if (HasFailure()) return;
     }
+  }
+  for (size_t i = 0; i < tried.size(); ++i) {
+    const Port& port = prototype_.inputs[i];
+    if (port.kind == PortKind::kOptional && port.name == plan->refused_port) continue;
+    EXPECT_EQ(tried[i].ToString(), port.dtypes.ToString()) << "the dtypes tried for " << port.name;
   }
 }
 

@@ -54,7 +54,7 @@ using Context = aicpu::CpuKernelContext;
 absl::Status StatusOfReturnCode(uint32_t code) {
   if (code == aicpu::KERNEL_STATUS_OK) return absl::OkStatus();
   if (code == aicpu::KERNEL_STATUS_PARAM_INVALID) return InvalidArgument("");
-  return Internal("the kernel failed with status ", static_cast<int32_t>(code));
+  return Internal(kKernelReturnedCode, static_cast<int32_t>(code));
 }
 
 void Compute(KernelFactory factory, Context::Impl& state) {

@@ -9,6 +9,9 @@
 
 namespace opserve {
 
+// How the message starts when a kernel returns a code other than success or a refusal.
+inline constexpr std::string_view kKernelReturnedCode = "the kernel failed with status ";
+
 // Runs a kernel on a call, once or for each block, and returns the most blocks that it ran at a
 // time. The outputs take the dtypes, shapes and memory that the kernel left, unchecked. An output
 // with ranges or unknown dims reaches the kernel with GetUnknownRank() true.

@@ -1,11 +1,25 @@
 #include "protos/prototype_codec.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "protos/value_codec.h"
 
 namespace opserve {
 namespace {
+
+// One string that is not UTF-8 would make the whole message unreadable.
+Attr Sendable(Attr value) {
+  const auto mend = [](std::string& text) {
+    if (!std::ranges::all_of(text, absl::ascii_isascii)) text = Printable(text);
+  };
+  if (auto* text = std::get_if<std::string>(&value)) mend(*text);
+  if (auto* texts = std::get_if<std::vector<std::string>>(&value))
+    std::ranges::for_each(*texts, mend);
+  return value;
+}
 
 void EncodePort(const Port& port, v1::PortDescription& message) {
   message.set_name(port.name);
@@ -36,7 +50,8 @@ v1::DescribeOpResponse EncodePrototype(const Prototype& prototype) {
     attr.set_name(spec.name);
     attr.set_type(static_cast<v1::AttrDescription::Type>(static_cast<int>(spec.type) + 1));
     attr.set_required(!spec.default_value);
-    if (spec.default_value) EncodeAttr(*spec.default_value, *attr.mutable_default_value());
+    if (spec.default_value)
+      EncodeAttr(Sendable(*spec.default_value), *attr.mutable_default_value());
   }
   message.set_runs_in_blocks(prototype.info.RunsInBlocks());
   return message;

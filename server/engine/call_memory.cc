@@ -38,10 +38,13 @@ absl::Status Reserve(const OpInfo& info, Allocator& allocator, Tensor& output) {
   return absl::OkStatus();
 }
 
-absl::Status Finish(Tensor& output) {
+absl::Status Finish(const Port& port, Tensor& output) {
   output.ranges.clear();
   const absl::StatusOr<size_t> bytes = ByteSize(output.dtype, output.shape);
   if (!bytes.ok()) return Internal("that is no tensor: ", bytes.status().message());
+  if (!port.dtypes.Contains(output.dtype)) {
+    return Internal("its prototype allows only ", port.dtypes.ToString());
+  }
   if (*bytes > output.data.size()) {
     return Internal("that takes ", *bytes, " bytes, but ", output.data.size(), " were allocated");
   }
@@ -93,10 +96,13 @@ void ClearOutputs(BoundCall& call, Parallel& pool) {
 }
 
 absl::Status FinishOutputs(BoundCall& call) {
-  for (Tensor& output : call.outputs.tensors) {
-    if (const absl::Status status = Finish(output); !status.ok()) {
+  auto output = call.outputs.tensors.begin();
+  for (size_t port = 0; port < call.prototype->outputs.size(); ++port) {
+    for (uint32_t i = 0; i < call.outputs.count_by_port[port]; ++i, ++output) {
+      const absl::Status status = Finish(call.prototype->outputs[port], *output);
+      if (status.ok()) continue;
       return WithContext(
-          Cat("the kernel left output \"", output.name, "\" as ", TypeAndShape(output)), status);
+          Cat("the kernel left output \"", output->name, "\" as ", TypeAndShape(*output)), status);
     }
   }
   return absl::OkStatus();

@@ -52,8 +52,10 @@ absl::StatusOr<Extent> Arena::Grant(size_t size) {
                              ", which takes the call past the limit of ",
                              FormatBytes(mapped_bytes_ - kArenaHeaderBytes));
   }
-  const size_t used = RoundUp(extent.offset + size + kArenaGapBytes, kArenaHeaderBytes);
-  OPSERVE_RETURN_IF_ERROR(annex_.Use(used - kArenaHeaderBytes));
+  const size_t cleared = used_bytes() + kArenaHeaderBytes;
+  OPSERVE_RETURN_IF_ERROR(annex_.Use(extent.Reach() - kArenaHeaderBytes));
+  std::fill(At(std::min<size_t>(cleared, extent.offset)), At(extent.offset), std::byte{0});
+  std::fill(At(std::max<size_t>(cleared, extent.offset + size)), At(extent.Reach()), std::byte{0});
   grants_.push_back(extent);
   return extent;
 }

@@ -29,7 +29,12 @@ class Arena {
   // The worker sees this one.
   Cancellation& cancellation() const { return *reinterpret_cast<Cancellation*>(base_); }
 
-  // Aligned bytes, which may hold an earlier call's. Fails with ResourceExhausted.
+  size_t used_bytes() const {
+    return grants_.empty() ? 0 : grants_.back().Reach() - kArenaHeaderBytes;
+  }
+
+  // Aligned bytes, which may hold an earlier call's. Those around them do not, as far as a worker
+  // can read. Fails with ResourceExhausted.
   absl::StatusOr<Extent> Grant(size_t size);
 
   // Whether `extent` lies within a single grant of this call.

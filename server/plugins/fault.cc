@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -29,9 +30,9 @@ std::string Cause(ChildProcess::End end) {
 }
 
 bool CallsThePlugin(const std::string& function) {
-  return absl::StrContains(function, "absl::") ||
-         absl::StrContains(function, "opserve::OpLogCap") ||
-         absl::StartsWith(function, "opserve::LoadLibrary");
+  return std::ranges::any_of(
+      std::array{"opserve::OpLogCapture::Call", "opserve::LoadLibrary", "KernelRun::RunBlocks"},
+      [&](const char* entry) { return absl::StrContains(function, entry); });
 }
 
 std::vector<Fault::Frame> ParseFrames(absl::string_view lines) {
@@ -42,6 +43,8 @@ std::vector<Fault::Frame> ParseFrames(absl::string_view lines) {
     if (frames.size() == kMostFrames || (!frames.empty() && CallsThePlugin(function))) break;
     frames.push_back({Printable(function, kLongestName), Printable(parts.second, kLongestName)});
   }
+  while (frames.size() > 1 && absl::StrContains(frames.back().function, "absl::"))
+    frames.pop_back();
   return frames;
 }
 

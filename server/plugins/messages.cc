@@ -47,7 +47,9 @@ static void Fields(auto& io, StageRequest& v) {
 }
 
 static void Fields(auto& io, LoadReply& v) { io(v.status, v.ops); }
-static void Fields(auto& io, StageReply& v) { io(v.status, v.outputs, v.values_read, v.blocks); }
+static void Fields(auto& io, StageReply& v) {
+  io(v.status, v.outputs, v.values_read, v.blocks, v.is_spent);
+}
 static void Fields(auto& io, MemoryRequest& v) { io(v.size); }
 static void Fields(auto& io, MemoryReply& v) { io(v.status, v.data); }
 static void Fields(auto& io, LogLine& v) { io(v.level, v.op_type, v.text); }

@@ -29,6 +29,11 @@ inline constexpr size_t kArenaGapBytes = Buffer::kAlignment;
 
 // Bytes in an arena.
 struct Extent {
+  // How much of the arena a call uses, if this is its last tensor. Beyond lie earlier calls' bytes.
+  uint64_t Reach() const {
+    return (offset + size + kArenaGapBytes + kArenaHeaderBytes - 1) & ~(kArenaHeaderBytes - 1);
+  }
+
   uint64_t offset = 0;
   uint64_t size = 0;
 };
@@ -79,6 +84,7 @@ struct StageReply {
   std::vector<SharedTensor> outputs;
   decltype(BoundCall::values_read) values_read;
   int64_t blocks = 0;
+  bool is_spent = false;  // The worker's heap is filling up, so it should be replaced.
 };
 
 // For an output that a kernel allocates.

@@ -77,9 +77,14 @@ absl::StatusOr<Descriptor> CopyLibrary(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file.number() < 0) return unreadable();
   OPSERVE_ASSIGN_OR_RETURN(
-      Descriptor copy, Descriptor::From(memfd_create("plugin.so", MFD_CLOEXEC), "copy plugin.so"));
+      Descriptor copy, Descriptor::From(memfd_create("plugin.so", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                                        "copy plugin.so"));
   while (const ssize_t count = sendfile(copy.number(), file.number(), nullptr, size_t{1} << 30)) {
     if (count < 0) return unreadable();
+  }
+  // All workers share it.
+  if (fcntl(copy.number(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
+    return SystemFailure("protect the copy of plugin.so");
   }
   return copy;
 }

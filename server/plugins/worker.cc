@@ -24,6 +24,7 @@ constexpr milliseconds kGracePeriod{100};
 // For a dying process to write its backtrace.
 constexpr milliseconds kLastWordsPeriod{1500};
 constexpr Clock::duration kLeastLoadTime = std::chrono::seconds(5);
+constexpr int64_t kMostLogLines = 1000;
 constexpr size_t kLongestText = 2000;
 
 // What a worker may say of a failure. Any other code could make a client retry, or give up,
@@ -56,6 +57,9 @@ class Worker::Exchange {
     Reply* const reply = std::get_if<Reply>(&message);
     if (status.ok() && reply == nullptr) status = absl::DataLossError("a message out of turn");
     if (!status.ok()) return Fail(status);
+    if constexpr (std::is_same_v<Reply, StageReply>) {
+      if (reply->is_spent) worker_.Retire();
+    }
     if (!stop_.ok()) return stop_;
     // It may have leaked or corrupted its heap on the way.
     if (!reply->status.ok() && !absl::IsInvalidArgument(reply->status)) worker_.Retire();
@@ -80,7 +84,11 @@ class Worker::Exchange {
     }
   }
 
-  void Forward(const LogLine& line) const {
+  void Forward(LogLine line) {
+    if (++lines_ > kMostLogLines && worker_.setup_.options.log_level != LogLevel::kDebug) {
+      if (lines_ > kMostLogLines + 1) return;
+      line.text = "further lines of this call are dropped";
+    }
     const auto level = std::clamp(line.level, OpLogLevel::kDebug, OpLogLevel::kError);
     worker_.setup_.options.Log(static_cast<LogLevel>(level), "operator log",
                                {{"op", Printable(line.op_type, kLongestText)},
@@ -146,7 +154,8 @@ class Worker::Exchange {
   const Clock::time_point start_ = Clock::now();
   absl::Status stop_;  // Why the worker was asked to stop.
   Clock::time_point stopped_at_;
-  int ticks_ = 0;
+  int64_t ticks_ = 0;
+  int64_t lines_ = 0;
 };
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const Setup& setup) {

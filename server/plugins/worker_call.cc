@@ -53,7 +53,10 @@ absl::StatusOr<int64_t> WorkerCall::Compute(BoundCall& call, const KernelHost& h
   }
   size_t bytes = 0;
   for (const Tensor& output : call.outputs.tensors) bytes += output.data.size();
-  if (bytes > kMostBytesCopiedOut && stock_.CanSpareOne()) return blocks;
+  // Outputs that stay hold the whole arena, inputs too, for as long as the client takes.
+  const bool is_worth_arena =
+      bytes > kMostBytesCopiedOut && bytes > worker_->arena().used_bytes() / 4;
+  if (is_worth_arena && stock_.CanSpareOne()) return blocks;
   for (Tensor& output : call.outputs.tensors) {
     OPSERVE_RETURN_IF_ERROR(MoveData(output, stock_.budget(), host.pool));
   }

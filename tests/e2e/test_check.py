@@ -25,6 +25,7 @@ FINDINGS = {
         "refused": "float64, which the prototype declares, is refused: no code for this dtype",
         "crash": "SIGABRT",
     },
+    "Throws": {"crash": "threw an exception"},
     "Flattens": {"bad-shape": "as float32[1], but it was inferred as float32[]"},
     "LeavesRange": {"bad-shape": "as float32[0], but it was inferred as float32[1..8]"},
     "HangsOnScalars": {"hang": "ran for more than the limit of 2s"},
@@ -51,7 +52,7 @@ def test_each_bug_is_found_and_reproduced(reports, op_type):
         )
         assert again.returncode == 1, again.stderr
         assert f"  {kind}: " in again.stdout
-        assert "of 1 case accepted" in again.stdout
+        assert f"of {'2 cases' if kind == 'refused' else '1 case'} accepted" in again.stdout
 
 
 def test_a_fault_comes_with_its_line(reports):
@@ -64,10 +65,13 @@ def test_sound_operators_have_no_findings(reports):
     assert verdicts == {
         "Version": "clean",
         "Random": "clean",
+        "Slow": "clean",
+        "PairsDTypes": "clean",
         "LooksUnwritten": "clean",
         "TakesOnlyEmptyOrRankNine": "unchecked",
     }
     assert not reports["Random"]["repeatable"]
+    assert reports["Slow"]["too_slow"]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +95,11 @@ def test_an_operator_without_a_valid_input_is_not_clean(cli, plugin, op_type, wh
     assert result.returncode == 3
     assert result.stdout.startswith(f"{op_type}: unchecked: ")
     assert why in result.stdout
+
+
+def test_choosing_a_case_that_is_refused_finds_nothing(cli):
+    result = cli("check", BUGS, "--op=TakesOnlyEmptyOrRankNine", "--case=float32/odd")
+    assert result.returncode == 3
 
 
 @pytest.fixture
@@ -121,6 +130,8 @@ def test_a_users_cases_pass(check_cases, tmp_path):
     result = check_cases([{"op": "Faulty"} | case for case in cases])
     assert result.returncode == 0, result.stdout + result.stderr
     assert "clean (3 of 4 cases accepted)" in result.stdout
+
+    assert check_cases([{"op": "Faulty"} | cases[-1]]).returncode == 3
 
     declared = {"inputs": {"x": 1}, "declare": {"y": "uint8[3]"}, "expect": {"y": [0, 1, 2]}}
     assert check_cases([{"op": "Shapeless"} | declared], "Shapeless").returncode == 0

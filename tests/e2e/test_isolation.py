@@ -3,6 +3,7 @@
 import contextlib
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,6 +96,7 @@ CRASHES = [
     ("in_kernel", "garbage", "bytes that are no message"),
     ("in_kernel", "close", "closed a descriptor"),
     ("in_kernel", "grow", "takes 16 bytes, but 12"),
+    ("in_kernel", "retype", "its prototype allows only float32"),
     ("in_block", "segfault", "SIGSEGV"),
     ("in_block", "recurse", "SIGSEGV"),
     ("in_shape_function", "segfault", "shape function crashed with SIGSEGV"),
@@ -141,6 +143,7 @@ def test_a_hang_ends_at_the_deadline(how):
         assert faulty(client, timeout=0.3, in_kernel=how).code() == Code.DEADLINE_EXCEEDED
         assert worker_id(client) != hung
         wait_for(lambda: not members_of(hung), "the worker and its children to end")
+        assert server.log.count("still here") <= 1000
 
 
 def test_a_kernel_that_heeds_a_cancellation_keeps_its_worker():
@@ -190,6 +193,24 @@ def test_the_heap_is_limited(server, client):
         error = faulty(client, in_kernel="hog")
     # A sanitizer's operator new aborts instead of throwing.
     assert "ran out of memory" in error.details() or "SIGABRT" in error.details()
+
+
+@pytest.mark.parametrize("how", ["fork", "leak", "spoil_library"])
+def test_a_kernel_that_succeeds_untidily_harms_no_later_call(client, how):
+    for _ in range(20):
+        np.testing.assert_array_equal(client.run("Faulty", X, in_kernel=how)[0], 2 * X)
+        time.sleep(0.002)  # A worker looks at its heap at most once a millisecond.
+    faulty(client, in_kernel="quick_exit")
+    np.testing.assert_array_equal(client.run("Faulty", X)[0], 2 * X)
+
+
+def test_a_stray_read_finds_nothing_of_an_earlier_call():
+    with serve() as server, Client(server.address) as client:
+        client.run("Faulty", np.full(1_000_000, 7, np.float32))
+        assert not client.run("Faulty", np.zeros(100, np.float32), in_kernel="overread")[0].any()
+        further = np.zeros(1000, np.float32)
+        error = failure(lambda: client.run("Faulty", further, in_kernel="overread"))
+        assert "SIGSEGV" in error.details()
 
 
 def test_a_worker_that_dies_between_calls_fails_none():

@@ -46,6 +46,12 @@ def test_the_cli_loads_plugins(cli, mode):
     assert (result.stdout, result.stderr) == ("y: float32[2]\n[-1.0, -2.0]\n", "")
 
 
+def test_a_default_that_is_not_utf8_is_escaped():
+    with Server("--plugin", FAULTS) as server, Client(server.address) as client:
+        attrs = client.describe_op(pb.DescribeOpRequest(op_type="Faulty")).attrs
+        assert [attr.default_value.s for attr in attrs if attr.name == "latin1"] == [r"caf\xe9"]
+
+
 def test_the_cli_shows_where_a_kernel_crashed(cli):
     result = cli("run", "--local", "--plugin", FAULTS, "Faulty", "1", "--attr", "in_kernel=abort")
     assert result.returncode == 1
@@ -173,11 +179,12 @@ def test_a_reload_fails_no_call(plugin, mode):
 
 def test_a_call_in_flight_keeps_its_operator(plugin):
     with Server("--plugin", plugin, metrics=True) as server, Client(server.address) as client:
-        call = client.run_op(request("Faulty", X, in_kernel="dawdle"))
+        call = client.run_op(request("Faulty", X, await_file=str(plugin / "go")))
         used = "opserve_memory_peak_bytes"
         wait_for(lambda: server.metrics()[used] > 4096, "the call to reach a worker")
         shutil.copy(BUGS / "plugin.so", plugin)
         reload(server, "info reloaded")
+        (plugin / "go").touch()
         np.testing.assert_array_equal(assemble(call)[0], 2 * X)
         assert "unknown operator" in failure(lambda: client.run("Faulty", X)).details()
 

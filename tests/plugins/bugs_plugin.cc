@@ -143,7 +143,33 @@ KERNEL(LeavesRange) {
   return 0;
 }
 
+FLOAT_MAP(Throws) {
+  const std::vector<float> table(64);
+  return Floats(ctx).Scale(table.at(Floats(ctx).count));
+}
+
 // Sound from here on.
+
+// Stands for one that is quadratic.
+FLOAT_MAP(Slow) {
+  while (Floats(ctx).count > 60'000) pause();
+  return Floats(ctx).Scale();
+}
+
+// Takes float with float, or int8 with int32.
+REG_OP(PairsDTypes)
+    .INPUT(x, TensorType({DT_FLOAT, DT_INT8}))
+    .INPUT(bias, TensorType({DT_FLOAT, DT_INT32}))
+    .OUTPUT(y, TensorType({DT_FLOAT, DT_INT8}))
+    .OP_END_FACTORY_REG(PairsDTypes);
+COMMON_INFER_FUNC_REG(PairsDTypes, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
+KERNEL(PairsDTypes) {
+  const auto is_float = [&](int input) {
+    return ctx.Input(input)->GetDataType() == aicpu::DT_FLOAT;
+  };
+  std::memset(ctx.Output(0)->GetData(), 0, ctx.Output(0)->GetDataSize());
+  return is_float(0) == is_float(1) ? 0 : -1;
+}
 
 FLOAT_MAP(Random) {
   std::mt19937 random(std::random_device{}());

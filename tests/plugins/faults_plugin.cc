@@ -19,6 +19,7 @@ namespace ge {
 namespace {
 
 constexpr int kChannel = 3;
+constexpr int kLibrary = 7;
 
 int Recurse(const volatile int* depth) {
   const volatile int deeper = *depth + 1;
@@ -92,6 +93,8 @@ REG_OP(Faulty)
     .ATTR(in_kernel, String, "")
     .ATTR(in_block, String, "")
     .ATTR(in_shape_function, String, "")
+    .ATTR(await_file, String, "")
+    .ATTR(latin1, String, "caf\xe9")
     .ATTR(send, ListInt, {})
     .OP_END_FACTORY_REG(Faulty);
 
@@ -113,7 +116,21 @@ KERNEL(Faulty) {
   if (how == "await_cancel") {
     while (!aicpu::CpuKernelUtils::IsCancelled(ctx)) usleep(1000);
   }
-  if (how == "dawdle") usleep(300'000);
+  if (how == "retype") ctx.Output(0)->SetDataType(aicpu::DT_INT32);
+  if (how == "fork" && fork() == 0) return 1;
+  if (how == "leak") {
+    void* const volatile lost = std::malloc(8 << 20);
+    if (lost == nullptr) return 1;
+  }
+  if (how == "spoil_library" && (write(kLibrary, "spoilt", 6) > 0 || ftruncate(kLibrary, 0) == 0))
+    return 1;
+  if (how == "overread") {
+    for (int64_t i = 0; i < floats.count; ++i) floats.y[i] = floats.x[i * 100];
+    return 0;
+  }
+  if (const std::string gate = ctx.GetAttr("await_file")->GetString(); !gate.empty()) {
+    while (access(gate.c_str(), F_OK) != 0) usleep(1000);
+  }
 
   // Bytes that pass for the worker's own.
   const std::vector<int64_t> send = ctx.GetAttr("send")->GetListInt();

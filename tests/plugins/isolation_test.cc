@@ -83,6 +83,13 @@ TEST_F(Isolation, HeldOutputsStayTheirOwnAndKeepFewWorkers) {
   }
 }
 
+TEST_F(Isolation, ASmallPartOfAnArenaDoesNotHoldAllOfIt) {
+  OpCall call = CallOf("Zeros", 8 * kMiB);
+  call.inputs[0].data.As<float>()[0] = kMiB * 0.25F;
+  const OpResult result = Must(engine_.Run(call));
+  EXPECT_EQ(memory_.usage().in_use, kMiB);
+}
+
 TEST_F(Isolation, IdleWorkersEndButOne) {
   const auto process_ids = [&] {
     const OpResult first = Must(engine_.Run(CallOf("ProcessId", kMiB)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,6 +18,8 @@ struct Case {
   // For a generated case, whose name is made of these.
   DType dtype = DType::kUndefined;
   std::string plan = {};
+  // The call again, with each other choice for the inputs that cannot have the dtype.
+  std::function<std::vector<OpCall>()> mix_dtypes = {};
 
   // For a user's.
   std::map<std::string, Value> expected = {};  // By the outputs' names.

@@ -113,8 +113,8 @@ Tensor MakeTensor(std::string name, DType dtype, const Dims& shape, Values value
   return {std::move(name), dtype, shape, Buffer::Of(std::move(bytes))};
 }
 
-DType DTypeFor(const Port& port, DType wanted) {
-  for (const DType dtype : {wanted, DType::kFloat, DType::kInt32, DType::kInt64}) {
+DType DTypeFor(const Port& port, DType wanted, DType fallback) {
+  for (const DType dtype : {wanted, fallback, DType::kFloat, DType::kInt32, DType::kInt64}) {
     if (port.dtypes.Contains(dtype)) return dtype;
   }
   const std::vector<DType> allowed = port.dtypes.ToVector();
@@ -139,7 +139,8 @@ Attr PlausibleAttr(AttrType type, DType dtype, std::mt19937_64& random) {
   return *std::ranges::find(one_of_each, type, TypeOf);
 }
 
-OpCall MakeCall(const Prototype& prototype, DType dtype, const Plan& plan, std::mt19937_64 random) {
+OpCall MakeCall(const Prototype& prototype, DType dtype, DType fallback, const Plan& plan,
+                std::mt19937_64 random) {
   OpCall call{prototype.op_type};
   bool has_dynamic_input = false;
   for (const Port& port : prototype.inputs) {
@@ -149,7 +150,7 @@ OpCall MakeCall(const Prototype& prototype, DType dtype, const Plan& plan, std::
     const bool is_index = plan.indices && LooksLikeIndices(prototype, port);
     for (uint32_t i = 0; i < (is_dynamic ? kDynamicCount : 1); ++i) {
       const Dims shape = call.inputs.empty() ? plan.first : plan.rest.value_or(plan.first);
-      call.inputs.push_back(MakeTensor(TensorName(port, i), DTypeFor(port, dtype),
+      call.inputs.push_back(MakeTensor(TensorName(port, i), DTypeFor(port, dtype, fallback),
                                        is_index ? *plan.indices : shape,
                                        is_index ? Values::kZero : plan.values, random));
     }
@@ -189,8 +190,15 @@ std::vector<Case> MakeCases(const Prototype& prototype, uint64_t seed) {
   for (const DType dtype : declared.ToVector()) {
     for (const Plan& plan : plans) {
       const std::string name = Cat(DTypeName(dtype), "/", plan.name);
-      cases.push_back(
-          {name, MakeCall(prototype, dtype, plan, RandomFor(name, seed)), dtype, plan.name});
+      const auto make = [=, &prototype](DType fallback) {
+        return MakeCall(prototype, dtype, fallback, plan, RandomFor(name, seed));
+      };
+      const auto mix = [=] {
+        std::vector<OpCall> calls;
+        std::ranges::transform(declared.ToVector(), std::back_inserter(calls), make);
+        return calls;
+      };
+      cases.push_back({name, make(dtype), dtype, plan.name, mix});
     }
   }
   return cases;

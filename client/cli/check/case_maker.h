@@ -10,7 +10,7 @@ namespace opserve::cli {
 
 // Guesses at valid calls: each declared dtype, in many shapes. A prototype does not say which
 // shapes go together, so an operator is expected to refuse most. A case's values follow from its
-// name and `seed` alone.
+// name and `seed` alone. `prototype` must outlive the cases.
 std::vector<Case> MakeCases(const Prototype& prototype, uint64_t seed);
 
 }  // namespace opserve::cli

@@ -79,7 +79,7 @@ absl::StatusOr<int> CheckPlugin(const CheckArguments& arguments, const BackendOp
   }
 
   const std::vector<std::string> command = CommandFor(arguments, options);
-  const bool chosen = arguments.cases_file || !arguments.case_names.empty();
+  const bool chosen = arguments.cases_file.has_value();
   std::set<std::string> names_unseen(arguments.case_names.begin(), arguments.case_names.end());
   WorkerPool pool(1);
   std::vector<OpReport> reports;

@@ -29,6 +29,8 @@ bool HasEmptyInput(const Case& tried) {
                              [](const Tensor& input) { return input.data.size() == 0; });
 }
 
+bool IsLarge(const Case& tried) { return tried.plan.starts_with("large"); }
+
 class Checker {
  public:
   Checker(const IsolatedOp& op, WorkerPool& pool) : op_(op), pool_(pool) {
@@ -37,34 +39,59 @@ class Checker {
 
   OpReport Check(const std::vector<Case>& cases, bool chosen) && {
     for (const Case& tried : cases) {
-      if (!chosen && (has_hung_ || crashes_[tried.dtype] >= kMostCrashesPerDType)) continue;
+      if (!chosen && IsPointless(tried)) continue;
       ++report_.cases_tried;
-      const Trial usual = Try(tried, kUsual);
-      const bool is_refused = !usual.status.ok() && usual.findings.empty();
-      if (is_refused) {
-        refusals_[tried.name] = Cause(usual.status);
-        if (chosen && !tried.must_be_refused) NoteRefusal(tried, tried.name, "the call");
-        continue;
+      if (!Examine(tried) && chosen && !tried.must_be_refused) {
+        NoteRefusal(tried, tried.name, "the call");
       }
-      ++report_.cases_run;
-      // Kernels often return before they look at the dtype of an empty tensor.
-      if (!HasEmptyInput(tried)) dtypes_run_.insert(tried.dtype);
-      if (!usual.status.ok()) continue;
-      if (!HasEmptyInput(tried)) plans_run_.insert(tried.plan);
-      if (tried.must_be_refused)
-        Note(tried, {kind::kWrongResult, tried.name, "the call is not refused"});
-      for (Finding& wrong : FindWrongResults(tried, usual.outputs)) Note(tried, std::move(wrong));
-      VaryConditions(tried, usual);
     }
     if (!chosen) JudgeRefusals(cases);
+    if (report_.sightings.empty() && (chosen ? report_.cases_run == 0 : dtypes_run_.empty())) {
+      const auto first = std::ranges::find_if(
+          cases, [&](const Case& tried) { return refusals_.contains(tried.name); });
+      report_.why_unchecked = first == cases.end()
+                                  ? "no case that has data ran"
+                                  : Cat("it refuses every case", chosen ? "" : " that has data",
+                                        "; the first: ", refusals_[first->name]);
+    }
     return std::move(report_);
   }
 
  private:
+  bool IsPointless(const Case& tried) {
+    return has_hung_ || crashes_[tried.dtype] >= kMostCrashesPerDType ||
+           (report_.was_too_slow && IsLarge(tried));
+  }
+
+  // Returns false if the call is refused.
+  bool Examine(const Case& tried) {
+    const Trial usual = Try(tried, kUsual);
+    if (!usual.status.ok() && usual.findings.empty()) {
+      refusals_.emplace(tried.name, Cause(usual.status));
+      return false;
+    }
+    ++report_.cases_run;
+    // Kernels often return before they look at the dtype of an empty tensor.
+    if (!HasEmptyInput(tried)) dtypes_run_.insert(tried.dtype);
+    if (!usual.status.ok()) return true;
+    if (!HasEmptyInput(tried)) names_by_plan_run_.emplace(tried.plan, tried.name);
+    if (tried.must_be_refused) {
+      Note(tried, {kind::kWrongResult, tried.name, "the call is not refused"});
+    }
+    for (Finding& wrong : FindWrongResults(tried, usual.outputs)) Note(tried, std::move(wrong));
+    VaryConditions(tried, usual);
+    return true;
+  }
+
   Trial Try(const Case& tried, const Conditions& conditions) {
     Trial trial = RunTrial(op_, tried.call, conditions, pool_);
     crashes_[tried.dtype] += trial.lost_worker ? 1 : 0;
     for (Finding finding : trial.findings) {
+      // A sound kernel may well be quadratic.
+      if (finding.kind == kind::kHang && IsLarge(tried) && conditions.threads == 1) {
+        report_.was_too_slow = true;
+        continue;
+      }
       has_hung_ |= finding.kind == kind::kHang;
       if (conditions.threads > 1) finding.text += Cat(", ", Manner(conditions, trial));
       Note(tried, std::move(finding));
@@ -124,17 +151,21 @@ class Checker {
     return report_.is_repeatable;
   }
 
+  // Looks for dtypes that are refused in a shape which another dtype is not.
   void JudgeRefusals(const std::vector<Case>& cases) {
-    if (dtypes_run_.empty() && report_.sightings.empty()) {
-      report_.why_unchecked = Cat("it refuses every generated case that has data; the first: ",
-                                  refusals_[cases.front().name]);
-    }
     for (const Case& tried : cases) {
-      const bool shows_gap = plans_run_.contains(tried.plan) && refusals_.contains(tried.name);
-      if (shows_gap && dtypes_run_.insert(tried.dtype).second) {
-        NoteRefusal(tried, DTypeName(tried.dtype),
-                    Cat(DTypeName(tried.dtype), ", which the prototype declares,"));
+      const auto accepted = names_by_plan_run_.find(tried.plan);
+      if (accepted == names_by_plan_run_.end() || !refusals_.contains(tried.name) ||
+          !dtypes_run_.insert(tried.dtype).second) {
+        continue;
       }
+      companion_ = accepted->second;
+      const auto is_accepted = [&](const OpCall& mix) {
+        return Examine({tried.name, mix, tried.dtype, tried.plan});
+      };
+      if (std::ranges::any_of(tried.mix_dtypes(), is_accepted)) continue;
+      NoteRefusal(tried, DTypeName(tried.dtype),
+                  Cat(DTypeName(tried.dtype), ", which the prototype declares,"));
     }
   }
 
@@ -158,8 +189,9 @@ class Checker {
       if (names.front() != tried.name) std::swap(names.front(), names.back());
       known->finding = std::move(finding);
       known->inputs = Inputs(tried);
+      known->companion = companion_;
     } else {
-      report_.sightings.push_back({std::move(finding), Inputs(tried), {tried.name}});
+      report_.sightings.push_back({std::move(finding), Inputs(tried), {tried.name}, companion_});
     }
   }
 
@@ -174,7 +206,8 @@ class Checker {
   OpReport report_;
   std::map<std::string, std::string> refusals_;  // By the case's name.
   std::set<DType> dtypes_run_;
-  std::set<std::string> plans_run_;
+  std::map<std::string, std::string> names_by_plan_run_;
+  std::string companion_;
   std::map<DType, int> crashes_;
   bool has_hung_ = false;
 };

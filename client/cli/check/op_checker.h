@@ -15,6 +15,7 @@ struct Sighting {
   Finding finding;
   std::string inputs;  // "x float32[7], y float32[7]".
   std::vector<std::string> case_names;
+  std::string companion;  // A case that must run too, for the finding to show.
 };
 
 struct OpReport {
@@ -23,6 +24,7 @@ struct OpReport {
   size_t cases_run = 0;  // Not refused.
   std::vector<Sighting> sightings;
   std::string why_unchecked;  // Empty if it was checked.
+  bool was_too_slow = false;  // For the largest cases, which were then left out.
   bool is_repeatable = true;  // If not, its results could not be compared with one another.
 };
 

@@ -29,6 +29,7 @@ std::string Counted(size_t count, std::string_view noun) {
 std::string Reproduction(std::vector<std::string> words, const OpReport& report,
                          const Sighting& sighting) {
   words.insert(words.end(), {"--op", report.op_type, "--case=" + sighting.case_names.front()});
+  if (!sighting.companion.empty()) words.push_back("--case=" + sighting.companion);
   return absl::StrJoin(words, " ",
                        [](std::string* out, const std::string& word) { *out += ShellWord(word); });
 }
@@ -40,6 +41,7 @@ std::string ReportToText(const OpReport& report, const std::vector<std::string>&
   if (Verdict(report) == "unchecked") return Cat(text, "unchecked: ", report.why_unchecked, "\n");
   text += Cat(report.sightings.empty() ? "clean" : Counted(report.sightings.size(), "finding"),
               " (", report.cases_run, " of ", Counted(report.cases_tried, "case"), " accepted)\n");
+  if (report.was_too_slow) text += "  note: the largest cases ran out of time; see --timeout\n";
   if (!report.is_repeatable) {
     text += "  note: the same call gives different results, so none were compared\n";
   }
@@ -81,6 +83,7 @@ std::string ReportsToJson(const std::vector<OpReport>& reports,
                    {"why_unchecked", report.why_unchecked},
                    {"cases_tried", report.cases_tried},
                    {"cases_accepted", report.cases_run},
+                   {"too_slow", report.was_too_slow},
                    {"repeatable", report.is_repeatable},
                    {"findings", findings}});
   }

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "client/cli/element_text.h"
 #include "core/status.h"
+#include "kernels/kernel_runner.h"
 #include "server/engine/cost.h"
 #include "server/engine/engine.h"
 
@@ -190,6 +193,12 @@ Trial RunTrial(const IsolatedOp& op, const OpCall& call, const Conditions& condi
   const Engine engine(std::make_shared<OpRegistry>(watched), pool, HeapAllocator());
   absl::StatusOr<OpResult> result = engine.Run(call);
   trial.status = result.status();
+  // A kernel may refuse with any code, but these are exceptions and misuses of the API.
+  if (absl::IsInternal(trial.status) && trial.findings.empty() &&
+      !absl::StrContains(trial.status.message(), AbslView(kKernelReturnedCode))) {
+    const std::string text(absl::StripPrefix(trial.status.message(), call.op_type + ": "));
+    trial.findings.push_back({kind::kCrash, text.substr(0, text.find(':')), text});
+  }
   if (!result.ok()) return trial;
   trial.outputs = std::move(result->outputs);
   for (Tensor& output : trial.outputs) {

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 namespace opserve {
 namespace {
 
@@ -21,7 +23,7 @@ void Protect(std::span<std::byte> pages, int access) {
 }  // namespace
 
 absl::StatusOr<ArenaView> ArenaView::Map(int descriptor, size_t bytes) {
-  void* const base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  void* const base = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED, descriptor, 0);
   if (base == MAP_FAILED) return SystemFailure("map the worker's memory");
   madvise(base, bytes, MADV_DONTDUMP);
   const std::span all(static_cast<std::byte*>(base), bytes);
@@ -29,16 +31,27 @@ absl::StatusOr<ArenaView> ArenaView::Map(int descriptor, size_t bytes) {
   return ArenaView(all);
 }
 
+void ArenaView::AllowUpTo(size_t end) {
+  if (end > allowed_) Protect(bytes_.subspan(allowed_, end - allowed_), PROT_READ | PROT_WRITE);
+  if (end < allowed_) Protect(bytes_.subspan(end, allowed_ - end), PROT_NONE);
+  allowed_ = end;
+}
+
 void ArenaView::Guard() {
   is_guarded_ = true;
-  Protect(bytes_.subspan(kArenaHeaderBytes), PROT_NONE);
+  AllowUpTo(kArenaHeaderBytes);
 }
+
+void ArenaView::ForbidTheRest() { AllowUpTo(needed_); }
 
 Buffer ArenaView::Open(Extent extent) {
   std::byte* const data = bytes_.data() + extent.offset;
   if (is_guarded_) {
     const size_t lead = extent.offset % getpagesize();
     if (extent.size > 0) Protect({data - lead, lead + extent.size}, PROT_READ | PROT_WRITE);
+  } else {
+    needed_ = std::max<size_t>(needed_, extent.Reach());
+    AllowUpTo(std::max(needed_, allowed_));
   }
   if (poison != nullptr) {
     for (std::byte* const gap : {data - kArenaGapBytes, data + extent.size}) {
@@ -50,9 +63,8 @@ Buffer ArenaView::Open(Extent extent) {
 }
 
 void ArenaView::Close() {
-  if (std::exchange(is_guarded_, false)) {
-    Protect(bytes_.subspan(kArenaHeaderBytes), PROT_READ | PROT_WRITE);
-  }
+  if (std::exchange(is_guarded_, false)) Protect(bytes_.subspan(kArenaHeaderBytes), PROT_NONE);
+  needed_ = kArenaHeaderBytes;
   for (const std::byte* const gap : poisoned_gaps_) unpoison(gap, kArenaGapBytes);
   poisoned_gaps_.clear();
 }

@@ -25,6 +25,8 @@ class ArenaView {
   void Guard();
   // For the plugin's use. AddressSanitizer, if it is there, watches the bytes on either side.
   Buffer Open(Extent extent);
+  // Forbids what lies beyond the extents opened so far, where earlier calls have left their bytes.
+  void ForbidTheRest();
   void Close();
 
   // Where `buffer` is, if it is here.
@@ -33,7 +35,11 @@ class ArenaView {
  private:
   explicit ArenaView(std::span<std::byte> bytes) : bytes_(bytes) {}
 
+  void AllowUpTo(size_t end);
+
   std::span<std::byte> bytes_;
+  size_t allowed_ = kArenaHeaderBytes;  // Kept between calls, which tend to be alike.
+  size_t needed_ = kArenaHeaderBytes;
   bool is_guarded_ = false;
   std::vector<std::byte*> poisoned_gaps_;
 };

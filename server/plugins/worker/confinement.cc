@@ -7,10 +7,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
 
-#include "server/plugins/descriptor.h"
 #include "server/plugins/messages.h"
 
 namespace opserve {
@@ -51,6 +52,29 @@ absl::Status LimitHeap(size_t bytes, int threads) {
   getrlimit(RLIMIT_DATA, &limit);
   limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, bytes + (threads * ThreadStackBytes()));
   return setrlimit(RLIMIT_DATA, &limit) == 0 ? absl::OkStatus() : SystemFailure("limit the heap");
+}
+
+LeakWatch::LeakWatch() : statistics_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {
+  rlimit limit{};
+  getrlimit(RLIMIT_DATA, &limit);
+  most_bytes_ = (PrivateBytes() / 2) + (limit.rlim_cur / 2);
+}
+
+bool LeakWatch::IsSpent(bool must_look) {
+  const Clock::time_point now = Clock::now();
+  if (!must_look && now < next_look_) return false;
+  next_look_ = now + std::chrono::milliseconds(1);
+  return PrivateBytes() > most_bytes_;
+}
+
+size_t LeakWatch::PrivateBytes() const {
+  constexpr int kDataField = 5;
+  std::array<char, 256> text{};
+  if (pread(statistics_.number(), text.data(), text.size() - 1, 0) < 0) return 0;
+  char* rest = text.data();
+  size_t pages = 0;
+  for (int field = 0; field <= kDataField; ++field) pages = std::strtoull(rest, &rest, 10);
+  return pages * getpagesize();
 }
 
 }  // namespace opserve

@@ -4,6 +4,8 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
+#include "core/cancellation.h"
+#include "server/plugins/descriptor.h"
 
 namespace opserve {
 
@@ -12,5 +14,21 @@ absl::Status DieWithServer();
 
 // Makes allocations fail beyond `bytes`, and this process the first to go if the machine runs out.
 absl::Status LimitHeap(size_t bytes, int threads);
+
+// Tells when a plugin that leaks has used up half of what the limit had left it.
+class LeakWatch {
+ public:
+  LeakWatch();
+
+  // Looks at most once a millisecond, unless it is told to.
+  bool IsSpent(bool must_look);
+
+ private:
+  size_t PrivateBytes() const;
+
+  Descriptor statistics_;
+  size_t most_bytes_ = 0;
+  Clock::time_point next_look_;
+};
 
 }  // namespace opserve

@@ -36,7 +36,11 @@ absl::Status Serve(const LoadRequest& request) {
   LoadReply loaded;
   for (const auto& op : ops) loaded.ops.push_back({op->prototype(), op->has_shape_function()});
   TellServer(std::move(loaded));
-  while (true) TellServer(runner.Run(std::get<StageRequest>(HearServer())));
+  for (LeakWatch heap;;) {
+    StageReply reply = runner.Run(std::get<StageRequest>(HearServer()));
+    reply.is_spent = heap.IsSpent(/*must_look=*/!reply.status.ok());
+    TellServer(std::move(reply));
+  }
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 namespace opserve {
 namespace {
 
+const pid_t kWorkerId = getpid();
+
 // Never destroyed: a plugin's threads may log while it calls exit.
 Channel& TheChannel() {
   static Channel& channel = *new Channel(Descriptor(kChannelFd));
@@ -29,6 +31,11 @@ void EndUnlessOk(const absl::Status& status) {
 }  // namespace
 
 void TellServer(const FromWorker& message) {
+  // A child that the plugin forked, and let return, would answer in the worker's place.
+  if (getpid() != kWorkerId) {
+    if (std::holds_alternative<LogLine>(message)) return;
+    std::_Exit(EXIT_FAILURE);
+  }
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   EndUnlessOk(TheChannel().Send(message, Wait));

@@ -79,6 +79,7 @@ absl::Status StageRunner::RunStage(StageRequest request, StageReply& reply) {
                  .attrs = std::move(request.attrs),
                  .values_read = {}};
   if (request.computes) {
+    arena_.ForbidTheRest();
     const Probe manner = request.probe.value_or(Probe{.threads = pool_.threads()});
     BlockThreads threads(pool_, manner.threads);
     OutputMemory memory(arena_);

@@ -6,8 +6,11 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <iostream>
+#include <limits>
 #include <map>
+#include <numbers>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -15,6 +18,7 @@
 #include "kernels/loops/convert.h"
 #include "tests/kernels/ops/references.h"
 #include "tests/kernels/ops/test_engine.h"
+#include "tests/kernels/ops/unary_math.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"
 
@@ -83,25 +87,26 @@ class Accuracy : public ::testing::Test {
     for (const auto& [what, ulps] : worst_) std::cout << what << ": " << ulps << " ULP\n";
   }
 
-  void Check(const OpCall& call, Expectation (*reference)(const OpCall&)) {
-    const Expectation expectation = reference(call);
+  void Check(const OpCall& call, const Expectation& expectation) {
+    std::vector<std::vector<char>> judged;
     for (const int64_t target : SimdTargets()) {
       const ScopedSimdTarget simd(target);
       const Tensor y = Must(engine_->Run(call)).outputs[0];
+      const auto is_like_y = [&](const std::vector<char>& bytes) {
+        return std::memcmp(bytes.data(), y.data.data(), bytes.size()) == 0;
+      };
+      if (std::ranges::any_of(judged, is_like_y)) continue;
+      judged.push_back(Values<char>(y));
       const Error error = WorstError(y, expectation.outputs[0].values);
-      EXPECT_LE(error.ulps, expectation.max_ulps) << simd.name() << " at " << error.index;
+      EXPECT_LE(error.ulps, expectation.max_ulps)
+          << simd.name() << " at " << DTypeName(y.dtype) << " " << std::hexfloat
+          << NumbersOf(call.inputs[0])[error.index].real();
       double& worst = worst_[call.op_type + " " + DTypeName(y.dtype)];
       worst = std::max(worst, error.ulps);
     }
   }
 
-  // On the bit patterns first, first + step... up to last.
-  template <typename Bits>
-  void CheckAcos(DType dtype, uint64_t first, uint64_t last, uint64_t step) {
-    std::vector<Bits> bits((last - first) / step + 1);
-    for (size_t i = 0; i < bits.size(); ++i) bits[i] = static_cast<Bits>(first + i * step);
-    Check({"Acos", {MakeTensor(dtype, {std::ssize(bits)}, bits)}}, ReferenceAcos);
-  }
+  void CheckSoftmax(const OpCall& call) { Check(call, ReferenceSoftmax(call)); }
 
   std::mt19937_64 random_{1};
 
@@ -110,43 +115,84 @@ class Accuracy : public ::testing::Test {
   std::map<std::string, double> worst_;
 };
 
-TEST_F(Accuracy, AcosOfEveryNarrowFloat) {
-  CheckAcos<uint16_t>(DType::kFloat16, 0, UINT16_MAX, 1);
-  CheckAcos<uint16_t>(DType::kBfloat16, 0, UINT16_MAX, 1);
+using MathOp = UnaryMathOp<long double>;
+
+// Halfway from the dtype's largest number to the next power of two.
+long double OverflowThreshold(DType dtype) {
+  if (dtype == DType::kFloat16) return 0x1.ffep15L;
+  if (dtype == DType::kBfloat16) return 0x1.ffp127L;
+  return dtype == DType::kFloat ? 0x1.ffffffp127L : 0x1.fffffffffffff8p1023L;
 }
 
-TEST_F(Accuracy, AcosAcrossAllExponents) {
-  CheckAcos<uint32_t>(DType::kFloat, 0, UINT32_MAX, 65'521);
-  CheckAcos<uint64_t>(DType::kDouble, 0, UINT64_MAX, UINT64_MAX / 65'521);
-}
+class UnaryAccuracy : public Accuracy, public ::testing::WithParamInterface<size_t> {
+ protected:
+  void CheckOn(const Tensor& x) {
+    Exact y = ExactOf(x);
+    const long double threshold = OverflowThreshold(x.dtype);
+    for (Number& value : y.values) {
+      const long double exact = op_.reference(value.real());
+      value = std::abs(exact) >= threshold ? exact * HUGE_VALL : exact;
+    }
+    // A narrow float is a float rounded once more.
+    const double bound = SizeOf(x.dtype) == 2 ? 0.5 + op_.max_ulps / (1 << 13) : op_.max_ulps;
+    Check({std::string(op_.op_type), {x}}, {{std::move(y)}, bound});
+  }
 
-TEST_F(Accuracy, AcosAcrossItsDomain) {
-  for (const DType dtype : {DType::kFloat, DType::kDouble}) {
-    Check({"Acos", {RandomTensor(dtype, {200'000}, 1, random_)}}, ReferenceAcos);
+  template <typename T, typename Bits>
+  void CheckSamples(DType dtype) {
+    constexpr Bits kCount = 4099;
+    std::vector<T> x;
+    for (Bits i = 0; i < kCount; ++i) x.push_back(std::bit_cast<T>(i * (~Bits{0} / kCount)));
+    // These reach past where the exponential and the Gaussian underflow.
+    for (const T bound : {1.0F, 4.0F, 16.0F, 40.0F, 110.0F, 760.0F}) {
+      std::uniform_real_distribution<T> uniform(-bound, bound);
+      for (Bits i = 0; i < kCount; ++i) x.push_back(uniform(random_));
+    }
+    // Where domains end, formulas change, and results vanish or overflow.
+    using Limits = std::numeric_limits<T>;
+    constexpr T kPi = std::numbers::pi_v<T>;
+    for (const T center : {T{0}, Limits::min(), T{0.5}, T{1}, kPi / 2, kPi, 1000 * kPi,
+                           std::log(Limits::max()), Limits::infinity()}) {
+      for (Bits i = 0; i < 200; ++i) {
+        const T near = std::bit_cast<T>(std::bit_cast<Bits>(center) + i - 100);
+        x.insert(x.end(), {near, -near});
+      }
+    }
+    CheckOn(MakeTensor(dtype, {std::ssize(x)}, x));
+  }
+
+ private:
+  const MathOp& op_ = kUnaryMathOps<long double>[GetParam()];
+};
+
+TEST_P(UnaryAccuracy, OnEveryNarrowFloat) {
+  for (const DType dtype : {DType::kFloat16, DType::kBfloat16}) {
+    CheckOn(MakeTensor(dtype, {1 << 16}, Every16Bits()));
   }
 }
 
-TEST_F(Accuracy, AcosWhereItIsSteepAndWhereItsFormulaChanges) {
-  constexpr uint64_t kReach = 2000;
-  for (const float x : {-1.0F, -0.5F, 0.5F, 1.0F}) {
-    const auto single = std::bit_cast<uint32_t>(x);
-    const auto twice = std::bit_cast<uint64_t>(double{x});
-    CheckAcos<uint32_t>(DType::kFloat, single - kReach, single + kReach, 1);
-    CheckAcos<uint64_t>(DType::kDouble, twice - kReach, twice + kReach, 1);
-  }
+TEST_P(UnaryAccuracy, OnSamplesOfTheWholeRange) {
+  CheckSamples<float, uint32_t>(DType::kFloat);
+  CheckSamples<double, uint64_t>(DType::kDouble);
 }
+
+INSTANTIATE_TEST_SUITE_P(BuiltIn, UnaryAccuracy,
+                         ::testing::Range<size_t>(0, kUnaryMathOps<long double>.size()),
+                         [](const auto& test) {
+                           return std::string(kUnaryMathOps<long double>[test.param].op_type);
+                         });
 
 TEST_F(Accuracy, SoftmaxOverLongAxes) {
   for (const DType dtype : {DType::kFloat16, DType::kBfloat16, DType::kFloat, DType::kDouble}) {
     const Tensor x = RandomTensor(dtype, {100'000, 2}, 2, random_);
-    Check({"SoftmaxV2", {x}, {{"axes", std::vector<int64_t>{0}}}}, ReferenceSoftmax);
-    Check({"SoftmaxV2", {x}, {{"axes", std::vector<int64_t>{0, 1}}}}, ReferenceSoftmax);
+    CheckSoftmax({"SoftmaxV2", {x}, {{"axes", std::vector<int64_t>{0}}}});
+    CheckSoftmax({"SoftmaxV2", {x}, {{"axes", std::vector<int64_t>{0, 1}}}});
   }
 }
 
 TEST_F(Accuracy, SoftmaxDownToDenormals) {
-  Check({"SoftmaxV2", {RandomTensor(DType::kFloat, {100, 100}, 60, random_)}}, ReferenceSoftmax);
-  Check({"SoftmaxV2", {RandomTensor(DType::kDouble, {100, 100}, 600, random_)}}, ReferenceSoftmax);
+  CheckSoftmax({"SoftmaxV2", {RandomTensor(DType::kFloat, {100, 100}, 60, random_)}});
+  CheckSoftmax({"SoftmaxV2", {RandomTensor(DType::kDouble, {100, 100}, 600, random_)}});
 }
 
 }  // namespace

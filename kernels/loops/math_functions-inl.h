@@ -1,0 +1,215 @@
+// Math functions over vectors of float or double, right over the whole range and with C99's special
+// values. A lane's result never depends on the other lanes.
+#if defined(OPSERVE_MATH_FUNCTIONS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPSERVE_MATH_FUNCTIONS_INL_H
+#undef OPSERVE_MATH_FUNCTIONS_INL_H
+#else
+#define OPSERVE_MATH_FUNCTIONS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <type_traits>
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Applies a function of single elements. Slow.
+template <class D, class Function>
+HWY_INLINE hn::Vec<D> EachLane(D d, hn::Vec<D> x, const Function& function) {
+  hn::TFromD<D> lanes[hn::MaxLanes(D())];
+  hn::StoreU(x, d, lanes);
+  for (auto& lane : lanes) lane = function(lane);
+  return hn::LoadU(d, lanes);
+}
+
+// SLEEF's entry points are declared here because sleef.h hides those that the compiler's flags do
+// not enable. The "inz" ones treat each lane on its own.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#undef OPSERVE_SLEEF_PAIR
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                                 \
+  OPSERVE_SLEEF(Name, float, __m512, Sleef_finz_##name##f16_##ulps##avx512f) \
+  OPSERVE_SLEEF(Name, double, __m512d, Sleef_finz_##name##d8_##ulps##avx512f)
+#elif HWY_TARGET == HWY_AVX2
+#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                             \
+  OPSERVE_SLEEF(Name, float, __m256, Sleef_finz_##name##f8_##ulps##avx2) \
+  OPSERVE_SLEEF(Name, double, __m256d, Sleef_finz_##name##d4_##ulps##avx2)
+#elif HWY_TARGET == HWY_SSE4
+#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                             \
+  OPSERVE_SLEEF(Name, float, __m128, Sleef_cinz_##name##f4_##ulps##sse4) \
+  OPSERVE_SLEEF(Name, double, __m128d, Sleef_cinz_##name##d2_##ulps##sse4)
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                                     \
+  OPSERVE_SLEEF(Name, float, float32x4_t, Sleef_finz_##name##f4_##ulps##advsimd) \
+  OPSERVE_SLEEF(Name, double, float64x2_t, Sleef_finz_##name##d2_##ulps##advsimd)
+#else
+#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                              \
+  OPSERVE_SLEEF_BY_LANE(Name, float, Sleef_cinz_##name##f1_##ulps##purec) \
+  OPSERVE_SLEEF_BY_LANE(Name, double, Sleef_cinz_##name##d1_##ulps##purec)
+#endif
+
+#define OPSERVE_SLEEF(Name, T, Raw, symbol)                                    \
+  extern "C" Raw symbol(Raw);                                                  \
+  HWY_INLINE hn::Vec<hn::ScalableTag<T>> Name(hn::Vec<hn::ScalableTag<T>> x) { \
+    return hn::Vec<hn::ScalableTag<T>>{symbol(x.raw)};                         \
+  }
+#define OPSERVE_SLEEF_BY_LANE(Name, T, symbol)                                 \
+  extern "C" T symbol(T);                                                      \
+  HWY_INLINE hn::Vec<hn::ScalableTag<T>> Name(hn::Vec<hn::ScalableTag<T>> x) { \
+    return EachLane(hn::ScalableTag<T>(), x, symbol);                          \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+// u10 is within 1 ULP, and u35 within 3.5.
+namespace sleef {
+OPSERVE_SLEEF_PAIR(Asin, asin, u35)
+OPSERVE_SLEEF_PAIR(Atan, atan, u35)
+OPSERVE_SLEEF_PAIR(Cos, cos, u35)
+OPSERVE_SLEEF_PAIR(Erf, erf, u10)
+OPSERVE_SLEEF_PAIR(Expm1, expm1, u10)
+OPSERVE_SLEEF_PAIR(Log, log, u35)
+OPSERVE_SLEEF_PAIR(Log1p, log1p, u10)  // Overflows above 1e38 in float, and 1e307 in double.
+OPSERVE_SLEEF_PAIR(Log2, log2, u10)
+OPSERVE_SLEEF_PAIR(Sin, sin, u35)
+OPSERVE_SLEEF_PAIR(Tan, tan, u35)
+OPSERVE_SLEEF_PAIR(Tanh, tanh, u35)
+}  // namespace sleef
+
+// Picks a constant by the precision of D's lanes.
+template <class D, typename ForFloat, typename ForDouble>
+constexpr auto ByPrecision(ForFloat for_float, ForDouble for_double) {
+  if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
+}
+
+// Horner's rule. The highest power's coefficient comes first.
+template <class D, class V, class Coefficients>
+HWY_INLINE V Polynomial(D d, V x, const Coefficients& coefficients) {
+  V sum = hn::Set(d, coefficients[0]);
+#pragma GCC unroll 32
+  for (size_t i = 1; i < coefficients.size(); ++i) {
+    sum = hn::MulAdd(sum, x, hn::Set(d, coefficients[i]));
+  }
+  return sum;
+}
+
+// A rounded result and what rounding took from it. Where `value` is not finite, `rest` is useless.
+template <class D>
+struct Unrounded {
+  hn::Vec<D> value;
+  hn::Vec<D> rest;
+};
+
+// Knuth's two-sum.
+template <class D, class V>
+HWY_INLINE Unrounded<D> UnroundedSum(D /*d*/, V a, V b) {
+  const V sum = hn::Add(a, b);
+  const V from_b = hn::Sub(sum, a);
+  return {sum, hn::Add(hn::Sub(a, hn::Sub(sum, from_b)), hn::Sub(b, from_b))};
+}
+
+template <class D, class V>
+HWY_INLINE Unrounded<D> UnroundedProduct([[maybe_unused]] D d, V a, V b) {
+  const V product = hn::Mul(a, b);
+#if HWY_NATIVE_FMA
+  return {product, hn::MulSub(a, b, product)};
+#else
+  // Dekker's product. Halving the digits with a mask cannot overflow.
+  const V upper = hn::BitCast(
+      d, hn::Set(hn::RebindToUnsigned<D>(), ByPrecision<D>(~0U << 12, ~uint64_t{0} << 27)));
+  const V a_high = hn::And(a, upper);
+  const V b_high = hn::And(b, upper);
+  const V a_low = hn::Sub(a, a_high);
+  const V b_low = hn::Sub(b, b_high);
+  V rest = hn::MulSub(a_high, b_high, product);
+  rest = hn::MulAdd(a_high, b_low, rest);
+  rest = hn::MulAdd(a_low, b_high, rest);
+  return {product, hn::MulAdd(a_low, b_low, rest)};
+#endif
+}
+
+// e^x = fraction * first_scale * second_scale, where the fraction is in [0.7, 1.42] and the scales
+// are powers of two. A formula that applies the scales last rounds into the denormals only once.
+template <class D>
+class Exponential {
+ public:
+  using V = hn::Vec<D>;
+
+  // Arguments are clamped to this magnitude, which is far past underflow and overflow.
+  static constexpr auto kLimit = ByPrecision<D>(173.0F, 1410.0);
+
+  HWY_INLINE Exponential(D d, V x) : Exponential(d, {x, hn::Zero(d)}) {}
+
+  // The rest matters: rounding the argument would cost up to |x| ULP.
+  HWY_INLINE Exponential(D d, Unrounded<D> x) {
+    const V limit = hn::Set(d, kLimit);
+    const auto is_beyond = hn::Gt(hn::Abs(x.value), limit);
+    const V clamped = hn::IfThenElse(is_beyond, hn::CopySignToAbs(limit, x.value), x.value);
+    const V k = NearestToProduct(d, clamped, hn::Set(d, std::numbers::log2e_v<T>));
+    const V reduced =
+        hn::Add(hn::NegMulAdd(k, hn::Set(d, kLn2High), clamped),
+                hn::NegMulAdd(k, hn::Set(d, kLn2Low), hn::IfThenZeroElse(is_beyond, x.rest)));
+    const V series =
+        hn::MulAdd(hn::Mul(reduced, reduced), Polynomial(d, reduced, kTaylor), reduced);
+    fraction = hn::Add(series, hn::Set(d, 1));
+    const V half_k = NearestToProduct(d, k, hn::Set(d, 0.5));
+    first_scale = PowerOfTwo(d, half_k);
+    second_scale = PowerOfTwo(d, hn::Sub(k, half_k));
+  }
+
+  HWY_INLINE V Scale(V factor) const { return hn::Mul(hn::Mul(factor, first_scale), second_scale); }
+
+  // Within about 1 ULP.
+  HWY_INLINE V Value() const { return Scale(fraction); }
+
+  V fraction;
+  V first_scale;
+  V second_scale;
+
+ private:
+  using T = hn::TFromD<D>;
+
+  // The high part is short enough for its product with any k to be exact.
+  static constexpr T kLn2High = ByPrecision<D>(0x1.62e4p-1F, 0x1.62e42feep-1);
+  static constexpr T kLn2Low = ByPrecision<D>(0x1.7f7d1cp-20F, 0x1.a39ef35793c76p-33);
+  // Adding this leaves a number's nearest integer in the low bits of the sum.
+  static constexpr T kRounder = ByPrecision<D>(0x1.8p23F, 0x1.8p52);
+
+  // Of (e^r - 1 - r) / r^2.
+  static constexpr auto kTaylor = [] {
+    std::array<T, ByPrecision<D>(6, 12)> coefficients = {};
+    double factorial = 1;
+    for (size_t power = 2; power < coefficients.size() + 2; ++power) {
+      factorial *= static_cast<double>(power);
+      coefficients[coefficients.size() + 1 - power] = static_cast<T>(1 / factorial);
+    }
+    return coefficients;
+  }();
+
+  static HWY_INLINE V NearestToProduct(D d, V a, V b) {
+    return hn::Sub(hn::MulAdd(a, b, hn::Set(d, kRounder)), hn::Set(d, kRounder));
+  }
+
+  static HWY_INLINE V PowerOfTwo(D d, V exponent) {
+    constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+    const auto biased =
+        hn::BitCast(hn::RebindToUnsigned<D>(), hn::Add(exponent, hn::Set(d, kRounder + kBias)));
+    return hn::BitCast(d, hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(biased));
+  }
+};
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

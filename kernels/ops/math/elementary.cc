@@ -1,0 +1,261 @@
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ops/math/elementary.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/loops/map-inl.h"
+#include "kernels/loops/math_functions-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+namespace {
+
+struct ArcCosine {
+  static constexpr int64_t kCost = 4;
+
+  // Highway promises nothing outside [-1, 1].
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return hn::IfThenElse(hn::Le(hn::Abs(x), hn::Set(d, 1)), hn::Acos(d, x), hn::NaN(d));
+  }
+};
+
+using FloatVector = hn::Vec<WideTag<float>>;
+using DoubleVector = hn::Vec<WideTag<double>>;
+
+// Takes the two overloads of a function in namespace sleef.
+template <FloatVector (*kOnFloats)(FloatVector), DoubleVector (*kOnDoubles)(DoubleVector)>
+struct SleefFormula {
+  static constexpr int64_t kCost = 8;
+
+  FloatVector operator()(WideTag<float> /*d*/, FloatVector x) const { return kOnFloats(x); }
+  DoubleVector operator()(WideTag<double> /*d*/, DoubleVector x) const { return kOnDoubles(x); }
+};
+
+struct LogOfOnePlus {
+  static constexpr int64_t kCost = 8;
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V y = sleef::Log1p(x);
+    const auto is_huge = hn::Gt(x, hn::Set(d, 0x1p100));
+    return hn::AllFalse(d, is_huge) ? y : hn::IfThenElse(is_huge, sleef::Log(x), y);
+  }
+};
+
+struct NaturalExponential {
+  static constexpr int64_t kCost = 4;
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return Exponential<D>(d, x).Value();
+  }
+};
+
+// The attributes of Exp and Log.
+struct BaseAndLine {
+  explicit BaseAndLine(const CpuKernelContext& ctx)
+      : base(ctx.GetAttr("base")->GetFloat()),
+        scale(ctx.GetAttr("scale")->GetFloat()),
+        shift(ctx.GetAttr("shift")->GetFloat()) {}
+
+  bool AreDefaults() const { return base == -1 && scale == 1 && shift == 0; }
+  long double LogOfBase() const {
+    return base == -1 ? 1 : std::log(static_cast<long double>(base));
+  }
+
+  // scale * x + shift.
+  template <class D, class V>
+  HWY_INLINE Unrounded<D> At(D d, V x) const {
+    const Unrounded<D> product = UnroundedProduct(d, x, hn::Set(d, scale));
+    const Unrounded<D> sum = UnroundedSum(d, product.value, hn::Set(d, shift));
+    const V rest = hn::Add(sum.rest, product.rest);
+    return UnroundedSum(d, sum.value, hn::IfThenElseZero(hn::IsFinite(rest), rest));
+  }
+
+  float base;
+  float scale;
+  float shift;
+};
+
+class PowerOfLine {
+ public:
+  static constexpr int64_t kCost = 8;
+
+  explicit PowerOfLine(const BaseAndLine& line) : line_(line) {
+    const long double log_of_base = line.LogOfBase();
+    log_high_ = static_cast<double>(log_of_base);
+    log_low_ = static_cast<double>(log_of_base - log_high_);
+    // Otherwise a line that overflows would make a power of 1 NaN.
+    if (line.base == 1) line_.scale = 0;
+  }
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    using T = hn::TFromD<D>;
+    const auto high = static_cast<T>(log_high_);
+    const auto low = static_cast<T>(log_high_ - high + log_low_);
+    const Unrounded<D> line = line_.At(d, x);
+    Unrounded<D> exponent = UnroundedProduct(d, line.value, hn::Set(d, high));
+    exponent.rest = hn::MulAdd(line.value, hn::Set(d, low), exponent.rest);
+    exponent.rest = hn::MulAdd(line.rest, hn::Set(d, high), exponent.rest);
+    return Exponential<D>(d, exponent).Value();
+  }
+
+ private:
+  BaseAndLine line_;
+  double log_high_;
+  double log_low_;
+};
+
+// By way of base 2, whose powers then have exact logarithms.
+class LogOfLine {
+ public:
+  static constexpr int64_t kCost = 16;
+
+  explicit LogOfLine(const BaseAndLine& line)
+      : line_(line),
+        log_of_two_(static_cast<double>(std::numbers::ln2_v<long double> / line.LogOfBase())) {}
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    using T = hn::TFromD<D>;
+    const Unrounded<D> line = line_.At(d, x);
+    // log(value + rest) = log(value) + rest / value, as the rest is tiny.
+    const V ratio = hn::Div(line.rest, line.value);
+    const V log2 = hn::MulAdd(hn::IfThenElseZero(hn::IsFinite(ratio), ratio),
+                              hn::Set(d, std::numbers::log2e_v<T>), sleef::Log2(line.value));
+    const V y = hn::Mul(log2, hn::Set(d, static_cast<T>(log_of_two_)));
+
+    const auto underflows = hn::Lt(hn::Abs(hn::Mul(x, hn::Set(d, line_.scale))),
+                                   hn::Set(d, ByPrecision<D>(0x1p-100F, 0x1p-960)));
+    const auto is_extreme =
+        hn::AndNot(hn::Eq(x, hn::Zero(d)), hn::Or(underflows, hn::IsInf(line.value)));
+    if (hn::AllFalse(d, is_extreme)) return y;
+    const auto slowly = [this](T lane) { return static_cast<T>(WithWideRange(lane)); };
+    return hn::IfThenElse(is_extreme, EachLane(d, x, slowly), y);
+  }
+
+ private:
+  HWY_NOINLINE long double WithWideRange(long double x) const {
+    const long double product = line_.scale * x;
+    const long double log =
+        line_.shift == 1 ? std::log1p(product) : std::log(product + line_.shift);
+    return log * std::numbers::log2e_v<long double> * log_of_two_;
+  }
+
+  BaseAndLine line_;
+  double log_of_two_;
+};
+
+struct SquareRoot {
+  static constexpr int64_t kCost = 2;
+
+  template <class D, class V>
+  V operator()(D /*d*/, V x) const {
+    return hn::Sqrt(x);
+  }
+};
+
+struct InverseSquareRoot {
+  static constexpr int64_t kCost = 4;
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return hn::Div(hn::Set(d, 1), hn::Sqrt(x));
+  }
+};
+
+struct OneOver {
+  static constexpr int64_t kCost = 2;
+
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return hn::Div(hn::Set(d, 1), x);
+  }
+};
+
+}  // namespace
+
+uint32_t ComputeAcos(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, ArcCosine()); }
+
+uint32_t ComputeAsin(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Asin, sleef::Asin>());
+}
+
+uint32_t ComputeAtan(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Atan, sleef::Atan>());
+}
+
+uint32_t ComputeCos(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Cos, sleef::Cos>());
+}
+
+uint32_t ComputeSin(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Sin, sleef::Sin>());
+}
+
+uint32_t ComputeTan(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Tan, sleef::Tan>());
+}
+
+uint32_t ComputeTanh(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Tanh, sleef::Tanh>());
+}
+
+uint32_t ComputeErf(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Erf, sleef::Erf>());
+}
+
+uint32_t ComputeExpm1(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Expm1, sleef::Expm1>());
+}
+
+uint32_t ComputeLog1p(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, LogOfOnePlus()); }
+uint32_t ComputeSqrt(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, SquareRoot()); }
+
+uint32_t ComputeRsqrt(CpuKernelContext& ctx) {
+  return MapUnary(ctx, kFloatTypes, InverseSquareRoot());
+}
+
+uint32_t ComputeReciprocal(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, OneOver()); }
+
+uint32_t ComputeExp(CpuKernelContext& ctx) {
+  const BaseAndLine line(ctx);
+  if (line.AreDefaults()) return MapUnary(ctx, kFloatTypes, NaturalExponential());
+  return MapUnary(ctx, kFloatTypes, PowerOfLine(line));
+}
+
+uint32_t ComputeLog(CpuKernelContext& ctx) {
+  const BaseAndLine line(ctx);
+  if (line.AreDefaults()) return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Log, sleef::Log>());
+  return MapUnary(ctx, kFloatTypes, LogOfLine(line));
+}
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace aicpu {
+REGISTER_SIMD_KERNEL("Acos", ComputeAcos);
+REGISTER_SIMD_KERNEL("Asin", ComputeAsin);
+REGISTER_SIMD_KERNEL("Atan", ComputeAtan);
+REGISTER_SIMD_KERNEL("Cos", ComputeCos);
+REGISTER_SIMD_KERNEL("Sin", ComputeSin);
+REGISTER_SIMD_KERNEL("Tan", ComputeTan);
+REGISTER_SIMD_KERNEL("Tanh", ComputeTanh);
+REGISTER_SIMD_KERNEL("Erf", ComputeErf);
+REGISTER_SIMD_KERNEL("Exp", ComputeExp);
+REGISTER_SIMD_KERNEL("Expm1", ComputeExpm1);
+REGISTER_SIMD_KERNEL("Log", ComputeLog);
+REGISTER_SIMD_KERNEL("Log1p", ComputeLog1p);
+REGISTER_SIMD_KERNEL("Sqrt", ComputeSqrt);
+REGISTER_SIMD_KERNEL("Rsqrt", ComputeRsqrt);
+REGISTER_SIMD_KERNEL("Reciprocal", ComputeReciprocal);
+}  // namespace aicpu
+#endif

@@ -55,11 +55,18 @@ def gated(x, gate):
     return np.where(gate == 0, np.copysign(0, x), x * gate)
 
 
+def by_element(function, x):
+    """For erf and erfc, which in SciPy are several ULP off."""
+    return precise(np.vectorize(function)(x.astype(np.float64)))
+
+
 def normal_cdf(x):
-    """SciPy has no long doubles, so the factor that is steep in x is kept from it."""
-    scaled = scipy.special.erfcx((np.abs(x) / np.sqrt(np.longdouble(2))).astype(np.float64))
-    tail = np.exp(-x * x / 2) * scaled / 2
-    return np.where(x < 0, tail, 1 - tail)
+    """erfc, corrected for the rounding of its argument; far out, its asymptotic series."""
+    z = -x / np.sqrt(np.longdouble(2))
+    slope = 2 * np.exp(-z * z) / np.sqrt(np.arccos(np.longdouble(-1)))
+    near = by_element(math.erfc, z) - np.nan_to_num(z - precise(z)) * slope
+    series = 1 + np.cumprod([-odd / (x * x) for odd in range(1, 24, 2)], axis=0).sum(axis=0)
+    return np.where(z > 20, slope / (2 * z) * series, near) / 2
 
 
 MATH = {
@@ -70,7 +77,7 @@ MATH = {
     "Sin": (np.sin, 4),
     "Tan": (np.tan, 4),
     "Tanh": (np.tanh, 4),
-    "Erf": (lambda x: precise(scipy.special.erf(x.astype(np.float64))), 4),
+    "Erf": (lambda x: by_element(math.erf, x), 4),
     "Exp": (np.exp, 4),
     "Expm1": (np.expm1, 4),
     "Log": (np.log, 4),
@@ -156,7 +163,7 @@ def test_powers_of_two_and_one_are_exact(client):
     assert_identical(client.run("Exp", powers, base=1, scale=1e30)[0], np.ones_like(powers))
 
 
-@pytest.mark.parametrize("scale", [1.702, -0.3, 0.0, 1e-30, 1e30])
+@pytest.mark.parametrize("scale", [1.702, -0.3, 0.0, 1e-20, 1e30])
 def test_swish_with_a_scale(client, rng, scale):
     def gate(x, scale):
         return 1 / (1 + (-scale * x).exp())

@@ -12,4 +12,4 @@ target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR}
 target_include_directories(opserve_builtin_kernels SYSTEM PRIVATE ${OPSERVE_BLIS_INCLUDE_DIR})
 target_link_libraries(opserve_builtin_kernels PUBLIC
   opserve_op_api opserve_simd absl::function_ref absl::inlined_vector Eigen3::Eigen
-  PkgConfig::SLEEF ${OPSERVE_BLIS_LIBRARY})
+  hwy::hwy_contrib PkgConfig::SLEEF ${OPSERVE_BLIS_LIBRARY})

@@ -38,6 +38,21 @@ constexpr Encoding<uint32_t> kEncoding<float> = {0x7FFF'FFFF, 0x7F80'0000};
 template <>
 constexpr Encoding<uint64_t> kEncoding<double> = {0x7FFF'FFFF'FFFF'FFFF, 0x7FF0'0000'0000'0000};
 
+template <typename Index>
+uint32_t CountOccurrences(const CpuKernelContext& ctx, int64_t distinct) {
+  const int64_t total = ctx.Input(0)->NumElements();
+  const Index* idx = DataOf<Index>(ctx.Output(1));
+  Index* count = DataOf<Index>(ctx.Output(2));
+  std::fill_n(count, distinct, 0);
+  for (int64_t begin = 0; begin < total; begin += kBlockCost) {
+    if (CpuKernelUtils::IsCancelled(ctx)) return KERNEL_STATUS_INNER_ERROR;
+    const int64_t end = std::min(begin + kBlockCost, total);
+    for (int64_t i = begin; i < end; ++i) ++count[idx[i]];
+  }
+  ctx.Output(2)->GetTensorShape()->SetDimSizes({distinct});
+  return KERNEL_STATUS_OK;
+}
+
 template <typename Index, typename Bits>
 uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
   const int64_t total = ctx.Input(0)->NumElements();
@@ -61,10 +76,11 @@ uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
     }
   }
   ctx.Output(0)->GetTensorShape()->SetDimSizes({distinct});
+  if (ctx.GetOutputsSize() == 3) return CountOccurrences<Index>(ctx, distinct);
   return KERNEL_STATUS_OK;
 }
 
-class UniqueCustKernel final : public CpuKernel {
+class UniqueKernel final : public CpuKernel {
  public:
   uint32_t Compute(CpuKernelContext& ctx) override {
     return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
@@ -74,7 +90,9 @@ class UniqueCustKernel final : public CpuKernel {
   }
 };
 
-REGISTER_CPU_KERNEL("UniqueCust", UniqueCustKernel);
+REGISTER_CPU_KERNEL("Unique", UniqueKernel);
+REGISTER_CPU_KERNEL("UniqueWithCounts", UniqueKernel);
+REGISTER_CPU_KERNEL("UniqueCust", UniqueKernel);
 
 }  // namespace
 }  // namespace aicpu

@@ -1,0 +1,289 @@
+// These count first and write second, so that they allocate no more than the result.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "cpu_ops_kernel.h"
+#include "kernels/loops/axis_split.h"
+#include "kernels/loops/blocks.h"
+#include "kernels/loops/dtypes.h"
+#include "opserve/kernel_memory.h"
+
+namespace aicpu {
+namespace {
+
+// Sets flags[i] to 1 if element `first + i` is selected, and else to 0.
+using FlagReader = std::function<void(int64_t first, int64_t count, uint8_t* flags)>;
+
+// Gets the elements `first + offsets[i]`, which are the selected ones from number `position` on.
+using SelectionWriter =
+    std::function<void(int64_t position, int64_t first, std::span<const uint16_t> offsets)>;
+
+class Selection {
+ public:
+  Selection(const CpuKernelContext& ctx, int64_t total, FlagReader read_flags)
+      : ctx_(ctx),
+        total_(total),
+        block_size_(std::max(kBlockCost, (total / kMostBlocks / kChunk + 1) * kChunk)),
+        read_flags_(std::move(read_flags)),
+        starts_(total == 0 ? 1 : (total - 1) / block_size_ + 2) {}
+
+  uint32_t Count() {
+    const uint32_t status = ForEachSpan([&](int64_t block, int64_t begin, int64_t end) {
+      int64_t selected = 0;
+      ForEachChunk(begin, end, [&](int64_t /*first*/, int64_t count, const Flags& flags) {
+        selected += std::accumulate(flags.begin(), flags.begin() + count, uint16_t{0},
+                                    std::plus<uint16_t>());
+      });
+      starts_[block + 1] = selected;
+    });
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    return status;
+  }
+
+  // These two REQUIRE that Count has succeeded.
+  int64_t count() const { return starts_.back(); }
+
+  uint32_t Write(const SelectionWriter& write) const {
+    return ForEachSpan([&](int64_t block, int64_t begin, int64_t end) {
+      int64_t position = starts_[block];
+      if (position == starts_[block + 1]) return;
+      ForEachChunk(begin, end, [&](int64_t first, int64_t count, const Flags& flags) {
+        std::array<uint16_t, kChunk> offsets;
+        size_t found = 0;
+        for (int64_t i = 0; i < count; i += kWord) {
+          for (uint64_t bits = PackFlags(&flags[i]); bits != 0; bits &= bits - 1) {
+            offsets[found++] = static_cast<uint16_t>(i + std::countr_zero(bits));
+          }
+        }
+        write(position, first, {offsets.data(), found});
+        position += static_cast<int64_t>(found);
+      });
+    });
+  }
+
+ private:
+  static constexpr int64_t kWord = 64;
+  static constexpr int64_t kChunk = 4096;
+  static constexpr int64_t kMostBlocks = 1024;
+  using Flags = std::array<uint8_t, kChunk + kWord>;
+
+  // A bit for each of kWord flags. The product gathers eight bytes' low bits in its top byte.
+  static uint64_t PackFlags(const uint8_t* flags) {
+    uint64_t bits = 0;
+    for (int i = 0; i < kWord; i += 8) {
+      uint64_t eight = 0;
+      std::memcpy(&eight, flags + i, sizeof(eight));
+      bits |= (eight * 0x0102'0408'1020'4080 >> 56) << i;
+    }
+    return bits;
+  }
+
+  template <typename Work>
+  uint32_t ForEachSpan(const Work& work) const {
+    return ForEachBlock(ctx_, std::ssize(starts_) - 1, kBlockCost, [&](int64_t from, int64_t to) {
+      for (int64_t block = from; block < to; ++block) {
+        const int64_t begin = block * block_size_;
+        work(block, begin, begin + std::min(block_size_, total_ - begin));
+      }
+    });
+  }
+
+  template <typename Work>
+  void ForEachChunk(int64_t begin, int64_t end, const Work& work) const {
+    Flags flags;
+    for (int64_t first = begin; first < end;) {
+      // A broadcast can make one block far longer than any tensor.
+      if (block_size_ > kBlockCost && CpuKernelUtils::IsCancelled(ctx_)) return;
+      const int64_t count = std::min(kChunk, end - first);
+      read_flags_(first, count, flags.data());
+      std::fill_n(&flags[count], kWord, 0);
+      work(first, count, flags);
+      first += count;
+    }
+  }
+
+  const CpuKernelContext& ctx_;
+  const int64_t total_;
+  const int64_t block_size_;
+  const FlagReader read_flags_;
+  std::vector<int64_t> starts_;  // How many are selected before each block, and in all.
+};
+
+// Selects the elements, of kWords words each, that have any bit of `magnitude` set.
+template <typename Word, int kWords = 1>
+FlagReader AnyBitReader(const void* data, Word magnitude) {
+  return [data, magnitude](int64_t first, int64_t count, uint8_t* __restrict flags) {
+    const Word* words = static_cast<const Word*>(data) + first * kWords;
+    for (int64_t i = 0; i < count; ++i) {
+      flags[i] = ((words[i * kWords] | words[i * kWords + kWords - 1]) & magnitude) != 0;
+    }
+  };
+}
+
+FlagReader NonZeroReader(const Tensor& x) {
+  const void* data = x.GetData();
+  switch (x.GetDataType()) {
+    case DT_FLOAT16:
+    case DT_BF16:
+      return AnyBitReader<uint16_t>(data, INT16_MAX);
+    case DT_FLOAT:
+      return AnyBitReader<uint32_t>(data, INT32_MAX);
+    case DT_DOUBLE:
+      return AnyBitReader<uint64_t>(data, INT64_MAX);
+    case DT_COMPLEX64:
+      return AnyBitReader<uint32_t, 2>(data, INT32_MAX);
+    case DT_COMPLEX128:
+      return AnyBitReader<uint64_t, 2>(data, INT64_MAX);
+    case DT_INT16:
+    case DT_UINT16:
+      return AnyBitReader<uint16_t>(data, UINT16_MAX);
+    case DT_INT32:
+    case DT_UINT32:
+      return AnyBitReader<uint32_t>(data, UINT32_MAX);
+    case DT_INT64:
+    case DT_UINT64:
+      return AnyBitReader<uint64_t>(data, UINT64_MAX);
+    default:
+      return AnyBitReader<uint8_t>(data, UINT8_MAX);
+  }
+}
+
+// REQUIRES: dims is not empty.
+template <typename Index>
+SelectionWriter CoordinateWriter(const std::vector<int64_t>& dims, Index* y, int64_t element_stride,
+                                 int64_t axis_stride) {
+  return [=, &dims](int64_t position, int64_t first, std::span<const uint16_t> offsets) {
+    const int64_t rank = std::ssize(dims);
+    std::vector<int64_t> coordinates(rank);
+    int64_t previous = 0;
+    for (const uint16_t offset : offsets) {
+      // Stepping from the previous element divides only where an axis wraps around.
+      int64_t carry = first + offset - previous;
+      previous = first + offset;
+      Index* to = y + position++ * element_stride;
+      for (int64_t axis = rank - 1; axis >= 0; --axis) {
+        int64_t coordinate = coordinates[axis] + carry;
+        carry = 0;
+        if (coordinate >= dims[axis]) {
+          carry = coordinate / dims[axis];
+          coordinate %= dims[axis];
+        }
+        coordinates[axis] = coordinate;
+        to[axis * axis_stride] = static_cast<Index>(coordinate);
+      }
+    }
+  };
+}
+
+class NonZeroKernel final : public CpuKernel {
+ public:
+  uint32_t Compute(CpuKernelContext& ctx) override {
+    const Tensor& x = *ctx.Input(0);
+    Selection selection(ctx, x.NumElements(), NonZeroReader(x));
+    if (const uint32_t status = selection.Count()) return status;
+
+    const AttrValue* transpose = ctx.GetAttr("transpose");
+    const bool by_axis = transpose != nullptr && transpose->GetBool();
+    const std::vector<int64_t> dims = x.GetTensorShape()->GetDimSizes();
+    const int64_t rank = std::ssize(dims);
+    const int64_t count = selection.count();
+    void* y = opserve::AllocateOutput(ctx, 0, {by_axis ? rank : count, by_axis ? count : rank});
+    if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
+    if (rank == 0) return KERNEL_STATUS_OK;
+    return Dispatch(kIndexTypes, *ctx.Output(0), [&]<typename Index>() {
+      return selection.Write(
+          CoordinateWriter(dims, static_cast<Index*>(y), by_axis ? 1 : rank, by_axis ? count : 1));
+    });
+  }
+};
+
+// Where the elements of `shape` lie in a tensor of `dims` that is broadcast to it.
+StridedAxes AxesBroadcastTo(std::span<const int64_t> shape, std::span<const int64_t> dims,
+                            int64_t stride = 1) {
+  StridedAxes axes;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] != 1) axes.AddOuter(shape[axis], dims[axis] == 1 ? 0 : stride);
+    stride *= dims[axis];
+  }
+  return axes;
+}
+
+// Reads the mask in rows: the innermost axes, along which it is either whole or one value.
+FlagReader BroadcastMaskReader(const uint8_t* mask, std::span<const int64_t> shape,
+                               std::span<const int64_t> dims) {
+  size_t outer = shape.size();
+  int64_t row_size = 1;
+  while (outer > 0 && dims[outer - 1] == shape[outer - 1]) row_size *= shape[--outer];
+  const bool is_repeated = row_size == 1;
+  while (is_repeated && outer > 0 && dims[outer - 1] == 1) row_size *= shape[--outer];
+  const StridedAxes rows =
+      AxesBroadcastTo(shape.first(outer), dims.first(outer), is_repeated ? 1 : row_size);
+  return [=](int64_t first, int64_t count, uint8_t* __restrict flags) {
+    int64_t column = first % row_size;
+    for (int64_t row = first / row_size; count > 0; ++row, column = 0) {
+      const int64_t length = std::min(count, row_size - column);
+      const uint8_t* from = mask + rows.OffsetOf(row);
+      if (is_repeated) {
+        std::fill_n(flags, length, *from != 0);
+      } else {
+        for (int64_t i = 0; i < length; ++i) flags[i] = from[column + i] != 0;
+      }
+      flags += length;
+      count -= length;
+    }
+  };
+}
+
+template <size_t kSize>
+SelectionWriter ElementWriter(const std::byte* x, const StridedAxes& axes, std::byte* y) {
+  return [=, &axes](int64_t position, int64_t first, std::span<const uint16_t> offsets) {
+    for (const uint16_t offset : offsets) {
+      std::memcpy(y + position++ * kSize, x + axes.OffsetOf(first + offset) * kSize, kSize);
+    }
+  };
+}
+
+class MaskedSelectKernel final : public CpuKernel {
+ public:
+  uint32_t Compute(CpuKernelContext& ctx) override {
+    const Tensor* x = ctx.Input(0);
+    const Tensor* mask = ctx.Input(1);
+    if (x->NumElements() == 0 || mask->NumElements() == 0) {
+      return opserve::AllocateOutput(ctx, 0, {0}) == nullptr ? KERNEL_STATUS_INNER_ERROR
+                                                             : KERNEL_STATUS_OK;
+    }
+    std::vector<int64_t> x_dims = x->GetTensorShape()->GetDimSizes();
+    std::vector<int64_t> mask_dims = mask->GetTensorShape()->GetDimSizes();
+    std::vector<int64_t> shape(std::max(x_dims.size(), mask_dims.size()));
+    x_dims.insert(x_dims.begin(), shape.size() - x_dims.size(), 1);
+    mask_dims.insert(mask_dims.begin(), shape.size() - mask_dims.size(), 1);
+    for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(x_dims[i], mask_dims[i]);
+
+    const StridedAxes axes = AxesBroadcastTo(shape, x_dims);
+    Selection selection(ctx, axes.count(),
+                        BroadcastMaskReader(DataOf<uint8_t>(mask), shape, mask_dims));
+    if (const uint32_t status = selection.Count()) return status;
+    auto* y = static_cast<std::byte*>(opserve::AllocateOutput(ctx, 0, {selection.count()}));
+    if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
+
+    constexpr std::array kWriters = {ElementWriter<1>, ElementWriter<2>, ElementWriter<4>,
+                                     ElementWriter<8>, ElementWriter<16>};
+    const uint64_t size = x->GetDataSize() / x->NumElements();
+    return selection.Write(kWriters[std::countr_zero(size)](DataOf<std::byte>(x), axes, y));
+  }
+};
+
+REGISTER_CPU_KERNEL("Where", NonZeroKernel);
+REGISTER_CPU_KERNEL("NonZero", NonZeroKernel);
+REGISTER_CPU_KERNEL("MaskedSelect", MaskedSelectKernel);
+
+}  // namespace
+}  // namespace aicpu

@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include "graph/operator_reg.h"
+#include "proto_registry/ops/operand_rules.h"
+
+namespace ge {
+
+REG_OP(NonMaxSuppressionV3)
+    .INPUT(boxes, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .INPUT(scores, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .INPUT(max_output_size, TensorType::IndexNumberType())
+    .INPUT(iou_threshold, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .INPUT(score_threshold, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .OUTPUT(selected_indices, TensorType({DT_INT32}))
+    .OP_END_FACTORY_REG(NonMaxSuppressionV3);
+
+OPSERVE_OP_INFO(NonMaxSuppressionV3)
+    .Description(
+        "The indices of the best-scoring boxes that do not overlap a better one too much.\n"
+        "boxes is [n, 4], each y1, x1, y2, x2 along either diagonal, and scores is [n] of the same "
+        "dtype. Boxes with a score above score_threshold are taken from the highest score down, "
+        "the lower index first on a tie, up to max_output_size. One is dropped if its intersection "
+        "over union with a box already taken is above iou_threshold, which is in [0, 1]. A NaN "
+        "score is never taken. A box with no area, or a coordinate that is not finite, overlaps "
+        "nothing. The arithmetic and the thresholds are float32, or float64 for such boxes. Only "
+        "the sorting uses several threads.")
+    .Set("subTypeOfInferShape", "3")
+    .WritesEveryByte()
+    .CostPerElement(64);
+
+IMPLEMT_INFERFUNC(NonMaxSuppressionV3, InferNonMaxSuppressionV3) {
+  if (!HaveOneDType(op, "boxes", "scores")) return GRAPH_FAILED;
+  for (const char* input : {"max_output_size", "iou_threshold", "score_threshold"}) {
+    if (!MayBeOneValue(op, input)) return GRAPH_FAILED;
+  }
+  const auto boxes = MatchDims(op, "boxes", {{0, INT32_MAX}, {4, 4}}, "[n,4], with n below 2^31");
+  if (!boxes) return GRAPH_FAILED;
+  const std::string wanted =
+      ShapeToString(DescWithin({boxes->front()}, DT_FLOAT)) + ", one score for each box";
+  const auto scores = MatchDims(op, "scores", {boxes->front()}, wanted.c_str());
+  if (!scores) return GRAPH_FAILED;
+
+  int64_t most = scores->front().max;
+  if (const auto limit = ReadIntegers(op, "max_output_size")) {
+    if (limit->front() < 0) {
+      OP_LOGE("", "max_output_size is %d; use 0 or more", limit->front());
+      return GRAPH_FAILED;
+    }
+    most = std::min(most, limit->front());
+  }
+  return op.update_output_desc_selected_indices(DescOfDynamicVector({0, most}, DT_INT32));
+}
+
+INFER_FUNC_REG(NonMaxSuppressionV3, InferNonMaxSuppressionV3);
+
+}  // namespace ge

@@ -1,0 +1,65 @@
+// Products of matrices in memory: by BLIS, or by loops of our own where its set-up would dominate.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+
+#include "cpu_context.h"
+
+namespace aicpu {
+
+// One of the strides, which are in elements, is 1.
+template <typename T>
+struct MatrixView {
+  T* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  static MatrixView ByRows(T* data, int64_t rows, int64_t columns) {
+    return {data, rows, columns, columns, 1};
+  }
+
+  T& operator()(int64_t row, int64_t column) const {
+    return data[row * row_stride + column * column_stride];
+  }
+  MatrixView Transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  MatrixView Rows(int64_t first, int64_t count) const {
+    return {data + first * row_stride, count, columns, row_stride, column_stride};
+  }
+  MatrixView Columns(int64_t first, int64_t count) const {
+    return {data + first * column_stride, rows, count, row_stride, column_stride};
+  }
+};
+
+// Unlike the * of std::complex, this makes no call to recover infinities, and so vectorizes.
+template <typename T>
+T PlainProduct(T a, T b) {
+  return a * b;
+}
+
+template <typename T>
+std::complex<T> PlainProduct(std::complex<T> a, std::complex<T> b) {
+  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+}
+
+// c = a b, on this thread. T is float, double, a complex of those, uint32_t or uint64_t.
+// REQUIRES: no dim is 0, and c overlaps neither a nor b.
+template <typename T>
+void SetToProduct(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixView<T>& c);
+
+// c -= a b, on the pool. Returns false if the call was cancelled. Otherwise as above, but not for
+// integers.
+template <typename T>
+bool SubtractProduct(const CpuKernelContext& ctx, const MatrixView<T>& a, const MatrixView<T>& b,
+                     const MatrixView<T>& c);
+
+// The size, a multiple of 16, that cuts `length` most evenly into tiles of at most `most`.
+// REQUIRES: length > 0, and `most` is a multiple of 16.
+constexpr int64_t EvenTileSize(int64_t length, int64_t most) {
+  const int64_t tiles = (length - 1) / most + 1;
+  return ((length - 1) / tiles / 16 + 1) * 16;
+}
+
+}  // namespace aicpu

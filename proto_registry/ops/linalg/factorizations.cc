@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "graph/operator_reg.h"
+#include "proto_registry/ops/operand_rules.h"
+
+namespace ge {
+
+REG_OP(MatrixDeterminant)
+    .INPUT(x, TensorType::UnaryDataType())
+    .OUTPUT(y, TensorType::UnaryDataType())
+    .OP_END_FACTORY_REG(MatrixDeterminant);
+
+OPSERVE_OP_INFO(MatrixDeterminant)
+    .Description(
+        "The determinant of each square matrix in a batch.\n"
+        "x is [..., n, n] and y is [...]. It uses LU decomposition with partial pivoting; a "
+        "well-conditioned matrix stays within 4n ULP. If an element is above 2^24, or a whole row "
+        "or column below 2^-24, rows and columns are first scaled by powers of two. An element "
+        "that is smaller than others in both its row and its column by more than the dtype's range "
+        "can still be lost. The determinant of a 0 by 0 matrix is 1.")
+    .WritesEveryByte()
+    .CostPerElement(64);
+
+REG_OP(MatrixInverse)
+    .INPUT(x, TensorType::UnaryDataType())
+    .OUTPUT(y, TensorType::UnaryDataType())
+    .ATTR(adjoint, Bool, false)
+    .OP_END_FACTORY_REG(MatrixInverse);
+
+OPSERVE_OP_INFO(MatrixInverse)
+    .Description(
+        "The inverse of each square matrix in a batch.\n"
+        "x and y are [..., n, n]; adjoint inverts the conjugate transposes. It solves for the "
+        "identity as MatrixSolve does, with the same error and the same refusal of a singular "
+        "matrix.")
+    .WritesEveryByte()
+    .CostPerElement(64);
+
+REG_OP(MatrixSolve)
+    .INPUT(matrix, TensorType::UnaryDataType())
+    .INPUT(rhs, TensorType::UnaryDataType())
+    .OUTPUT(y, TensorType::UnaryDataType())
+    .ATTR(adjoint, Bool, false)
+    .OP_END_FACTORY_REG(MatrixSolve);
+
+OPSERVE_OP_INFO(MatrixSolve)
+    .Description(
+        "The y for which matrix times y is rhs, for each system in a batch.\n"
+        "matrix is [..., n, n], and rhs and y are [..., n, k] with the same batch dims; adjoint "
+        "uses the conjugate transposes. It uses LU decomposition with partial pivoting, so the "
+        "error is about n epsilon times the condition number, relative to y's largest element. A "
+        "pivot of exactly 0 is refused as singular, naming the first such matrix, unless y is "
+        "empty. A nearly singular matrix gives huge values, and one with a NaN gives NaNs.")
+    .WritesEveryByte()
+    .CostPerElement(64);
+
+REG_OP(Cholesky)
+    .INPUT(x, TensorType::UnaryDataType())
+    .OUTPUT(y, TensorType::UnaryDataType())
+    .OP_END_FACTORY_REG(Cholesky);
+
+OPSERVE_OP_INFO(Cholesky)
+    .Description(
+        "The lower Cholesky factor of each positive definite matrix in a batch.\n"
+        "x and y are [..., n, n], and y times its conjugate transpose is x, to about n epsilon of "
+        "x's largest element. Only the lower triangle of x, and the real part of its diagonal, "
+        "count. The first matrix that is not positive definite, or has a NaN there, is named and "
+        "refused.")
+    .WritesEveryByte()
+    .CostPerElement(64);
+
+// The dims of an input of square matrices. For an unknown rank, only the last two.
+static std::optional<std::vector<Bounds>> SquareMatrixDims(const TensorDesc& desc,
+                                                           const char* input) {
+  if (HasUnknownRank(desc)) return std::vector<Bounds>(2);
+  std::vector<Bounds> dims = DimBounds(desc);
+  const size_t rank = dims.size();
+  const auto order = rank < 2 ? std::nullopt : Intersect(dims[rank - 2], dims[rank - 1]);
+  if (!order) {
+    OP_LOGE("", "%s is %s; use square matrices, of shape [..., n, n]", input, ShapeToString(desc));
+    return std::nullopt;
+  }
+  dims[rank - 2] = dims[rank - 1] = *order;
+  return dims;
+}
+
+static graphStatus InferFromSquareMatrices(Operator& op, size_t dropped_dims) {
+  const TensorDesc x = op.GetInputDescByName("x");
+  if (HasUnknownRank(x)) return op.UpdateOutputDesc("y", DescOfUnknownRank(x.GetDataType()));
+  auto dims = SquareMatrixDims(x, "x");
+  if (!dims) return GRAPH_FAILED;
+  dims->resize(dims->size() - dropped_dims);
+  return op.UpdateOutputDesc("y", DescWithin(*dims, x.GetDataType()));
+}
+
+IMPLEMT_COMMON_INFERFUNC(InferNumberPerMatrix) { return InferFromSquareMatrices(op, 2); }
+IMPLEMT_COMMON_INFERFUNC(InferMatrixPerMatrix) { return InferFromSquareMatrices(op, 0); }
+
+IMPLEMT_INFERFUNC(MatrixSolve, InferMatrixSolve) {
+  if (!HaveOneDType(op, "matrix", "rhs")) return GRAPH_FAILED;
+  const TensorDesc matrix = op.get_input_desc_matrix();
+  const TensorDesc rhs = op.get_input_desc_rhs();
+  auto pattern = SquareMatrixDims(matrix, "matrix");
+  if (!pattern) return GRAPH_FAILED;
+  if (HasUnknownRank(matrix)) {
+    if (HasUnknownRank(rhs)) return op.update_output_desc_y(rhs);
+    pattern->resize(std::max<size_t>(rhs.GetShape().GetDimNum(), 2));
+  }
+  pattern->back() = {};
+  const std::string wanted = ShapeToString(DescWithin(*pattern, DT_FLOAT)) +
+                             ", with the batch dims and rows of matrix " + ShapeToString(matrix);
+  const auto dims = MatchDims(op, "rhs", *pattern, wanted.c_str());
+  if (!dims) return GRAPH_FAILED;
+  return op.update_output_desc_y(DescWithin(*dims, rhs.GetDataType()));
+}
+
+COMMON_INFER_FUNC_REG(MatrixDeterminant, InferNumberPerMatrix);
+COMMON_INFER_FUNC_REG(MatrixInverse, InferMatrixPerMatrix);
+COMMON_INFER_FUNC_REG(Cholesky, InferMatrixPerMatrix);
+INFER_FUNC_REG(MatrixSolve, InferMatrixSolve);
+
+}  // namespace ge

@@ -35,8 +35,51 @@ Calls SoftmaxCalls(DType dtype, Random& random) {
   return calls;
 }
 
+// SoftmaxV2 tries the loops that the two share. No group is so small that a result nears 0.
+Calls LogSoftmaxCalls(DType dtype, Random& random) {
+  std::vector<std::pair<Dims, Axes>> cases = {{{}, {}},       {{2, 0}, {1}},   {{3, 4}, {-1}},
+                                              {{3, 65}, {1}}, {{5, 513}, {0}}, {{3, 5, 7}, {0, 2}}};
+  if (dtype == DType::kFloat) cases.push_back({{300, 70}, {1}});
+  Calls calls;
+  for (const auto& [shape, axes] : cases) {
+    calls.push_back(CallOf({RandomTensor(dtype, shape, 0.5, random)}, {{"axes", axes}}));
+  }
+  return calls;
+}
+
+// Values in [offset - 1, offset + 1].
+Tensor AroundOffset(DType dtype, const Dims& shape, long double offset, Random& random) {
+  std::vector<Number> values = NumbersOf(RandomTensor(dtype, shape, 1, random));
+  for (Number& value : values) value += offset;
+  return TensorOf(dtype, shape, values);
+}
+
+// The offsets keep the results away from 0, where an error in ULP means nothing.
+Calls LayerNormCalls(DType dtype, Random& random) {
+  struct Case {
+    Dims shape;
+    int64_t norm_axis;
+    int64_t params_axis;
+  };
+  std::vector<Case> cases = {{{1}, 0, 0},       {{0, 3}, 1, 1},   {{3, 0}, 1, 1},
+                             {{3, 63}, -1, 1},  {{2, 129}, 1, 0}, {{3, 5, 7}, 1, 2},
+                             {{3, 5, 7}, 2, 1}, {{1, 4097}, 1, 1}};
+  if (dtype == DType::kFloat) cases.insert(cases.end(), {{{300, 70}, 1, 1}, {{66, 1000}, 0, 1}});
+  Calls calls;
+  for (const auto& [shape, norm_axis, params_axis] : cases) {
+    const Dims params(shape.begin() + params_axis, shape.end());
+    calls.push_back(
+        CallOf({AroundOffset(dtype, shape, 3, random), AroundOffset(dtype, params, 0, random),
+                AroundOffset(dtype, params, 8, random)},
+               {{"begin_norm_axis", norm_axis}, {"begin_params_axis", params_axis}}));
+  }
+  return calls;
+}
+
 const bool kAdded = AddSweepPlans({
     {.op_type = "SoftmaxV2", .make_calls = SoftmaxCalls, .reference = ReferenceSoftmax},
+    {.op_type = "LogSoftmaxV2", .make_calls = LogSoftmaxCalls, .ulps_between_targets = 8},
+    {.op_type = "LayerNorm", .make_calls = LayerNormCalls, .ulps_between_targets = 16},
 });
 
 }  // namespace

@@ -1,4 +1,5 @@
-// y = exp(x - max) / sum(exp(x - max)), in three passes: the maximum, the sum, the quotient.
+// y = exp(x - max) / sum(exp(x - max)), in three passes: the maximum, the sum, the quotient. Its
+// logarithm differs only in the last pass, which gives (x - max) - log(sum).
 //
 // A NaN, a +inf or nothing but -inf makes some x - max NaN, and so the sum and every result. The
 // maximum therefore need not take care of NaN.
@@ -12,7 +13,7 @@
 #include "kernels/loops/simd_kernel.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/ops/nn/softmax_v2.cc"
+#define HWY_TARGET_INCLUDE "kernels/ops/nn/softmax.cc"
 #include <hwy/foreach_target.h>
 
 #include <hwy/contrib/math/math-inl.h>
@@ -31,6 +32,13 @@ HWY_INLINE V ExpOfNonPositive(D d, V x) {
   return hn::IfThenElse(is_in_range, power, hn::IfThenElseZero(hn::IsNaN(x), x));
 }
 
+// log(x) for x >= 1 or NaN.
+template <class D, class V>
+HWY_NOINLINE V LogOfSum(D d, V x) {
+  const auto is_nan = hn::IsNaN(x);
+  return hn::IfThenElse(is_nan, x, hn::Log(d, hn::IfThenElse(is_nan, hn::Set(d, 1), x)));
+}
+
 // A step of Kahan's summation, whose error does not grow with the number of terms. `excess` starts
 // at zero, and carries what rounding has added to `sum`.
 template <class V>
@@ -44,8 +52,8 @@ HWY_INLINE void AddCompensated(V term, V& sum, V& excess) {
 template <typename In, typename Out>
 class Softmax {
  public:
-  static uint32_t Compute(const CpuKernelContext& ctx, const AxisSplit& split) {
-    const Softmax softmax = {DataOf<In>(ctx.Input(0)), DataOf<Out>(ctx.Output(0)), split};
+  static uint32_t Compute(const CpuKernelContext& ctx, const AxisSplit& split, bool is_log) {
+    const Softmax softmax = {DataOf<In>(ctx.Input(0)), DataOf<Out>(ctx.Output(0)), split, is_log};
     // Where rows are kept, each strip of columns is work of its own.
     const int64_t width = split.is_row_reduced ? split.row_size : kStripWidth;
     const int64_t strips = CeilDiv(split.row_size, width);
@@ -67,10 +75,16 @@ class Softmax {
   // The output holds the exponentials between passes, unless that would round them.
   static constexpr bool kKeepsPowers = !NarrowFloat<Out>;
 
-  Softmax(const In* x, Out* y, const AxisSplit& split) : x_(x), y_(y), split_(split) {}
+  Softmax(const In* x, Out* y, const AxisSplit& split, bool is_log)
+      : x_(x), y_(y), split_(split), is_log_(is_log) {}
 
   static HWY_INLINE V MinusInfinity() {
     return hn::Set(d, -std::numeric_limits<Wide<In>>::infinity());
+  }
+
+  // What Finish needs to know of the sum.
+  HWY_INLINE V ScaleFor(V sum) const {
+    return is_log_ ? LogOfSum(d, sum) : hn::Div(hn::Set(d, 1), sum);
   }
 
   // These three work on one vector at `offset`, of which at most `count` elements exist.
@@ -80,21 +94,30 @@ class Softmax {
 
   HWY_INLINE V Exponentiate(int64_t offset, int64_t count, V max) const {
     const V power = ExpOfNonPositive(d, hn::Sub(Load(offset, count), max));
-    if constexpr (kKeepsPowers) StoreUpTo(count, power, d, y_ + offset);
+    if (kKeepsPowers && !is_log_) StoreUpTo(count, power, d, y_ + offset);
     return power;
   }
 
   HWY_INLINE void Finish(int64_t offset, int64_t count, V max, V scale) const {
-    const V power = kKeepsPowers ? LoadUpTo(count, d, y_ + offset, hn::Zero(d))
-                                 : Exponentiate(offset, count, max);
-    StoreUpTo(count, hn::Mul(power, scale), d, y_ + offset);
+    V result;
+    if (kKeepsPowers && !is_log_) {
+      result = hn::Mul(LoadUpTo(count, d, y_ + offset, hn::Zero(d)), scale);
+    } else {
+      const V shifted = hn::Sub(Load(offset, count), max);
+      result = kKeepsPowers || is_log_ ? hn::Sub(shifted, scale)
+                                       : hn::Mul(ExpOfNonPositive(d, shifted), scale);
+    }
+    StoreUpTo(count, result, d, y_ + offset);
   }
 
   // Normalizes a group that fits in one vector, without a trip through memory between the passes.
   void NormalizeVector(int64_t origin) const {
     const V x = Load(origin, split_.row_size);
-    const V power = ExpOfNonPositive(d, hn::Sub(x, hn::MaxOfLanes(d, x)));
-    StoreUpTo(split_.row_size, hn::Div(power, hn::SumOfLanes(d, power)), d, y_ + origin);
+    const V shifted = hn::Sub(x, hn::MaxOfLanes(d, x));
+    const V power = ExpOfNonPositive(d, shifted);
+    const V sum = hn::SumOfLanes(d, power);
+    const V result = is_log_ ? hn::Sub(shifted, LogOfSum(d, sum)) : hn::Div(power, sum);
+    StoreUpTo(split_.row_size, result, d, y_ + origin);
   }
 
   // Normalizes the rows from `origin` as one group.
@@ -122,7 +145,7 @@ class Softmax {
       }
     }
 
-    const V scale = hn::Div(hn::Set(d, 1), hn::SumOfLanes(d, sum));
+    const V scale = ScaleFor(hn::SumOfLanes(d, sum));
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t i = 0; i < size; i += kStep) Finish(start + i, size - i, max, scale);
@@ -157,7 +180,7 @@ class Softmax {
       }
     }
 
-    for (int64_t v = 0; v < vectors; ++v) scale[v] = hn::Div(hn::Set(d, 1), sum[v]);
+    for (int64_t v = 0; v < vectors; ++v) scale[v] = ScaleFor(sum[v]);
     for (int64_t row = 0; row < rows.count(); ++row) {
       const int64_t start = origin + rows.OffsetOf(row);
       for (int64_t v = 0; v < vectors; ++v) {
@@ -184,17 +207,27 @@ class Softmax {
   const In* x_;
   Out* y_;
   const AxisSplit& split_;
+  bool is_log_;
 };
 
-}  // namespace
-
-uint32_t ComputeSoftmaxV2(CpuKernelContext& ctx) {
+uint32_t SoftmaxOrItsLog(const CpuKernelContext& ctx, bool is_log) {
   const Tensor& x = *ctx.Input(0);
   if (x.NumElements() == 0) return KERNEL_STATUS_OK;
   const AxisSplit split =
       SplitAxes(x.GetTensorShape()->GetDimSizes(), ctx.GetAttr("axes")->GetListInt());
-  if (ctx.GetAttr("half_to_float")->GetBool()) return Softmax<Float16, float>::Compute(ctx, split);
-  return Dispatch(kFloatTypes, x, [&]<typename T>() { return Softmax<T, T>::Compute(ctx, split); });
+  if (ctx.Output(0)->GetDataType() != x.GetDataType()) {
+    return Softmax<Float16, float>::Compute(ctx, split, is_log);
+  }
+  return Dispatch(kFloatTypes, x,
+                  [&]<typename T>() { return Softmax<T, T>::Compute(ctx, split, is_log); });
+}
+
+}  // namespace
+
+uint32_t ComputeSoftmaxV2(CpuKernelContext& ctx) { return SoftmaxOrItsLog(ctx, /*is_log=*/false); }
+
+uint32_t ComputeLogSoftmaxV2(CpuKernelContext& ctx) {
+  return SoftmaxOrItsLog(ctx, /*is_log=*/true);
 }
 
 }  // namespace aicpu::HWY_NAMESPACE
@@ -203,5 +236,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace aicpu {
 REGISTER_SIMD_KERNEL("SoftmaxV2", ComputeSoftmaxV2);
+REGISTER_SIMD_KERNEL("LogSoftmaxV2", ComputeLogSoftmaxV2);
 }  // namespace aicpu
 #endif

@@ -14,7 +14,8 @@ OPSERVE_OP_INFO(SoftmaxV2)
     .Description(
         "exp(x), scaled to sum to 1 over the given axes.\n"
         "Several axes are normalized jointly. A group that holds NaN, +inf or nothing but -inf "
-        "gives NaN throughout. With half_to_float, a float16 input gives a float32 output.")
+        "gives NaN throughout. With half_to_float, a float16 input gives a float32 output. "
+        "The error is within 8 + (max x - min x) ULP.")
     .WritesEveryByte()
     .CostPerElement(4);
 
@@ -38,5 +39,32 @@ IMPLEMT_INFERFUNC(SoftmaxV2, InferSoftmaxV2) {
 
 VERIFY_FUNC_REG(SoftmaxV2, VerifySoftmaxV2);
 INFER_FUNC_REG(SoftmaxV2, InferSoftmaxV2);
+
+static graphStatus InferLogSoftmaxV2(Operator& op) {
+  const TensorDesc logits = op.GetInputDesc("logits");
+  std::vector<int64_t> axes;
+  op.GetAttr("axes", axes);
+  const auto rank = static_cast<int64_t>(logits.GetShape().GetDimNum());
+  if (!HasUnknownRank(logits) && CheckAxes("attribute \"axes\"", axes, rank) != GRAPH_SUCCESS)
+    return GRAPH_FAILED;
+  return op.UpdateOutputDesc("logsoftmax", logits);
+}
+
+REG_OP(LogSoftmaxV2)
+    .INPUT(logits, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .OUTPUT(logsoftmax, TensorType({DT_FLOAT16, DT_BF16, DT_FLOAT, DT_DOUBLE}))
+    .ATTR(axes, ListInt, {-1})
+    .OP_END_FACTORY_REG(LogSoftmaxV2);
+
+OPSERVE_OP_INFO(LogSoftmaxV2)
+    .Description(
+        "The logarithm of SoftmaxV2, without its underflow.\n"
+        "Several axes are normalized jointly. A group that holds NaN, +inf or nothing but -inf "
+        "gives NaN throughout. The error is within 8 ULP of the result, or of 1 if that is "
+        "larger.")
+    .WritesEveryByte()
+    .CostPerElement(4);
+
+COMMON_INFER_FUNC_REG(LogSoftmaxV2, InferLogSoftmaxV2);
 
 }  // namespace ge

@@ -1,0 +1,220 @@
+#include "kernels/loops/reduction_loops.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/loops/reduction_loops.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/loops/combiners-inl.h"
+#include "kernels/loops/vector_io-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+namespace {
+
+// A running sum restarts from zero after this many terms, so that few roundings pile up in it.
+constexpr int64_t kScanRun = 32;
+
+template <typename T, class Combine>
+void FoldRowGroups(const RowGroups x, int64_t rest, void* folded) {
+  static_assert(kLanes<T> * sizeof(T) <= kVectorOverrun);
+  const WideTag<T> d;
+  const int64_t whole_rows = x.rows * x.row_stride;
+  for (int64_t group = 0; group < x.groups; ++group) {
+    for (int64_t column = 0; column < x.width; column += kLanes<T>) {
+      const T* top = static_cast<const T*>(x.data) + group * (whole_rows + rest) + column;
+      auto result = hn::LoadU(d, top);
+      for (int64_t at = x.row_stride; at < whole_rows; at += x.row_stride) {
+        result = Combine()(d, result, hn::LoadU(d, top + at));
+      }
+      if (column < rest) {
+        result = hn::IfThenElse(hn::FirstN(d, std::min(rest - column, kLanes<T>)),
+                                Combine()(d, result, hn::LoadU(d, top + whole_rows)), result);
+      }
+      hn::StoreU(result, d, static_cast<T*>(folded) + group * x.width + column);
+    }
+  }
+}
+
+template <class V>
+HWY_INLINE auto MatchesExtreme(V x, V extreme) {
+  if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
+    return hn::Or(hn::Eq(x, extreme), hn::IsNaN(x));
+  } else {
+    return hn::Eq(x, extreme);
+  }
+}
+
+template <typename T>
+int64_t FindExtreme(const void* x, const void* extreme) {
+  const WideTag<T> d;
+  const auto wanted = hn::Set(d, *static_cast<const T*>(extreme));
+  for (int64_t i = 0;; i += kLanes<T>) {
+    const auto matches = MatchesExtreme(hn::LoadU(d, static_cast<const T*>(x) + i), wanted);
+    if (!hn::AllFalse(d, matches)) return i + hn::FindFirstTrue(d, matches);
+  }
+}
+
+template <typename T>
+void MarkExtremes(const RowGroups x, const void* extremes, int64_t first_row, void* marks) {
+  using Mark = hwy::MakeUnsigned<T>;
+  const WideTag<T> d;
+  const WideTag<Mark> du;
+  for (int64_t group = 0; group < x.groups; ++group) {
+    for (int64_t column = 0; column < x.width; column += kLanes<T>) {
+      const T* top = static_cast<const T*>(x.data) + group * x.rows * x.row_stride + column;
+      const int64_t result = group * x.width + column;
+      const auto wanted = hn::LoadU(d, static_cast<const T*>(extremes) + result);
+      auto mark = hn::LoadU(du, static_cast<Mark*>(marks) + result);
+      for (int64_t row = x.rows - 1; row >= 0; --row) {
+        const auto matches = MatchesExtreme(hn::LoadU(d, top + row * x.row_stride), wanted);
+        mark = hn::IfThenElse(hn::RebindMask(du, matches),
+                              hn::Set(du, static_cast<Mark>(first_row + row)), mark);
+      }
+      hn::StoreU(mark, du, static_cast<Mark*>(marks) + result);
+    }
+  }
+}
+
+// Moves lanes up by `distance`, or down if that is negative, and brings in zeros.
+template <class D>
+HWY_INLINE hn::Vec<D> SlideLanes(D d, hn::Vec<D> v, int distance) {
+  const hn::RebindToSigned<D> di;
+  const auto source = hn::Sub(hn::Iota(di, 0), hn::Set(di, distance));
+  const auto wrapped = hn::And(source, hn::Set(di, kLanes<hn::TFromD<D>> - 1));
+  return hn::IfThenElseZero(hn::RebindMask(d, hn::Eq(source, wrapped)),
+                            hn::TableLookupLanes(v, hn::IndicesFromVec(d, wrapped)));
+}
+
+// Scans consecutive elements, each vector in as many steps as it takes to double up to its length.
+template <typename T>
+HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry, T* y) {
+  const WideTag<T> d;
+  const hn::RebindToSigned<WideTag<T>> di;
+  const int direction = order.is_reversed ? -1 : 1;
+  const auto last = hn::IndicesFromVec(d, hn::Set(di, order.is_reversed ? 0 : kLanes<T> - 1));
+  const int64_t vectors = (count + kLanes<T> - 1) / kLanes<T>;
+  auto base = hn::Set(d, carry);
+  for (int64_t run = 0; run < vectors; run += kScanRun) {
+    auto before = hn::Zero(d);
+    for (int64_t step = run; step < std::min(run + kScanRun, vectors); ++step) {
+      const int64_t i = (order.is_reversed ? vectors - 1 - step : step) * kLanes<T>;
+      auto sums = hn::LoadU(d, x + i);
+      if (count - i < kLanes<T>) sums = hn::IfThenElseZero(hn::FirstN(d, count - i), sums);
+      for (int distance = 1; distance < kLanes<T>; distance *= 2) {
+        sums = hn::Add(sums, SlideLanes(d, sums, distance * direction));
+      }
+      const auto own = order.is_exclusive ? SlideLanes(d, sums, direction) : sums;
+      StoreUpTo(count - i, hn::Add(base, hn::Add(before, own)), d, y + i);
+      before = hn::Add(before, hn::TableLookupLanes(sums, last));
+    }
+    base = hn::Add(base, before);
+  }
+  return hn::GetLane(base);
+}
+
+// Scans the columns that one vector holds, of which at most `width` exist.
+template <typename T>
+HWY_INLINE void ScanDownLanes(const T* x, const RowGroups& shape, int64_t width, ScanOrder order,
+                              T* carries, T* y, int64_t y_stride) {
+  const WideTag<T> d;
+  auto base = hn::LoadU(d, carries);
+  for (int64_t run = 0; run < shape.rows; run += kScanRun) {
+    auto before = hn::Zero(d);
+    for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
+      const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
+      const auto after = hn::Add(before, hn::LoadU(d, x + row * shape.row_stride));
+      StoreUpTo(width, hn::Add(base, order.is_exclusive ? before : after), d, y + row * y_stride);
+      before = after;
+    }
+    base = hn::Add(base, before);
+  }
+  StoreUpTo(width, base, d, carries);
+}
+
+// The same for a single column.
+template <typename T>
+HWY_INLINE void ScanDownElements(const T* x, const RowGroups& shape, ScanOrder order, T& carry,
+                                 T* y, int64_t y_stride) {
+  T base = carry;
+  for (int64_t run = 0; run < shape.rows; run += kScanRun) {
+    T before = 0;
+    for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
+      const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
+      const T after = before + x[row * shape.row_stride];
+      y[row * y_stride] = base + (order.is_exclusive ? before : after);
+      before = after;
+    }
+    base += before;
+  }
+  carry = base;
+}
+
+template <typename T>
+void ScanRowGroups(const RowGroups x, ScanOrder order, void* carries, void* y, int64_t y_stride) {
+  for (int64_t group = 0; group < x.groups; ++group) {
+    const T* from = static_cast<const T*>(x.data) + group * x.rows * x.row_stride;
+    T* carry = static_cast<T*>(carries) + group * x.width;
+    T* to = static_cast<T*>(y) + group * x.rows * y_stride;
+    if (x.row_stride == 1 && y_stride == 1 && x.rows >= kScanRun) {
+      *carry = ScanAlongLanes(from, x.rows, order, *carry, to);
+    } else if (x.width < kLanes<T>) {  // Storing part of a vector is slow.
+      for (int64_t column = 0; column < x.width; ++column) {
+        ScanDownElements(from + column, x, order, carry[column], to + column, y_stride);
+      }
+    } else {
+      for (int64_t column = 0; column < x.width; column += kLanes<T>) {
+        ScanDownLanes(from + column, x, x.width - column, order, carry + column, to + column,
+                      y_stride);
+      }
+    }
+  }
+}
+
+template <typename T>
+ReductionLoops ReductionLoopsOf(Reduction reduction) {
+  // Only order depends on the sign.
+  using Bits = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;
+  if constexpr (sizeof(T) >= sizeof(uint32_t)) {
+    if (reduction == Reduction::kProduct) return {.fold = FoldRowGroups<Bits, ProductOfTwo>};
+    if (reduction == Reduction::kSum || reduction == Reduction::kMean) {
+      return {.fold = FoldRowGroups<Bits, SumOfTwo>, .scan = ScanRowGroups<Bits>};
+    }
+  }
+  return {.fold = reduction == Reduction::kMax ? FoldRowGroups<T, LargerOfTwo>
+                                               : FoldRowGroups<T, SmallerOfTwo>,
+          .find = FindExtreme<Bits>,
+          .mark = MarkExtremes<Bits>};
+}
+
+template <typename... Ts>
+ReductionLoops ReductionLoopsAmong(Types<Ts...> /*types*/, Reduction reduction, DataType dtype) {
+  ReductionLoops loops;
+  ((loops = dtype == DataTypeOf<Ts>() ? ReductionLoopsOf<Ts>(reduction) : loops), ...);
+  return loops;
+}
+
+}  // namespace
+
+ReductionLoops TargetReductionLoops(Reduction reduction, DataType dtype) {
+  return ReductionLoopsAmong(Types<float, double>() | kSignedTypes | kUnsignedTypes, reduction,
+                             dtype);
+}
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace aicpu {
+
+HWY_EXPORT(TargetReductionLoops);
+
+ReductionLoops ReductionLoopsFor(Reduction reduction, DataType dtype) {
+  return HWY_DYNAMIC_DISPATCH(TargetReductionLoops)(reduction, dtype);
+}
+
+}  // namespace aicpu
+#endif

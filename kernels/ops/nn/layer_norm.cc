@@ -1,0 +1,258 @@
+// Each row is measured in segments: first a rough mean, the pivot, then the sums of x - pivot and
+// of its square. These are small however large the mean is, so nothing cancels, and the mean is
+// subtracted in two parts, so its rounding does not reach y.
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "cpu_ops_kernel.h"
+#include "kernels/loops/blocks.h"
+#include "kernels/loops/convert.h"
+#include "opserve/kernel_memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ops/nn/layer_norm.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/loops/vector_io-inl.h"
+
+#ifndef OPSERVE_LAYER_NORM_TYPES
+#define OPSERVE_LAYER_NORM_TYPES
+namespace aicpu {
+
+struct RowMoments {
+  double pivot;
+  double rest;  // The mean, less the pivot.
+  double variance;
+};
+
+struct LayerNormArrays {
+  const void* x;
+  const void* gamma;
+  const void* beta;
+  void* y;
+  int64_t param_count;
+  double epsilon;
+};
+
+// Offsets count elements of x.
+struct LayerNormLoops {
+  RowMoments (*measure)(const void* x, int64_t offset, int64_t count);
+  void (*normalize)(const LayerNormArrays& arrays, int64_t offset, int64_t count,
+                    const RowMoments& moments);
+  void (*store)(double value, void* array, int64_t index);
+};
+
+}  // namespace aicpu
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+namespace {
+
+template <typename T>
+RowMoments MeasureSegment(const void* data, int64_t offset, int64_t count) {
+  // Short sums gather few roundings, and the processor overlaps them.
+  constexpr int64_t kRun = 16 * kLanes<T>;
+  const WideTag<T> d;
+  const T* x = static_cast<const T*>(data) + offset;
+  const double share = 1 / static_cast<double>(count);
+
+  // Measured from the first element, a constant row's pivot is exact.
+  const auto first = hn::Set(d, hn::GetLane(LoadUpTo(count, d, x, hn::Zero(d))));
+  const auto origin = hn::IfThenElseZero(hn::IsFinite(first), first);
+  auto total = hn::Zero(d);
+  for (int64_t run = 0; run < count; run += kRun) {
+    auto sum = hn::Zero(d);
+    for (int64_t i = run; i < std::min(run + kRun, count); i += kLanes<T>) {
+      sum = hn::Add(sum, hn::Sub(LoadUpTo(count - i, d, x + i, origin), origin));
+    }
+    total = hn::Add(total, sum);
+  }
+  const auto pivot =
+      hn::MulAdd(hn::SumOfLanes(d, total), hn::Set(d, static_cast<Wide<T>>(share)), origin);
+
+  total = hn::Zero(d);
+  auto total_of_squares = hn::Zero(d);
+  for (int64_t run = 0; run < count; run += kRun) {
+    auto sum = hn::Zero(d);
+    auto sum_of_squares = hn::Zero(d);
+    for (int64_t i = run; i < std::min(run + kRun, count); i += kLanes<T>) {
+      const auto deviation = hn::Sub(LoadUpTo(count - i, d, x + i, pivot), pivot);
+      sum = hn::Add(sum, deviation);
+      sum_of_squares = hn::MulAdd(deviation, deviation, sum_of_squares);
+    }
+    total = hn::Add(total, sum);
+    total_of_squares = hn::Add(total_of_squares, sum_of_squares);
+  }
+  const double rest = hn::GetLane(hn::SumOfLanes(d, total)) * share;
+  const double mean_square = hn::GetLane(hn::SumOfLanes(d, total_of_squares)) * share;
+  return {hn::GetLane(pivot), rest, std::max(mean_square - rest * rest, 0.0)};
+}
+
+template <typename T>
+void NormalizeSegment(const LayerNormArrays& arrays, int64_t offset, int64_t count,
+                      const RowMoments& moments) {
+  const WideTag<T> d;
+  const auto zero = hn::Zero(d);
+  const auto rounded_pivot = static_cast<Wide<T>>(moments.pivot);
+  const auto pivot = hn::Set(d, rounded_pivot);
+  const auto rest = hn::Set(d, static_cast<Wide<T>>(moments.pivot - rounded_pivot + moments.rest));
+  const auto scale =
+      hn::Set(d, static_cast<Wide<T>>(1 / std::sqrt(moments.variance + arrays.epsilon)));
+  for (int64_t param = offset % arrays.param_count; count > 0; param = 0) {
+    const T* x = static_cast<const T*>(arrays.x) + offset;
+    const T* gamma = static_cast<const T*>(arrays.gamma) + param;
+    const T* beta = static_cast<const T*>(arrays.beta) + param;
+    T* y = static_cast<T*>(arrays.y) + offset;
+    const int64_t piece = std::min(count, arrays.param_count - param);
+    for (int64_t i = 0; i < piece; i += kLanes<T>) {
+      const int64_t left = piece - i;
+      const auto centered = hn::Sub(hn::Sub(LoadUpTo(left, d, x + i, zero), pivot), rest);
+      const auto result = hn::MulAdd(hn::Mul(centered, scale), LoadUpTo(left, d, gamma + i, zero),
+                                     LoadUpTo(left, d, beta + i, zero));
+      StoreUpTo(left, result, d, y + i);
+    }
+    offset += piece;
+    count -= piece;
+  }
+}
+
+template <typename T>
+void StoreMoment(double value, void* array, int64_t index) {
+  const auto wide = static_cast<Wide<T>>(value);
+  Convert(&wide, 1, static_cast<T*>(array) + index);
+}
+
+}  // namespace
+
+uint32_t ChooseLayerNormLoops(const Tensor& x, LayerNormLoops& loops) {
+  return Dispatch(kFloatTypes, x, [&]<typename T>() {
+    loops = {MeasureSegment<T>, NormalizeSegment<T>, StoreMoment<T>};
+    return KERNEL_STATUS_OK;
+  });
+}
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace aicpu {
+
+HWY_EXPORT(ChooseLayerNormLoops);
+
+namespace {
+
+class LayerNormKernel final : public CpuKernel {
+ public:
+  uint32_t Compute(CpuKernelContext& ctx) override {
+    const Tensor& x = *ctx.Input(0);
+    if (const uint32_t status = HWY_DYNAMIC_DISPATCH(ChooseLayerNormLoops)(x, loops_))
+      return status;
+    const int64_t rows = ctx.Output(1)->NumElements();
+    if (rows == 0) return KERNEL_STATUS_OK;
+    row_size_ = x.NumElements() / rows;
+    arrays_ = {.x = x.GetData(),
+               .gamma = ctx.Input(1)->GetData(),
+               .beta = ctx.Input(2)->GetData(),
+               .y = ctx.Output(0)->GetData(),
+               .param_count = ctx.Input(1)->NumElements(),
+               .epsilon = ctx.GetAttr("epsilon")->GetFloat()};
+    means_ = ctx.Output(1)->GetData();
+    variances_ = ctx.Output(2)->GetData();
+    segments_ = CeilDiv(row_size_, kSegment);
+    if (segments_ > kMostSegmentsOnOneThread) return NormalizeLongRows(ctx, rows);
+    return ForEachBlock(ctx, rows, kCost * row_size_, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) NormalizeRow(row);
+    });
+  }
+
+ private:
+  static constexpr int64_t kCost = 3;
+  static constexpr int64_t kSegment = 4096;
+  static constexpr int64_t kMostSegmentsOnOneThread = 16;
+
+  int64_t SizeOfSegment(int64_t segment) const {
+    return std::min(kSegment, row_size_ - segment * kSegment);
+  }
+
+  RowMoments Measure(int64_t row, int64_t segment) const {
+    return loops_.measure(arrays_.x, row * row_size_ + segment * kSegment, SizeOfSegment(segment));
+  }
+
+  // A row's moments from those of its segments.
+  RowMoments Merge(const RowMoments* parts) const {
+    if (segments_ == 1) return parts[0];
+    const auto weight = [&](int64_t i) { return static_cast<long double>(SizeOfSegment(i)); };
+    long double total = 0;
+    for (int64_t i = 0; i < segments_; ++i) total += weight(i) * parts[i].pivot;
+    const auto pivot = static_cast<double>(total / row_size_);
+    long double rest = 0;
+    long double mean_square = 0;
+    for (int64_t i = 0; i < segments_; ++i) {
+      const long double deviation = parts[i].pivot - pivot + parts[i].rest;
+      rest += weight(i) * deviation;
+      mean_square += weight(i) * (parts[i].variance + deviation * deviation);
+    }
+    rest /= row_size_;
+    return {pivot, static_cast<double>(rest),
+            std::max(static_cast<double>(mean_square / row_size_ - rest * rest), 0.0)};
+  }
+
+  void StoreMoments(int64_t row, const RowMoments& moments) const {
+    loops_.store(std::isfinite(moments.pivot) ? moments.pivot + moments.rest : moments.pivot,
+                 means_, row);
+    loops_.store(moments.variance, variances_, row);
+  }
+
+  void NormalizeRow(int64_t row) const {
+    constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+    if (row_size_ == 0) return StoreMoments(row, {kNaN, kNaN, kNaN});
+    RowMoments parts[kMostSegmentsOnOneThread];
+    for (int64_t i = 0; i < segments_; ++i) parts[i] = Measure(row, i);
+    const RowMoments moments = Merge(parts);
+    StoreMoments(row, moments);
+    loops_.normalize(arrays_, row * row_size_, row_size_, moments);
+  }
+
+  uint32_t NormalizeLongRows(const CpuKernelContext& ctx, int64_t rows) const {
+    const std::shared_ptr<void> scratch =
+        opserve::AllocateScratch(ctx, rows * segments_ * sizeof(RowMoments));
+    if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
+    auto* const parts = static_cast<RowMoments*>(scratch.get());
+    const uint32_t status =
+        ForEachBlock(ctx, rows * segments_, kSegment, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) parts[i] = Measure(i / segments_, i % segments_);
+        });
+    if (status != KERNEL_STATUS_OK) return status;
+    for (int64_t row = 0; row < rows; ++row) {
+      parts[row] = Merge(parts + row * segments_);
+      StoreMoments(row, parts[row]);
+    }
+    return ForEachBlock(ctx, rows * segments_, kSegment, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t row = i / segments_;
+        const int64_t segment = i % segments_;
+        loops_.normalize(arrays_, row * row_size_ + segment * kSegment, SizeOfSegment(segment),
+                         parts[row]);
+      }
+    });
+  }
+
+  LayerNormLoops loops_ = {};
+  LayerNormArrays arrays_ = {};
+  void* means_ = nullptr;
+  void* variances_ = nullptr;
+  int64_t row_size_ = 0;
+  int64_t segments_ = 0;  // In a row.
+};
+
+}  // namespace
+
+REGISTER_CPU_KERNEL("LayerNorm", LayerNormKernel);
+
+}  // namespace aicpu
+#endif

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <functional>
@@ -31,6 +32,14 @@ uint32_t ForEachBlock(const CpuKernelContext& ctx, int64_t count, int64_t item_c
                       const Work& work) {
   // A std::function holds a reference without allocating.
   return CpuKernelUtils::ParallelFor(ctx, count, ItemsPerBlock(item_cost), std::cref(work));
+}
+
+// Lowers `first` to `position` if that is earlier, so that blocks agree on the first bad element in
+// whatever order they run.
+inline void KeepEarliest(std::atomic<int64_t>& first, int64_t position) {
+  int64_t known = first;
+  while (position < known && !first.compare_exchange_weak(known, position)) {
+  }
 }
 
 }  // namespace aicpu

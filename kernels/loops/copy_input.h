@@ -10,11 +10,6 @@
 
 namespace aicpu {
 
-template <typename... Ts>
-bool HasTypeIn(Types<Ts...> /*types*/, const Tensor& tensor) {
-  return ((tensor.GetDataType() == DataTypeOf<Ts>()) || ...);
-}
-
 // Copies the first input to the first output. Returns a kernel status.
 inline uint32_t CopyInput(const CpuKernelContext& ctx) {
   const auto* const x = DataOf<const std::byte>(ctx.Input(0));

@@ -22,6 +22,11 @@ concept NarrowFloat = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 template <typename T>
 using Wide = std::conditional_t<NarrowFloat<T>, float, T>;
 
+// For formulas whose bits do not depend on the sign.
+template <typename T>
+using Signless = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                             std::type_identity<T>>::type;
+
 template <typename T>
 consteval DataType DataTypeOf() {
   if (std::is_same_v<T, Float16>) return DT_FLOAT16;
@@ -56,6 +61,11 @@ inline constexpr Types<uint8_t, uint16_t, uint32_t, uint64_t> kUnsignedTypes;
 inline constexpr Types<std::complex<float>, std::complex<double>> kComplexTypes;
 inline constexpr Types<int32_t, int64_t> kIndexTypes;
 inline constexpr auto kRealTypes = kFloatTypes | kSignedTypes | kUnsignedTypes;
+
+template <typename... Ts>
+bool HasTypeIn(Types<Ts...> /*types*/, const Tensor& tensor) {
+  return ((tensor.GetDataType() == DataTypeOf<Ts>()) || ...);
+}
 
 // Calls `compute`, a lambda such as `[&]<typename T>() {...}`, with the tensor's element type, and
 // returns its status. A dtype outside the set means that prototype and kernel disagree.

@@ -10,20 +10,12 @@
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/mover.h"
+#include "kernels/loops/operands.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 constexpr auto kIndexMapTypes = kIndexTypes | Types<uint8_t>();
-
-// "[1,2]" for a position in row-major order; nothing for a scalar.
-std::string SubscriptOf(int64_t position, const std::vector<int64_t>& dims) {
-  std::string text;
-  for (size_t axis = dims.size(); axis-- > 0; position /= dims[axis]) {
-    text.insert(0, (axis == 0 ? "[" : ",") + std::to_string(position % dims[axis]));
-  }
-  return dims.empty() ? text : text + "]";
-}
 
 }  // namespace
 
@@ -53,7 +45,7 @@ IndexMap::IndexMap(const char* name, const Tensor& indices, std::vector<IndexedA
 }
 
 IndexMap IndexMap::OfCoordinates(const Tensor& indices, std::span<const int64_t> dims) {
-  const std::vector<int64_t> index_dims = indices.GetTensorShape()->GetDimSizes();
+  const std::vector<int64_t> index_dims = DimsOf(&indices);
   std::vector<IndexedAxis> indexed(index_dims.back());
   int64_t stride = 1;
   for (size_t axis = indexed.size(); axis-- > 0; stride *= dims[axis]) {
@@ -66,7 +58,7 @@ IndexMap IndexMap::OfCoordinates(const Tensor& indices, std::span<const int64_t>
 
 IndexMap IndexMap::OfElements(const char* name, const Tensor& indices,
                               std::span<const int64_t> dims, size_t axis) {
-  const std::vector<int64_t> index_dims = indices.GetTensorShape()->GetDimSizes();
+  const std::vector<int64_t> index_dims = DimsOf(&indices);
   std::vector<ItemAxis> items(dims.size());
   int64_t row_stride = 1;
   int64_t index_stride = 1;
@@ -89,7 +81,7 @@ int64_t IndexMap::HighestAllowed(const IndexedAxis& axis) const {
 
 void IndexMap::LogRefusal(int64_t position, int64_t index) const {
   const IndexedAxis& axis = indexed_[position % indexed_.size()];
-  const std::string field = name_ + SubscriptOf(position, indices_.GetTensorShape()->GetDimSizes());
+  const std::string field = name_ + SubscriptOf(position, DimsOf(&indices_));
   if (large_ == LargeIndex::kSkipped) {
     KERNEL_LOG_ERROR("%s is %d; use 0 or more", field, index);
   } else if (axis.size == 0) {
@@ -115,9 +107,7 @@ uint32_t IndexMap::CheckAs(const CpuKernelContext& ctx) const {
       const uint64_t range = HighestAllowed(indexed_[i]) - lowest;
       int64_t at = begin * step + i;
       while (!allows_none && at < end * step && indices[at] - lowest <= range) at += step;
-      int64_t seen = first_bad;
-      while (at < std::min(seen, end * step) && !first_bad.compare_exchange_weak(seen, at)) {
-      }
+      if (at < end * step) KeepEarliest(first_bad, at);
     }
   });
   if (status != KERNEL_STATUS_OK || first_bad == count) return status;
@@ -249,4 +239,4 @@ uint32_t MarkRows(const CpuKernelContext& ctx, const IndexMap& map, const void* 
   });
 }
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -10,7 +10,7 @@
 
 #include "cpu_context.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 
 // What becomes of an index outside [0, size).
 enum class NegativeIndex { kCountsFromEnd, kSkipped, kRefused };
@@ -117,4 +117,4 @@ struct ScatterJob {
 uint32_t Scatter(const CpuKernelContext& ctx, const IndexMap& map, const ScatterJob& job,
                  const Tensor& target);
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -23,10 +23,11 @@
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/loops/broadcast.h"
 #include "kernels/loops/dtypes.h"
-#include "kernels/loops/simd_kernel.h"
+#include "kernels/loops/kernel_of.h"
 #include "kernels/loops/vector_io-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -88,6 +89,19 @@ uint32_t MapUnary(const CpuKernelContext& ctx, Types<Ts...> types, const Formula
 template <typename... Ts, class Formula>
 uint32_t MapBinary(const CpuKernelContext& ctx, Types<Ts...> types, const Formula& formula) {
   return map_internal::Map<0, 1>(ctx, types, formula);
+}
+
+// Runs a formula on inputs that are read as type T, so that several dtypes or operators can share
+// one compiled loop. `kInput` lists the inputs that it takes. With `is_swapped`, the first two
+// change places.
+template <typename T, size_t... kInput, class Formula>
+uint32_t MapVectorsAs(const CpuKernelContext& ctx, const Formula& formula,
+                      bool is_swapped = false) {
+  const auto compute = [&](Run run) {
+    if (is_swapped) std::swap(run.inputs[0], run.inputs[1]);
+    map_internal::MapVectors<T, kInput...>(formula, run);
+  };
+  return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>, .cost = Formula::kCost});
 }
 
 }  // namespace aicpu::HWY_NAMESPACE

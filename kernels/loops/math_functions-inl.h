@@ -81,6 +81,33 @@ OPSERVE_SLEEF_PAIR(Log2, log2, u10)
 OPSERVE_SLEEF_PAIR(Sin, sin, u35)
 OPSERVE_SLEEF_PAIR(Tan, tan, u35)
 OPSERVE_SLEEF_PAIR(Tanh, tanh, u35)
+
+// Pow is within 1 ULP, and only exists where OPSERVE_POW_FLOATS is defined.
+#undef OPSERVE_POW_FLOATS
+#undef OPSERVE_POW_DOUBLES
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#define OPSERVE_POW_FLOATS Sleef_powf16_u10avx512f
+#define OPSERVE_POW_DOUBLES Sleef_powd8_u10avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define OPSERVE_POW_FLOATS Sleef_powf8_u10avx2
+#define OPSERVE_POW_DOUBLES Sleef_powd4_u10avx2
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+#define OPSERVE_POW_FLOATS Sleef_powf4_u10advsimd
+#define OPSERVE_POW_DOUBLES Sleef_powd2_u10advsimd
+#endif
+
+#ifdef OPSERVE_POW_FLOATS
+using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Doubles = hn::Vec<hn::ScalableTag<double>>;
+using RawFloats = decltype(Floats::raw);
+using RawDoubles = decltype(Doubles::raw);
+extern "C" RawFloats OPSERVE_POW_FLOATS(RawFloats, RawFloats);
+extern "C" RawDoubles OPSERVE_POW_DOUBLES(RawDoubles, RawDoubles);
+HWY_INLINE Floats Pow(Floats x1, Floats x2) { return Floats{OPSERVE_POW_FLOATS(x1.raw, x2.raw)}; }
+HWY_INLINE Doubles Pow(Doubles x1, Doubles x2) {
+  return Doubles{OPSERVE_POW_DOUBLES(x1.raw, x2.raw)};
+}
+#endif
 }  // namespace sleef
 
 // Picks a constant by the precision of D's lanes.

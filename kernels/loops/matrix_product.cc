@@ -170,21 +170,23 @@ bool SubtractProduct(const CpuKernelContext& ctx, const MatrixView<T>& a, const 
 }
 
 template <typename T>
-using View = const MatrixView<T>&;
+using MatrixRef = const MatrixView<T>&;
 using Complex64 = std::complex<float>;
 using Complex128 = std::complex<double>;
 
-template void SetToProduct(View<float>, View<float>, View<float>);
-template void SetToProduct(View<double>, View<double>, View<double>);
-template void SetToProduct(View<Complex64>, View<Complex64>, View<Complex64>);
-template void SetToProduct(View<Complex128>, View<Complex128>, View<Complex128>);
-template void SetToProduct(View<uint32_t>, View<uint32_t>, View<uint32_t>);
-template void SetToProduct(View<uint64_t>, View<uint64_t>, View<uint64_t>);
-template bool SubtractProduct(const CpuKernelContext&, View<float>, View<float>, View<float>);
-template bool SubtractProduct(const CpuKernelContext&, View<double>, View<double>, View<double>);
-template bool SubtractProduct(const CpuKernelContext&, View<Complex64>, View<Complex64>,
-                              View<Complex64>);
-template bool SubtractProduct(const CpuKernelContext&, View<Complex128>, View<Complex128>,
-                              View<Complex128>);
+template void SetToProduct(MatrixRef<float>, MatrixRef<float>, MatrixRef<float>);
+template void SetToProduct(MatrixRef<double>, MatrixRef<double>, MatrixRef<double>);
+template void SetToProduct(MatrixRef<Complex64>, MatrixRef<Complex64>, MatrixRef<Complex64>);
+template void SetToProduct(MatrixRef<Complex128>, MatrixRef<Complex128>, MatrixRef<Complex128>);
+template void SetToProduct(MatrixRef<uint32_t>, MatrixRef<uint32_t>, MatrixRef<uint32_t>);
+template void SetToProduct(MatrixRef<uint64_t>, MatrixRef<uint64_t>, MatrixRef<uint64_t>);
+template bool SubtractProduct(const CpuKernelContext&, MatrixRef<float>, MatrixRef<float>,
+                              MatrixRef<float>);
+template bool SubtractProduct(const CpuKernelContext&, MatrixRef<double>, MatrixRef<double>,
+                              MatrixRef<double>);
+template bool SubtractProduct(const CpuKernelContext&, MatrixRef<Complex64>, MatrixRef<Complex64>,
+                              MatrixRef<Complex64>);
+template bool SubtractProduct(const CpuKernelContext&, MatrixRef<Complex128>, MatrixRef<Complex128>,
+                              MatrixRef<Complex128>);
 
 }  // namespace aicpu

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace aicpu::layout {
+namespace aicpu {
 
 // Up to this size a call to memcpy costs more than the copy.
 inline constexpr int64_t kMostInlineBytes = 64;
@@ -50,4 +50,4 @@ void WithMover(int64_t size, const Use& use) {
   return use(LongMover{size});
 }
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

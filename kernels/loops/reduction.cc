@@ -17,6 +17,7 @@
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/reduction_loops.h"
 #include "opserve/kernel_memory.h"
 
@@ -154,7 +155,7 @@ struct MergedAxis {
 
 // Without axes of size 1, and with neighbours of the same kind joined.
 std::vector<MergedAxis> MergeAxesOf(const Tensor& x, const std::vector<int64_t>& reduced) {
-  std::vector<int64_t> dims = x.GetTensorShape()->GetDimSizes();
+  std::vector<int64_t> dims = DimsOf(&x);
   const int64_t rank = std::ssize(dims);
   uint64_t reduced_bits = 0;
   for (const int64_t axis : reduced) reduced_bits |= uint64_t{1} << (axis < 0 ? axis + rank : axis);

@@ -15,7 +15,7 @@
 #include "kernels/loops/index_map.h"
 #include "opserve/kernel_memory.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 constexpr int kTileBits = 12;
@@ -426,4 +426,4 @@ uint32_t Scatter(const CpuKernelContext& ctx, const IndexMap& map, const Scatter
   });
 }
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

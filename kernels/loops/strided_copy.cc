@@ -10,8 +10,9 @@
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/mover.h"
+#include "kernels/loops/operands.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 constexpr int64_t kBoxBytes = int64_t{1} << 14;
@@ -299,7 +300,7 @@ class BoxedCopy {
 
 }  // namespace
 
-View::View(const Tensor& tensor) : View(tensor, tensor.GetTensorShape()->GetDimSizes()) {}
+View::View(const Tensor& tensor) : View(tensor, DimsOf(&tensor)) {}
 
 View::View(const Tensor& tensor, const std::vector<int64_t>& dims)
     : data(static_cast<std::byte*>(tensor.GetData())),
@@ -356,4 +357,4 @@ uint32_t FillWith(const CpuKernelContext& ctx, const void* value, const Tensor& 
   return Copy(ctx, View(value, all), all);
 }
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -8,7 +8,7 @@
 
 #include "cpu_context.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 
 // Some elements of a tensor, as an array of any rank.
 struct View {
@@ -49,4 +49,4 @@ uint32_t Copy(const CpuKernelContext& ctx, View from, View to);
 // Sets every element of `tensor` to the one at `value`.
 uint32_t FillWith(const CpuKernelContext& ctx, const void* value, const Tensor& tensor);
 
-}  // namespace aicpu::layout
+}  // namespace aicpu

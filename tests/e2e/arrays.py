@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import grpc
 import ml_dtypes
 import numpy as np
+from harness import failure
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
+BOOL = np.dtype(bool)
 FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 COMPLEXES = [np.dtype(np.complex64), np.dtype(np.complex128)]
@@ -47,6 +50,10 @@ def sample(rng: np.random.Generator, dtype: np.dtype[Any], shape: Shape) -> Arra
     return np.where(rng.random(shape) < 0.25, rng.choice(special_values(dtype), shape), values)
 
 
+def ints(*values: int) -> Array:
+    return np.array(values, np.int64)
+
+
 def precise(x: Array) -> Array:
     return x.astype(np.float64).astype(np.longdouble)
 
@@ -73,3 +80,12 @@ def assert_within_ulps(actual: Array, exact: Array, ulps: float) -> None:
     ulp = np.ldexp(np.longdouble(1), exponent - 1 - info.nmant)
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(exact))
     assert np.max(np.abs(precise(actual) - exact) / ulp, where=~np.isnan(exact), initial=0) <= ulps
+
+
+def assert_refused(
+    client: Any, op_type: str, inputs: list[Any], attrs: dict[str, Any], message: str
+) -> None:
+    error = failure(lambda: client.run(op_type, *inputs, **attrs))
+    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert error.details().startswith(op_type)
+    assert message in error.details()

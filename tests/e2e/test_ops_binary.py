@@ -1,26 +1,27 @@
 """Elementwise operators of several inputs against NumPy, through the real server."""
 
-import grpc
 import ml_dtypes
 import numpy as np
 import pytest
 from arrays import (
+    BOOL,
+    BROADCASTS,
     COMPLEXES,
     FLOATS,
     INTEGERS,
     REALS,
+    SHAPES,
     assert_identical,
+    assert_refused,
     assert_within_ulps,
     precise,
     sample,
     special_values,
 )
-from harness import failure
 
 # Overflow and NaN are among the cases under test.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-BOOL = np.dtype(bool)
 SHAPE_PAIRS = [((), ()), ((0, 1), (5,)), ((2003,), (2003,)), ((), (67,)), ((4, 1, 6), (5, 1))]
 
 
@@ -66,6 +67,7 @@ def floor_mod(x1, x2):
 
 
 EXACT = [
+    ("Add", np.add, REALS + COMPLEXES),
     ("Sub", np.subtract, REALS + COMPLEXES),
     ("Mul", np.multiply, REALS),
     ("RealDiv", np.divide, FLOATS),
@@ -73,6 +75,7 @@ EXACT = [
     ("FloorMod", lambda x1, x2: in_float(floor_mod, x1, x2), FLOATS),
     ("Maximum", maximum, REALS),
     ("Minimum", minimum, REALS),
+    ("Less", np.less, REALS),
     ("LessEqual", np.less_equal, REALS),
     ("Greater", np.greater, REALS),
     ("GreaterEqual", np.greater_equal, REALS),
@@ -89,6 +92,22 @@ def test_exact_formulas(client, rng, op_type, formula, dtypes):
         for x1, x2 in pairs(rng, dtype):
             expected = np.asarray(formula(truth(x1), truth(x2)))
             assert_identical(client.run(op_type, x1, x2)[0], expected)
+
+
+@pytest.mark.parametrize("dtype", REALS + COMPLEXES, ids=str)
+def test_broadcasting(client, rng, dtype):
+    for shapes in BROADCASTS:
+        x1, x2 = (sample(rng, dtype, shape) for shape in shapes)
+        assert_identical(client.run("Add", x1, x2)[0], x1 + x2)
+        if dtype in REALS:
+            assert_identical(client.run("Less", x1, x2)[0], x1 < x2)
+
+
+@pytest.mark.parametrize("name", ["float32", "int32", "int64"])
+def test_add_block(client, rng, name):
+    for shape in [*SHAPES, (1009, 503)]:
+        x1, x2 = (sample(rng, np.dtype(name), shape) for _ in range(2))
+        assert_identical(client.run("AddBlockCust", x1, x2)[0], x1 + x2)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
@@ -194,6 +213,7 @@ def ones_but(value, *positions):
     [
         ("Sub", [np.zeros(2, "i4"), np.zeros(2, "u4")], "x1 is int32 but x2 is uint32"),
         ("Mul", [np.zeros((2, 3)), np.zeros(2)], "cannot broadcast x1 [2,3] with x2 [2]"),
+        ("AddBlockCust", [np.zeros(2, "i4"), np.zeros(1, "i4")], "x1 is [2] but x2 is [1]"),
         ("RealDiv", [np.ones(2, "i4"), np.ones(2, "i4")], "int32"),
         ("FloorDiv", [np.int16(1), ones_but(0, (2, 5), (1, 7))], "x2[1,7] is 0, but integers"),
         ("FloorMod", [np.ones(2, "u8"), np.uint64(0)], "x2 is 0, but integers cannot be divided"),
@@ -207,6 +227,4 @@ def ones_but(value, *positions):
     ],
 )
 def test_refusals(client, op_type, inputs, message):
-    error = failure(lambda: client.run(op_type, *inputs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, {}, message)

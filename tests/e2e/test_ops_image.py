@@ -1,9 +1,8 @@
 """Image and detection operators against TensorFlow's rules in NumPy, through the real server."""
 
-import grpc
 import numpy as np
 import pytest
-from arrays import COMPLEXES, FLOATS, REALS, assert_identical, sample
+from arrays import COMPLEXES, FLOATS, REALS, assert_identical, assert_refused, sample
 from harness import assemble, failure, pb, request
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -187,7 +186,7 @@ SCORE = f32([1])
         ("NonMaxSuppressionV3", [BOX, SCORE, -1, 0.5, 0.0], {}, "max_output_size is -1"),
         ("NonMaxSuppressionV3", [BOX, SCORE, 1, 1.5, 0.0], {}, "iou_threshold is 1.5"),
         ("NonMaxSuppressionV3", [BOX, SCORE, 1, np.nan, 0.0], {}, "iou_threshold is nan"),
-        ("NonMaxSuppressionV3", [BOX, SCORE, 1, 0.5, []], {}, "score_threshold is [0]"),
+        ("NonMaxSuppressionV3", [BOX, SCORE, 1, 0.5, []], {}, "score_threshold has shape [0]"),
         ("ResizeBilinearV2", [IMAGE[0], [2, 2]], {}, "x is [3,3,1]; use images of rank 4"),
         ("ResizeBilinearV2", [IMAGE[:, :0], [2, 2]], {}, "x is [2,0,3,1]"),
         ("ResizeBilinearV2", [IMAGE, [2, 0]], {}, "size is [2,0]"),
@@ -206,6 +205,4 @@ SCORE = f32([1])
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

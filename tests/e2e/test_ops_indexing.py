@@ -2,7 +2,6 @@
 
 import math
 
-import grpc
 import numpy as np
 import pytest
 from arrays import (
@@ -11,11 +10,12 @@ from arrays import (
     INTEGERS,
     REALS,
     assert_identical,
+    assert_refused,
     assert_within_ulps,
+    ints,
     precise,
     sample,
 )
-from harness import failure
 
 # Overflow and NaN are among the cases under test.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -27,10 +27,6 @@ each_size = pytest.mark.parametrize(
     "dtype", [np.dtype(name) for name in ("u1", "f2", "f4", "i8", "c16")], ids=str
 )
 each_number = pytest.mark.parametrize("dtype", REALS + COMPLEXES, ids=str)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def indices(rng, low, high, shape):
@@ -296,7 +292,7 @@ LATE = np.where(np.arange(200_000) < 70_000, 0, 9).astype(np.int32)
         ("OneHot", [AT, -1, ONE, ONE], {}, "depth is -1"),
         ("OneHot", [AT, MAX, ONE, ONE], {}, "too many elements"),
         ("OneHot", [AT, 2, ONE, 0.0], {}, "same dtype"),
-        ("OneHot", [AT, 2, ONE, X], {}, "off_value is a tensor of shape [2,3]"),
+        ("OneHot", [AT, 2, ONE, X], {}, "off_value has shape [2,3]"),
         ("OneHot", [AT, 2, ONE, ONE], {"axis": 3}, "use a value in [-3, 2]"),
         ("Bincount", [ints(MAX, -1), 2, X[:0]], {}, "array[1] is -1; use 0 or more"),
         ("Bincount", [AT, -1, X], {}, "size is -1"),
@@ -307,6 +303,4 @@ LATE = np.where(np.arange(200_000) < 70_000, 0, 9).astype(np.int32)
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

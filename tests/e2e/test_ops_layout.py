@@ -3,10 +3,9 @@
 import itertools
 import math
 
-import grpc
 import numpy as np
 import pytest
-from arrays import COMPLEXES, FLOATS, INTEGERS, REALS, assert_identical
+from arrays import COMPLEXES, FLOATS, INTEGERS, REALS, assert_identical, assert_refused, ints
 from harness import assemble, failure, pb, request, tensor
 
 DTYPES = [np.dtype(bool), *REALS, *COMPLEXES]
@@ -20,10 +19,6 @@ each_size = pytest.mark.parametrize("dtype", SIZES, ids=str)
 def noise(rng, dtype, shape):
     """Any bits, so NaNs of every kind too."""
     return np.frombuffer(rng.bytes(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 def indices(rng, values):
@@ -67,6 +62,15 @@ def test_views(client, rng, dtype):
         (["Shape"], {"dtype": np.int64}, ints(*x.shape)),
     ]:
         assert_same_bytes(client.run(op_type, x, *inputs, **attrs), [expected])
+
+
+@pytest.mark.parametrize("name", ["bool", "float16", "uint32", "complex128"])
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+def test_reshape_cust(client, rng, name, index_type):
+    x = rng.integers(0, 9, (4, 5, 6)).astype(name)
+    for shape in [(120,), (-1,), (3, -1, 8), (1, 10, 1, 12)]:
+        (y,) = client.run("ReshapeCust", x, np.array(shape, index_type))
+        assert_identical(y, x.reshape(shape))
 
 
 @each_size
@@ -294,6 +298,7 @@ WHOLE = [X, ints(0), ints(2), ints(1)]
 @pytest.mark.parametrize(
     ("op_type", "inputs", "attrs", "message"),
     [
+        ("ReshapeCust", [np.zeros(6), ints(4, -1)], {}, "does not fit shape [4,-1]"),
         ("Reshape", [X, ints(4, -1)], {}, "x [2,3] does not fit shape [4,-1]"),
         ("Reshape", [X, ints(6)], {"axis": 1}, "span [3] does not fit shape [6]"),
         ("Reshape", [X, ints(6)], {"axis": MIN}, "use a value in [-2, 2]"),
@@ -363,6 +368,4 @@ WHOLE = [X, ints(0), ints(2), ints(1)]
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

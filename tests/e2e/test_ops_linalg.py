@@ -3,12 +3,10 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import ml_dtypes
 import numpy as np
 import pytest
-from arrays import COMPLEXES, FLOATS, INTEGERS, assert_identical, sample
-from harness import failure
+from arrays import COMPLEXES, FLOATS, INTEGERS, assert_identical, assert_refused, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -174,6 +172,24 @@ def test_cholesky_reads_only_the_lower_triangle(client, rng, dtype):
         assert not np.triu(wide(y), 1).any()
 
 
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=str)
+@pytest.mark.parametrize("order", [0, 1, 2, 4, 9, 60])
+def test_determinant(client, rng, dtype, order):
+    # Unitary matrices are perfectly conditioned, and their determinants have magnitude 1.
+    gaussian = rng.normal(size=(2, 3, order, order))
+    if dtype in COMPLEXES:
+        gaussian = gaussian + 1j * rng.normal(size=gaussian.shape)
+    x = np.linalg.qr(gaussian)[0].astype(dtype)
+    (y,) = client.run("MatrixDeterminant", x)
+    assert (y.dtype, y.shape) == (dtype, (2, 3))
+    ulps = 1 if dtype.itemsize == 2 else 4 * order
+    np.testing.assert_allclose(
+        y.astype(gaussian.dtype),
+        np.linalg.det(x.astype(gaussian.dtype)),
+        rtol=ulps * float(ml_dtypes.finfo(dtype).eps),
+    )
+
+
 def test_inverse_of_extreme_values(client):
     x = np.array([[[0, 1], [np.nan, 1]], [[0, 2.0**-127], [2.0**127, 0]]], np.float32)
     (y,) = client.run("MatrixInverse", x)
@@ -205,6 +221,7 @@ BYTES = np.ones((2, 2), np.int8)
         ("MatMulV2", [BYTES, BYTES, np.ones(2, "i4"), BYTES], {}, "offset_w is given"),
         ("BatchMatMulV2", [M[0], M.T], {}, "x1 is [3]; use matrices"),
         ("BatchMatMulV2", [np.ones((2, 1, 1)), np.ones((3, 1, 1))], {}, "equal or 1"),
+        ("MatrixDeterminant", [M], {}, "use square matrices"),
         ("MatrixInverse", [M], {}, "use square matrices"),
         ("MatrixInverse", [[[49.0, 3], [49, 3]]], {}, "x (batch index 0) is singular"),
         ("MatrixInverse", [identities_but(0, (1, 7), (2, 0))], {}, "x[1,7] (batch index 107) is"),
@@ -217,6 +234,4 @@ BYTES = np.ones((2, 2), np.int8)
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

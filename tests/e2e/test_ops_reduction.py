@@ -2,7 +2,6 @@
 
 import itertools
 
-import grpc
 import ml_dtypes
 import numpy as np
 import pytest
@@ -12,11 +11,11 @@ from arrays import (
     INTEGERS,
     REALS,
     assert_identical,
+    assert_refused,
     assert_within_ulps,
     precise,
     sample,
 )
-from harness import failure
 
 # Overflow and NaN are among the cases under test.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -226,6 +225,31 @@ def assert_near(actual, exact, ulps, scale):
     assert np.max(np.abs(precise(actual) - exact) / bound, where=is_finite, initial=0) <= 1
 
 
+def softmax(x, axes):
+    powers = np.exp(precise(x) - precise(x).max(tuple(axes), keepdims=True))
+    return np.divide(powers, powers.sum(tuple(axes), keepdims=True))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("axes", [[-1], [0], [1], [0, 2], [-2, 0], [0, 1, 2]], ids=str)
+def test_softmax(client, rng, dtype, axes):
+    x = rng.uniform(-4, 4, (5, 37, 131)).astype(dtype)
+    masked = np.where(rng.random(x.shape) < 0.4, np.array(-np.inf, dtype), x)
+    spoiled = x.copy()
+    spoiled[0, 0, 0], spoiled[1, 1, 1] = np.nan, np.inf
+    for logits in (x, masked, spoiled):
+        (y,) = client.run("SoftmaxV2", logits, axes=axes)
+        assert y.dtype == dtype
+        assert_within_ulps(y, softmax(logits, axes), 8 + 8)
+
+
+def test_softmax_half_to_float(client, rng):
+    x = rng.uniform(-4, 4, (9, 1000)).astype(np.float16)
+    (y,) = client.run("SoftmaxV2", x, half_to_float=True)
+    assert y.dtype == np.float32
+    assert_within_ulps(y, softmax(x, [-1]), 8 + 8)
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_log_softmax(client, rng, dtype):
     cases = [((40, 3), [-1]), ((9, 1031), [1]), ((37, 131), [0]), ((5, 7, 9), [0, -1]), ((3,), [])]
@@ -290,7 +314,7 @@ LAST = {"begin_norm_axis": 1, "begin_params_axis": 1}
 @pytest.mark.parametrize(
     ("op_type", "inputs", "attrs", "message"),
     [
-        ("ReduceSum", [MATRIX, [2]], {}, "axes has 2, but the input has rank 2"),
+        ("ReduceSum", [MATRIX, [2]], {}, "axes names axis 2, but x has rank 2"),
         ("ReduceMean", [MATRIX, -(2**63)], {}, "use a value in [-2, 1]"),
         ("ReduceMax", [MATRIX, [1, -1]], {}, "names axis 1 twice"),
         ("ReduceMin", [MATRIX, [[0]]], {}, "axes has shape [1,1]; use a scalar or a vector"),
@@ -301,21 +325,24 @@ LAST = {"begin_norm_axis": 1, "begin_params_axis": 1}
         ("ArgMaxV2", [1.0, 0], {}, "x is a scalar"),
         ("ArgMin", [MATRIX, 0], {"dtype": np.int16}, '"dtype" is int16; use int32 or int64'),
         ("ArgMin", [np.zeros((0, 2**32)), 1], {"dtype": np.int32}, "too small for axis 1"),
-        ("Cumsum", [MATRIX, -3], {}, "axis has -3"),
+        ("Cumsum", [MATRIX, -3], {}, "axis names axis -3"),
         ("AddN", [MATRIX, MATRIX, ROW], {}, "x2 is [3], but those before it are [2,3]"),
         ("AddN", [ROW, np.zeros(3)], {}, "x0 is float32 but x1 is float64"),
         ("AddN", [ROW, ROW], {"N": 3}, '"N" is 3'),
         ("AddN", [], {}, "at least one"),
-        ("LogSoftmaxV2", [MATRIX], {"axes": [2]}, '"axes" has 2'),
+        ("LogSoftmaxV2", [MATRIX], {"axes": [2]}, '"axes" names axis 2'),
         ("LayerNorm", [MATRIX, ROW, ROW], {}, "gamma is [3], but the dims of x"),
         ("LayerNorm", [MATRIX, ROW, ROW[:1]], LAST, "beta is [1]"),
         ("LayerNorm", [MATRIX, ROW, np.zeros(3)], LAST, "beta is float64"),
-        ("LayerNorm", [MATRIX, ROW, ROW], LAST | {"begin_norm_axis": 2}, '"begin_norm_axis" is 2'),
+        (
+            "LayerNorm",
+            [MATRIX, ROW, ROW],
+            LAST | {"begin_norm_axis": 2},
+            '"begin_norm_axis" names axis 2',
+        ),
         ("LayerNorm", [MATRIX, ROW, ROW], LAST | {"epsilon": -1.0}, '"epsilon" is -1'),
         ("LayerNorm", [1.0, 1.0, 1.0], {}, "x is a scalar"),
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

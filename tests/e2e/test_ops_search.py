@@ -1,14 +1,11 @@
 """Searching and sorting against NumPy, through the real server."""
 
-import grpc
 import numpy as np
 import pytest
-from arrays import COMPLEXES, FLOATS, REALS, SHAPES, assert_identical, sample
-from harness import Client, Server, failure
+from arrays import BOOL, COMPLEXES, FLOATS, REALS, SHAPES, assert_identical, assert_refused, sample
+from harness import Client, Server
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-BOOL = np.dtype(bool)
 
 
 def comparable(x):
@@ -41,6 +38,21 @@ def test_unique(client, rng, dtype):
         for op_type, wanted in [("Unique", expected[:2]), ("UniqueWithCounts", expected)]:
             for actual, want in zip(client.run(op_type, x, out_idx=out_idx), wanted, strict=True):
                 assert_identical(actual, want)
+
+
+@pytest.mark.parametrize("dtype", REALS, ids=str)
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+def test_unique_of_any_rank(client, rng, dtype, index_type):
+    for shape in SHAPES:
+        x = sample(rng, dtype, shape)
+        keys = comparable(x)
+        _, first, inverse = np.unique(
+            keys.ravel(), return_index=True, return_inverse=True, equal_nan=False
+        )
+        position = np.argsort(np.argsort(first))  # From sorted order to that of first occurrence.
+        y, idx = client.run("UniqueCust", x, out_idx=np.dtype(index_type))
+        assert_identical(y, x.ravel()[np.sort(first)])
+        assert_identical(idx, position[inverse].reshape(shape).astype(index_type))
 
 
 @pytest.mark.parametrize("dtype", [*REALS, *COMPLEXES, BOOL], ids=str)
@@ -125,11 +137,9 @@ def test_lines_that_are_cut_into_pieces(client, rng, kind):
         ("Sort", [np.zeros((0, 2**31))], {}, "too many for int32"),
         ("TopKV2", [np.zeros(2), 3], {}, "k is 3, but x is [2]; use a value in [0, 2]"),
         ("TopKV2", [np.zeros(2), -1], {}, "k is -1"),
-        ("TopKV2", [np.zeros(2), [1, 1]], {}, "k is [2]; use a scalar or one element"),
-        ("TopKV2", [np.zeros(2), 1], {"dim": 1}, 'attribute "dim" has 1'),
+        ("TopKV2", [np.zeros(2), [1, 1]], {}, "k has shape [2]; use a scalar or one element"),
+        ("TopKV2", [np.zeros(2), 1], {"dim": 1}, 'attribute "dim" names axis 1'),
     ],
 )
 def test_refusals(client, op_type, inputs, attrs, message):
-    error = failure(lambda: client.run(op_type, *inputs, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert message in error.details()
+    assert_refused(client, op_type, inputs, attrs, message)

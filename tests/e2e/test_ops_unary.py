@@ -5,29 +5,28 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
-import grpc
 import ml_dtypes
 import numpy as np
 import pytest
 import scipy.special
 from arrays import (
+    BOOL,
     COMPLEXES,
     FLOATS,
     INTEGERS,
     REALS,
     SHAPES,
     assert_identical,
+    assert_refused,
     assert_within_ulps,
     precise,
     sample,
     special_values,
 )
-from harness import failure
 
 # Overflow and NaN are among the cases under test.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-BOOL = np.dtype(bool)
 # Any nonzero byte is true.
 BOOL_BYTES = np.array([0, 1, 2, 0x80, 0xFF, 0] * 23, np.uint8)
 
@@ -315,7 +314,4 @@ ONE = np.ones(1, np.float32)
     ],
 )
 def test_refusals(client, op_type, x, attrs, message):
-    error = failure(lambda: client.run(op_type, x, **attrs))
-    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert error.details().startswith(op_type)
-    assert message in error.details()
+    assert_refused(client, op_type, [x], attrs, message)

@@ -2,10 +2,11 @@
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/convert.h"
+#include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
 #include "kernels/loops/strided_copy.h"
-#include "kernels/ops/array/layout_kernel.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 uint32_t ComputeFill(const CpuKernelContext& ctx) {
@@ -61,4 +62,4 @@ REGISTER_CPU_KERNEL("Fill", KernelOf<ComputeFill>);
 REGISTER_CPU_KERNEL("Range", KernelOf<ComputeRange>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -1,7 +1,8 @@
 #include "kernels/loops/index_map.h"
-#include "kernels/ops/array/layout_kernel.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 // x is [batches, outer, size] rows, and y is [batches, outer, indices of one batch] items.
@@ -36,4 +37,4 @@ REGISTER_CPU_KERNEL("GatherNd", KernelOf<ComputeGatherNd>);
 REGISTER_CPU_KERNEL("GatherElements", KernelOf<ComputeGatherElements>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

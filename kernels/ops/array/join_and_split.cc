@@ -1,9 +1,10 @@
 #include <utility>
 
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/strided_copy.h"
-#include "kernels/ops/array/layout_kernel.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 enum class PartsAre { kInputs, kOutputs };
@@ -62,4 +63,4 @@ REGISTER_CPU_KERNEL("Split", KernelOf<ComputeSplit>);
 REGISTER_CPU_KERNEL("SplitV", KernelOf<ComputeSplitV>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -1,9 +1,11 @@
 #include <algorithm>
 
-#include "kernels/ops/array/layout_kernel.h"
+#include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "opserve/kernel_memory.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 // The shape function has already given the output its shape.
@@ -28,4 +30,4 @@ REGISTER_CPU_KERNEL("ExpandDims", KernelOf<ShareFirstInput>);
 REGISTER_CPU_KERNEL("Shape", KernelOf<ComputeShape>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -1,11 +1,13 @@
 #include <string>
 
 #include "kernels/loops/convert.h"
+#include "kernels/loops/dtypes.h"
 #include "kernels/loops/index_map.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/strided_copy.h"
-#include "kernels/ops/array/layout_kernel.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 uint32_t ComputeScatterElements(const CpuKernelContext& ctx) {
@@ -77,4 +79,4 @@ REGISTER_CPU_KERNEL("Bincount", KernelOf<ComputeBincount>);
 REGISTER_CPU_KERNEL("UnsortedSegmentSum", KernelOf<ComputeUnsortedSegmentSum>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

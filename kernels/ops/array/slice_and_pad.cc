@@ -3,10 +3,11 @@
 #include <string>
 #include <utility>
 
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/strided_copy.h"
-#include "kernels/ops/array/layout_kernel.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 // The shape function leaves a start, a size and a step for each axis of x in "windows".
@@ -97,4 +98,4 @@ REGISTER_CPU_KERNEL("StridedSlice", KernelOf<ComputeSlice>);
 REGISTER_CPU_KERNEL("PadV3", KernelOf<ComputePadV3>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

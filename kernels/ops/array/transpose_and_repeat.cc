@@ -1,9 +1,10 @@
 #include <utility>
 
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/strided_copy.h"
-#include "kernels/ops/array/layout_kernel.h"
 
-namespace aicpu::layout {
+namespace aicpu {
 namespace {
 
 // Fills the output, in order, with what these axes walk through in the first input.
@@ -48,4 +49,4 @@ REGISTER_CPU_KERNEL("Tile", KernelOf<ComputeTile>);
 REGISTER_CPU_KERNEL("BroadcastTo", KernelOf<ComputeBroadcastTo>);
 
 }  // namespace
-}  // namespace aicpu::layout
+}  // namespace aicpu

@@ -12,9 +12,9 @@
 #include <hwy/highway.h>
 
 #include "cpu_kernel_utils.h"
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
 #include "kernels/loops/ranker.h"
 #include "opserve/kernel_memory.h"
 
@@ -167,15 +167,12 @@ uint32_t SelectBoxes(const CpuKernelContext& ctx) {
   return KERNEL_STATUS_OK;
 }
 
-class NonMaxSuppressionV3Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return ctx.Input(0)->GetDataType() == DT_DOUBLE ? SelectBoxes<double>(ctx)
-                                                    : SelectBoxes<float>(ctx);
-  }
-};
+uint32_t ComputeNonMaxSuppressionV3(const CpuKernelContext& ctx) {
+  return ctx.Input(0)->GetDataType() == DT_DOUBLE ? SelectBoxes<double>(ctx)
+                                                  : SelectBoxes<float>(ctx);
+}
 
-REGISTER_CPU_KERNEL("NonMaxSuppressionV3", NonMaxSuppressionV3Kernel);
+REGISTER_CPU_KERNEL("NonMaxSuppressionV3", KernelOf<ComputeNonMaxSuppressionV3>);
 
 }  // namespace
 }  // namespace aicpu

@@ -12,9 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -24,7 +25,7 @@ namespace {
 struct ImageDims {
   // REQUIRES: the tensor is not empty.
   ImageDims(const Tensor* tensor, bool is_nchw) {
-    const std::vector<int64_t> dims = tensor->GetTensorShape()->GetDimSizes();
+    const std::vector<int64_t> dims = DimsOf(tensor);
     planes = is_nchw ? dims[0] * dims[1] : dims[0];
     height = dims[is_nchw ? 2 : 1];
     width = dims[is_nchw ? 3 : 2];
@@ -309,62 +310,42 @@ uint32_t ResizeImages(const CpuKernelContext& ctx, bool is_nearest) {
   return is_nearest ? resampler.Copy(find_tap) : resampler.Interpolate(find_tap);
 }
 
-class ResizeBilinearV2Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override { return ResizeImages(ctx, false); }
-};
-
-class ResizeNearestNeighborV2Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override { return ResizeImages(ctx, true); }
-};
-
-class CropAndResizeKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    const int64_t images = ctx.Input(0)->GetTensorShape()->GetDimSize(0);
-    const float* boxes = DataOf<float>(ctx.Input(1));
-    const void* indices = ctx.Input(2)->GetData();
-    const bool has_long_indices = ctx.Input(2)->GetDataType() == DT_INT64;
-    const auto index_of = [&](int64_t box) -> int64_t {
-      return has_long_indices ? static_cast<const int64_t*>(indices)[box]
-                              : static_cast<const int32_t*>(indices)[box];
-    };
-    const int64_t count = ctx.Input(2)->NumElements();
-    KERNEL_CHECK_FALSE(count == 0 || images > 0, KERNEL_STATUS_PARAM_INVALID,
-                       "box_index[0] is %d, but x has no images; give it at least one",
-                       index_of(0));
-    for (int64_t box = 0; box < count; ++box) {
-      KERNEL_CHECK_FALSE(index_of(box) >= -images && index_of(box) < images,
-                         KERNEL_STATUS_PARAM_INVALID,
-                         "box_index[%d] is %d, but x has %d images; use a value in [%d, %d]", box,
-                         index_of(box), images, -images, images - 1);
-      for (int i = 0; i < 4; ++i) {
-        KERNEL_CHECK_FALSE(std::isfinite(boxes[4 * box + i]), KERNEL_STATUS_PARAM_INVALID,
-                           "boxes[%d,%d] is %g; use finite coordinates", box, i,
-                           boxes[4 * box + i]);
-      }
+uint32_t ComputeCropAndResize(const CpuKernelContext& ctx) {
+  const int64_t images = ctx.Input(0)->GetTensorShape()->GetDimSize(0);
+  const float* boxes = DataOf<float>(ctx.Input(1));
+  const auto index_of = [&](int64_t box) { return IntegerAt(ctx.Input(2), box); };
+  const int64_t count = ctx.Input(2)->NumElements();
+  KERNEL_CHECK_FALSE(count == 0 || images > 0, KERNEL_STATUS_PARAM_INVALID,
+                     "box_index[0] is %d, but x has no images; give it at least one", index_of(0));
+  for (int64_t box = 0; box < count; ++box) {
+    KERNEL_CHECK_FALSE(index_of(box) >= -images && index_of(box) < images,
+                       KERNEL_STATUS_PARAM_INVALID,
+                       "box_index[%d] is %d, but x has %d images; use a value in [%d, %d]", box,
+                       index_of(box), images, -images, images - 1);
+    for (int i = 0; i < 4; ++i) {
+      KERNEL_CHECK_FALSE(std::isfinite(boxes[4 * box + i]), KERNEL_STATUS_PARAM_INVALID,
+                         "boxes[%d,%d] is %g; use finite coordinates", box, i, boxes[4 * box + i]);
     }
-    if (ctx.Output(0)->NumElements() == 0) return KERNEL_STATUS_OK;
-
-    Resampler resampler(ctx, false);
-    resampler.Crop([&](int64_t box) { return index_of(box) + (index_of(box) < 0 ? images : 0); },
-                   ctx.GetAttr("extrapolation_value")->GetFloat());
-    const bool is_nearest = ctx.GetAttr("method")->GetString() == "nearest";
-    return resampler.Interpolate([&](int64_t box, int axis, int64_t i) {
-      const auto [from, to] = resampler.Lengths(axis);
-      const float first = boxes[4 * box + axis];
-      const float last = boxes[4 * box + axis + 2];
-      return std::max(from, to) > kLongestFloatAxis
-                 ? CropTap<double>(first, last, i, from, to, is_nearest)
-                 : CropTap<float>(first, last, i, from, to, is_nearest);
-    });
   }
-};
+  if (ctx.Output(0)->NumElements() == 0) return KERNEL_STATUS_OK;
 
-REGISTER_CPU_KERNEL("ResizeBilinearV2", ResizeBilinearV2Kernel);
-REGISTER_CPU_KERNEL("ResizeNearestNeighborV2", ResizeNearestNeighborV2Kernel);
-REGISTER_CPU_KERNEL("CropAndResize", CropAndResizeKernel);
+  Resampler resampler(ctx, false);
+  resampler.Crop([&](int64_t box) { return index_of(box) + (index_of(box) < 0 ? images : 0); },
+                 ctx.GetAttr("extrapolation_value")->GetFloat());
+  const bool is_nearest = ctx.GetAttr("method")->GetString() == "nearest";
+  return resampler.Interpolate([&](int64_t box, int axis, int64_t i) {
+    const auto [from, to] = resampler.Lengths(axis);
+    const float first = boxes[4 * box + axis];
+    const float last = boxes[4 * box + axis + 2];
+    return std::max(from, to) > kLongestFloatAxis
+               ? CropTap<double>(first, last, i, from, to, is_nearest)
+               : CropTap<float>(first, last, i, from, to, is_nearest);
+  });
+}
+
+REGISTER_CPU_KERNEL("ResizeBilinearV2", KernelOf<ResizeImages, /*is_nearest=*/false>);
+REGISTER_CPU_KERNEL("ResizeNearestNeighborV2", KernelOf<ResizeImages, /*is_nearest=*/true>);
+REGISTER_CPU_KERNEL("CropAndResize", KernelOf<ComputeCropAndResize>);
 
 }  // namespace
 }  // namespace aicpu

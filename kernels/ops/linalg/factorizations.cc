@@ -5,15 +5,17 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/factorize.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -271,12 +273,7 @@ auto MatrixWorkerFor(DataType dtype) {
 }
 
 uint32_t RefuseMatrix(MatrixTask task, const std::vector<int64_t>& dims, int64_t index) {
-  std::string position;
-  int64_t rest = index;
-  for (size_t axis = dims.size() - 2; axis-- > 0; rest /= dims[axis]) {
-    position.insert(0, (axis == 0 ? "[" : ",") + std::to_string(rest % dims[axis]));
-  }
-  if (!position.empty()) position += "]";
+  const std::string position = SubscriptOf(index, std::span(dims).first(dims.size() - 2));
   KERNEL_LOG_ERROR("%s%s (batch index %d) is %s", task == MatrixTask::kSolve ? "matrix" : "x",
                    position, index,
                    task == MatrixTask::kCholesky
@@ -289,7 +286,7 @@ uint32_t ComputeForEachMatrix(const CpuKernelContext& ctx, MatrixTask task) {
   const Tensor* x = ctx.Input(0);
   const Tensor* y = ctx.Output(0);
   if (y->NumElements() == 0) return KERNEL_STATUS_OK;
-  const std::vector<int64_t> dims = x->GetTensorShape()->GetDimSizes();
+  const std::vector<int64_t> dims = DimsOf(x);
   const int64_t order = dims.back();
   const int64_t count = order == 0 ? y->NumElements() : x->NumElements() / (order * order);
   const bool solves = task == MatrixTask::kInverse || task == MatrixTask::kSolve;
@@ -306,28 +303,19 @@ uint32_t ComputeForEachMatrix(const CpuKernelContext& ctx, MatrixTask task) {
   std::atomic<int64_t> first_failure = count;
   const int64_t matrix_cost = order * (order + batch.columns) * (32 + order);
   const uint32_t status = ForEachBlock(ctx, count, matrix_cost, [&](int64_t begin, int64_t end) {
-    int64_t known = first_failure;
-    if (known < begin) return;
+    if (first_failure < begin) return;
     const int64_t failure = run(batch, begin, end);
-    if (failure == end) return;
-    while (failure < known && !first_failure.compare_exchange_weak(known, failure)) {
-    }
+    if (failure != end) KeepEarliest(first_failure, failure);
   });
   // A cancellation or a lack of memory shows in the status, so any other failure is the matrix's.
   if (status != KERNEL_STATUS_OK || first_failure == count) return status;
   return RefuseMatrix(task, dims, first_failure);
 }
 
-template <MatrixTask kTask>
-class MatrixTaskKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override { return ComputeForEachMatrix(ctx, kTask); }
-};
-
-REGISTER_CPU_KERNEL("MatrixDeterminant", MatrixTaskKernel<MatrixTask::kDeterminant>);
-REGISTER_CPU_KERNEL("MatrixInverse", MatrixTaskKernel<MatrixTask::kInverse>);
-REGISTER_CPU_KERNEL("MatrixSolve", MatrixTaskKernel<MatrixTask::kSolve>);
-REGISTER_CPU_KERNEL("Cholesky", MatrixTaskKernel<MatrixTask::kCholesky>);
+REGISTER_CPU_KERNEL("MatrixDeterminant", KernelOf<ComputeForEachMatrix, MatrixTask::kDeterminant>);
+REGISTER_CPU_KERNEL("MatrixInverse", KernelOf<ComputeForEachMatrix, MatrixTask::kInverse>);
+REGISTER_CPU_KERNEL("MatrixSolve", KernelOf<ComputeForEachMatrix, MatrixTask::kSolve>);
+REGISTER_CPU_KERNEL("Cholesky", KernelOf<ComputeForEachMatrix, MatrixTask::kCholesky>);
 
 }  // namespace
 }  // namespace aicpu

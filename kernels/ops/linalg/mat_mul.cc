@@ -7,12 +7,13 @@
 #include <type_traits>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
 #include "kernels/loops/matrix_product.h"
+#include "kernels/loops/operands.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -31,9 +32,9 @@ struct ProductPlan {
         y(ctx.Output(0)->GetData()),
         transpose_x1(transpose_x1),
         transpose_x2(transpose_x2) {
-    const std::vector<int64_t> x1_dims = ctx.Input(0)->GetTensorShape()->GetDimSizes();
-    const std::vector<int64_t> x2_dims = ctx.Input(1)->GetTensorShape()->GetDimSizes();
-    const std::vector<int64_t> y_dims = ctx.Output(0)->GetTensorShape()->GetDimSizes();
+    const std::vector<int64_t> x1_dims = DimsOf(ctx.Input(0));
+    const std::vector<int64_t> x2_dims = DimsOf(ctx.Input(1));
+    const std::vector<int64_t> y_dims = DimsOf(ctx.Output(0));
     rows = y_dims.rbegin()[1];
     columns = y_dims.back();
     depth = x1_dims.rbegin()[transpose_x1 ? 1 : 0];
@@ -245,22 +246,16 @@ uint32_t MultiplyInputs(const CpuKernelContext& ctx, const char* transpose_x1,
   return has_failed ? uint32_t{KERNEL_STATUS_INNER_ERROR} : status;
 }
 
-class MatMulV2Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return MultiplyInputs(ctx, "transpose_x1", "transpose_x2");
-  }
-};
+uint32_t ComputeMatMulV2(const CpuKernelContext& ctx) {
+  return MultiplyInputs(ctx, "transpose_x1", "transpose_x2");
+}
 
-class BatchMatMulV2Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return MultiplyInputs(ctx, "adj_x1", "adj_x2");
-  }
-};
+uint32_t ComputeBatchMatMulV2(const CpuKernelContext& ctx) {
+  return MultiplyInputs(ctx, "adj_x1", "adj_x2");
+}
 
-REGISTER_CPU_KERNEL("MatMulV2", MatMulV2Kernel);
-REGISTER_CPU_KERNEL("BatchMatMulV2", BatchMatMulV2Kernel);
+REGISTER_CPU_KERNEL("MatMulV2", KernelOf<ComputeMatMulV2>);
+REGISTER_CPU_KERNEL("BatchMatMulV2", KernelOf<ComputeBatchMatMulV2>);
 
 }  // namespace
 }  // namespace aicpu

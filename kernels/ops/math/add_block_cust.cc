@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
 
 namespace aicpu {
 namespace {
@@ -19,29 +19,26 @@ T WrappingSum(T x1, T x2) {
   }
 }
 
-class AddBlockCustKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    const int64_t total = ctx.Input(0)->NumElements();
-    const int64_t block_count = ctx.GetAttr("block_num")->GetInt();
-    const int64_t block = ctx.GetAttr("block_id")->GetInt();
-    // The first blocks take one more element each, until the remainder is used up.
-    const int64_t share = total / block_count;
-    const int64_t remainder = total % block_count;
-    const int64_t begin = block * share + std::min(block, remainder);
-    const int64_t end = begin + share + (block < remainder ? 1 : 0);
+uint32_t ComputeAddBlockCust(const CpuKernelContext& ctx) {
+  const int64_t total = ctx.Input(0)->NumElements();
+  const int64_t block_count = ctx.GetAttr("block_num")->GetInt();
+  const int64_t block = ctx.GetAttr("block_id")->GetInt();
+  // The first blocks take one more element each, until the remainder is used up.
+  const int64_t share = total / block_count;
+  const int64_t remainder = total % block_count;
+  const int64_t begin = block * share + std::min(block, remainder);
+  const int64_t end = begin + share + (block < remainder ? 1 : 0);
 
-    return Dispatch(Types<float, int32_t, int64_t>(), *ctx.Input(0), [&]<typename T>() {
-      const T* x1 = DataOf<T>(ctx.Input(0));
-      const T* x2 = DataOf<T>(ctx.Input(1));
-      T* y = DataOf<T>(ctx.Output(0));
-      std::transform(x1 + begin, x1 + end, x2 + begin, y + begin, WrappingSum<T>);
-      return KERNEL_STATUS_OK;
-    });
-  }
-};
+  return Dispatch(Types<float, int32_t, int64_t>(), *ctx.Input(0), [&]<typename T>() {
+    const T* x1 = DataOf<T>(ctx.Input(0));
+    const T* x2 = DataOf<T>(ctx.Input(1));
+    T* y = DataOf<T>(ctx.Output(0));
+    std::transform(x1 + begin, x1 + end, x2 + begin, y + begin, WrappingSum<T>);
+    return KERNEL_STATUS_OK;
+  });
+}
 
-REGISTER_CPU_KERNEL("AddBlockCust", AddBlockCustKernel);
+REGISTER_CPU_KERNEL("AddBlockCust", KernelOf<ComputeAddBlockCust>);
 
 }  // namespace
 }  // namespace aicpu

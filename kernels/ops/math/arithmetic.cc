@@ -1,52 +1,22 @@
-#include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <complex>
 #include <cstdint>
 #include <limits>
-#include <string>
 #include <type_traits>
-#include <vector>
 
-#include "kernels/loops/blocks.h"
+#include "kernels/ops/math/integer_checks.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/math/arithmetic.cc"
 #include <hwy/foreach_target.h>
 
 #include "kernels/loops/combiners-inl.h"
-#include "kernels/loops/map_as-inl.h"
-
-namespace aicpu {
-// These fail, naming the first element of x2 that integers cannot take.
-uint32_t CheckIntegerDivisors(const CpuKernelContext& ctx);
-uint32_t CheckIntegerExponents(const CpuKernelContext& ctx);
-}  // namespace aicpu
+#include "kernels/loops/map-inl.h"
+#include "kernels/loops/map_function-inl.h"
+#include "kernels/loops/math_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
-
-// SLEEF's pow, within 1 ULP. sleef.h hides what the compiler's own flags do not enable.
-#undef OPSERVE_POW_FLOATS
-#undef OPSERVE_POW_DOUBLES
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-#define OPSERVE_POW_FLOATS Sleef_powf16_u10avx512f
-#define OPSERVE_POW_DOUBLES Sleef_powd8_u10avx512f
-#elif HWY_TARGET == HWY_AVX2
-#define OPSERVE_POW_FLOATS Sleef_powf8_u10avx2
-#define OPSERVE_POW_DOUBLES Sleef_powd4_u10avx2
-#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
-#define OPSERVE_POW_FLOATS Sleef_powf4_u10advsimd
-#define OPSERVE_POW_DOUBLES Sleef_powd2_u10advsimd
-#endif
-
-#ifdef OPSERVE_POW_FLOATS
-using RawFloats = decltype(hn::Vec<WideTag<float>>::raw);
-using RawDoubles = decltype(hn::Vec<WideTag<double>>::raw);
-extern "C" RawFloats OPSERVE_POW_FLOATS(RawFloats, RawFloats);
-extern "C" RawDoubles OPSERVE_POW_DOUBLES(RawDoubles, RawDoubles);
-#endif
-
 namespace {
 
 template <typename T>
@@ -125,12 +95,7 @@ struct PowerOfFloats {
   V operator()(D d, V x1, V x2) const {
     using T = hn::TFromD<D>;
 #ifdef OPSERVE_POW_FLOATS
-    V power;
-    if constexpr (std::is_same_v<T, float>) {
-      power.raw = OPSERVE_POW_FLOATS(x1.raw, x2.raw);
-    } else {
-      power.raw = OPSERVE_POW_DOUBLES(x1.raw, x2.raw);
-    }
+    const V power = sleef::Pow(x1, x2);
     // SLEEF overflows a little too soon.
     const auto is_infinite = hn::IsInf(power);
     if (hn::AllFalse(d, is_infinite)) return power;
@@ -188,9 +153,10 @@ HWY_INLINE IntegerDivision<T> DivideFlooring(T x1, T x2) {
   // with masks, since a branch would stop the compiler from vectorizing.
   const Bits negates = 0 - static_cast<Bits>(std::is_signed_v<T> && x2 == static_cast<T>(-1));
   const auto divisor = static_cast<T>((static_cast<Bits>(x2) ^ negates) - negates);
-  // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here.
+  // NOLINTBEGIN(bugprone-signed-char-misuse): int8 is a number here.
   const auto truncated = static_cast<Bits>(
       static_cast<T>(static_cast<ExactDivider<T>>(x1) / static_cast<ExactDivider<T>>(divisor)));
+  // NOLINTEND(bugprone-signed-char-misuse)
   Bits quotient = (truncated ^ negates) - negates;
   Bits remainder = static_cast<Bits>(x1) - quotient * static_cast<Bits>(x2);
   if constexpr (std::is_signed_v<T>) {
@@ -309,60 +275,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace aicpu {
-namespace {
-
-std::string CoordinatesOf(const Tensor& tensor, int64_t index) {
-  const std::vector<int64_t> dims = tensor.GetTensorShape()->GetDimSizes();
-  std::string text;
-  for (size_t axis = dims.size(); axis-- > 0; index /= dims[axis]) {
-    text.insert(0, (axis == 0 ? "[" : ",") + std::to_string(index % dims[axis]));
-  }
-  return dims.empty() ? text : text + "]";
-}
-
-// Fails, adding `advice` to the message, if an element of x2 that the output depends on is bad.
-template <typename... Ts, typename IsBad>
-uint32_t CheckEachOfX2(const CpuKernelContext& ctx, Types<Ts...> types, const IsBad& is_bad,
-                       const char* advice) {
-  const Tensor& x2 = *ctx.Input(1);
-  const bool is_checked = ((x2.GetDataType() == DataTypeOf<Ts>()) || ...);
-  if (!is_checked || ctx.Output(0)->NumElements() == 0) return KERNEL_STATUS_OK;
-  std::atomic<int64_t> first = INT64_MAX;
-  int64_t value = 0;
-  const uint32_t status = Dispatch(types, x2, [&]<typename T>() {
-    const T* values = DataOf<T>(&x2);
-    const uint32_t scanned =
-        ForEachBlock(ctx, x2.NumElements(), 1, [&](int64_t begin, int64_t end) {
-          T has_bad = 0;  // A loop with no early exit is vectorized.
-          for (int64_t i = begin; i < end; ++i) has_bad |= static_cast<T>(is_bad(values[i]));
-          if (has_bad == 0) return;
-          while (!is_bad(values[begin])) ++begin;
-          for (int64_t known = first;
-               begin < known && !first.compare_exchange_weak(known, begin);) {
-          }
-        });
-    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here.
-    if (first != INT64_MAX) value = static_cast<int64_t>(values[first]);
-    return scanned;
-  });
-  if (status != KERNEL_STATUS_OK || first == INT64_MAX) return status;
-  KERNEL_LOG_ERROR("x2%s is %d, but %s", CoordinatesOf(x2, first), value, advice);
-  return KERNEL_STATUS_PARAM_INVALID;
-}
-
-}  // namespace
-
-uint32_t CheckIntegerDivisors(const CpuKernelContext& ctx) {
-  return CheckEachOfX2(
-      ctx, kSignedTypes | kUnsignedTypes, [](auto divisor) { return divisor == 0; },
-      "integers cannot be divided by zero; use nonzero divisors, or floats");
-}
-
-uint32_t CheckIntegerExponents(const CpuKernelContext& ctx) {
-  return CheckEachOfX2(
-      ctx, kSignedTypes, [](auto exponent) { return exponent < 0; },
-      "integers have no negative powers; use exponents of 0 or more, or floats");
-}
 
 REGISTER_SIMD_KERNEL("Add", ComputeAdd);
 REGISTER_SIMD_KERNEL("Sub", ComputeSub);

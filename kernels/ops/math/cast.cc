@@ -13,7 +13,7 @@
 
 #include "kernels/loops/convert.h"
 #include "kernels/loops/copy_input.h"
-#include "kernels/loops/simd_kernel.h"
+#include "kernels/loops/kernel_of.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/math/cast.cc"
@@ -80,13 +80,12 @@ HWY_INLINE float RoundedToOdd(From x) {
 
 template <typename From, typename To>
 constexpr CastStep StepBetween() {
-  if constexpr (std::is_same_v<From, To>) {
+  constexpr bool kAreIntegers = std::integral<From> && std::integral<To>;
+  if constexpr (std::is_same_v<From, To> || (kAreIntegers && sizeof(To) == sizeof(From))) {
     return nullptr;
   } else if constexpr (std::floating_point<From> && std::integral<To>) {
     return CastEach<From, To, Saturated<From, To>>;
-  } else if constexpr (std::integral<To> && sizeof(To) == sizeof(From)) {
-    return nullptr;
-  } else if constexpr (std::integral<To> && sizeof(To) < sizeof(From)) {
+  } else if constexpr (kAreIntegers && sizeof(To) < sizeof(From)) {
     // Signs make no difference to wrapping.
     using Wider = std::make_unsigned_t<From>;
     using Narrower = std::make_unsigned_t<To>;

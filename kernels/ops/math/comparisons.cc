@@ -8,7 +8,8 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/loops/combiners-inl.h"
-#include "kernels/loops/map_as-inl.h"
+#include "kernels/loops/map-inl.h"
+#include "kernels/loops/map_function-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

@@ -10,7 +10,8 @@
 
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
-#include "kernels/loops/simd_kernel.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/nn/softmax.cc"
@@ -213,8 +214,7 @@ class Softmax {
 uint32_t SoftmaxOrItsLog(const CpuKernelContext& ctx, bool is_log) {
   const Tensor& x = *ctx.Input(0);
   if (x.NumElements() == 0) return KERNEL_STATUS_OK;
-  const AxisSplit split =
-      SplitAxes(x.GetTensorShape()->GetDimSizes(), ctx.GetAttr("axes")->GetListInt());
+  const AxisSplit split = SplitAxes(DimsOf(&x), ctx.GetAttr("axes")->GetListInt());
   if (ctx.Output(0)->GetDataType() != x.GetDataType()) {
     return Softmax<Float16, float>::Compute(ctx, split, is_log);
   }

@@ -10,10 +10,11 @@
 #include <span>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -183,27 +184,24 @@ SelectionWriter CoordinateWriter(const std::vector<int64_t>& dims, Index* y, int
   };
 }
 
-class NonZeroKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    const Tensor& x = *ctx.Input(0);
-    Selection selection(ctx, x.NumElements(), NonZeroReader(x));
-    if (const uint32_t status = selection.Count()) return status;
+uint32_t ComputeNonZero(const CpuKernelContext& ctx) {
+  const Tensor& x = *ctx.Input(0);
+  Selection selection(ctx, x.NumElements(), NonZeroReader(x));
+  if (const uint32_t status = selection.Count()) return status;
 
-    const AttrValue* transpose = ctx.GetAttr("transpose");
-    const bool by_axis = transpose != nullptr && transpose->GetBool();
-    const std::vector<int64_t> dims = x.GetTensorShape()->GetDimSizes();
-    const int64_t rank = std::ssize(dims);
-    const int64_t count = selection.count();
-    void* y = opserve::AllocateOutput(ctx, 0, {by_axis ? rank : count, by_axis ? count : rank});
-    if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
-    if (rank == 0) return KERNEL_STATUS_OK;
-    return Dispatch(kIndexTypes, *ctx.Output(0), [&]<typename Index>() {
-      return selection.Write(
-          CoordinateWriter(dims, static_cast<Index*>(y), by_axis ? 1 : rank, by_axis ? count : 1));
-    });
-  }
-};
+  const AttrValue* transpose = ctx.GetAttr("transpose");
+  const bool by_axis = transpose != nullptr && transpose->GetBool();
+  const std::vector<int64_t> dims = DimsOf(&x);
+  const int64_t rank = std::ssize(dims);
+  const int64_t count = selection.count();
+  void* y = opserve::AllocateOutput(ctx, 0, {by_axis ? rank : count, by_axis ? count : rank});
+  if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
+  if (rank == 0) return KERNEL_STATUS_OK;
+  return Dispatch(kIndexTypes, *ctx.Output(0), [&]<typename Index>() {
+    return selection.Write(
+        CoordinateWriter(dims, static_cast<Index*>(y), by_axis ? 1 : rank, by_axis ? count : 1));
+  });
+}
 
 // Where the elements of `shape` lie in a tensor of `dims` that is broadcast to it.
 StridedAxes AxesBroadcastTo(std::span<const int64_t> shape, std::span<const int64_t> dims,
@@ -251,39 +249,36 @@ SelectionWriter ElementWriter(const std::byte* x, const StridedAxes& axes, std::
   };
 }
 
-class MaskedSelectKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    const Tensor* x = ctx.Input(0);
-    const Tensor* mask = ctx.Input(1);
-    if (x->NumElements() == 0 || mask->NumElements() == 0) {
-      return opserve::AllocateOutput(ctx, 0, {0}) == nullptr ? KERNEL_STATUS_INNER_ERROR
-                                                             : KERNEL_STATUS_OK;
-    }
-    std::vector<int64_t> x_dims = x->GetTensorShape()->GetDimSizes();
-    std::vector<int64_t> mask_dims = mask->GetTensorShape()->GetDimSizes();
-    std::vector<int64_t> shape(std::max(x_dims.size(), mask_dims.size()));
-    x_dims.insert(x_dims.begin(), shape.size() - x_dims.size(), 1);
-    mask_dims.insert(mask_dims.begin(), shape.size() - mask_dims.size(), 1);
-    for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(x_dims[i], mask_dims[i]);
-
-    const StridedAxes axes = AxesBroadcastTo(shape, x_dims);
-    Selection selection(ctx, axes.count(),
-                        BroadcastMaskReader(DataOf<uint8_t>(mask), shape, mask_dims));
-    if (const uint32_t status = selection.Count()) return status;
-    auto* y = static_cast<std::byte*>(opserve::AllocateOutput(ctx, 0, {selection.count()}));
-    if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
-
-    constexpr std::array kWriters = {ElementWriter<1>, ElementWriter<2>, ElementWriter<4>,
-                                     ElementWriter<8>, ElementWriter<16>};
-    const uint64_t size = x->GetDataSize() / x->NumElements();
-    return selection.Write(kWriters[std::countr_zero(size)](DataOf<std::byte>(x), axes, y));
+uint32_t ComputeMaskedSelect(const CpuKernelContext& ctx) {
+  const Tensor* x = ctx.Input(0);
+  const Tensor* mask = ctx.Input(1);
+  if (x->NumElements() == 0 || mask->NumElements() == 0) {
+    return opserve::AllocateOutput(ctx, 0, {0}) == nullptr ? KERNEL_STATUS_INNER_ERROR
+                                                           : KERNEL_STATUS_OK;
   }
-};
+  std::vector<int64_t> x_dims = DimsOf(x);
+  std::vector<int64_t> mask_dims = DimsOf(mask);
+  std::vector<int64_t> shape(std::max(x_dims.size(), mask_dims.size()));
+  x_dims.insert(x_dims.begin(), shape.size() - x_dims.size(), 1);
+  mask_dims.insert(mask_dims.begin(), shape.size() - mask_dims.size(), 1);
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(x_dims[i], mask_dims[i]);
 
-REGISTER_CPU_KERNEL("Where", NonZeroKernel);
-REGISTER_CPU_KERNEL("NonZero", NonZeroKernel);
-REGISTER_CPU_KERNEL("MaskedSelect", MaskedSelectKernel);
+  const StridedAxes axes = AxesBroadcastTo(shape, x_dims);
+  Selection selection(ctx, axes.count(),
+                      BroadcastMaskReader(DataOf<uint8_t>(mask), shape, mask_dims));
+  if (const uint32_t status = selection.Count()) return status;
+  auto* y = static_cast<std::byte*>(opserve::AllocateOutput(ctx, 0, {selection.count()}));
+  if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
+
+  constexpr std::array kWriters = {ElementWriter<1>, ElementWriter<2>, ElementWriter<4>,
+                                   ElementWriter<8>, ElementWriter<16>};
+  const uint64_t size = x->GetDataSize() / x->NumElements();
+  return selection.Write(kWriters[std::countr_zero(size)](DataOf<std::byte>(x), axes, y));
+}
+
+REGISTER_CPU_KERNEL("Where", KernelOf<ComputeNonZero>);
+REGISTER_CPU_KERNEL("NonZero", KernelOf<ComputeNonZero>);
+REGISTER_CPU_KERNEL("MaskedSelect", KernelOf<ComputeMaskedSelect>);
 
 }  // namespace
 }  // namespace aicpu

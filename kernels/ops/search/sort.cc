@@ -5,9 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/kernel_of.h"
+#include "kernels/loops/operands.h"
 #include "kernels/loops/ranker.h"
 
 namespace aicpu {
@@ -26,15 +27,14 @@ void WriteRanked(const Ranker& ranker, int64_t begin, int64_t end, int64_t strid
 }
 
 // Fills the outputs with as many elements of each sorted line as they have room for.
-uint32_t RankAlongAxis(const CpuKernelContext& ctx, int64_t axis, bool is_descending) {
+uint32_t RankAlongAxis(const CpuKernelContext& ctx, int64_t stated_axis, bool is_descending) {
   const Tensor* x = ctx.Input(0);
   if (ctx.Output(0)->NumElements() == 0) return KERNEL_STATUS_OK;
-  const std::vector<int64_t> dims = x->GetTensorShape()->GetDimSizes();
-  if (axis < 0) axis += std::ssize(dims);
+  const std::vector<int64_t> dims = DimsOf(x);
+  const size_t axis = AxisIndex(stated_axis, dims.size());
   const int64_t length = dims[axis];
   const int64_t k = ctx.Output(0)->GetTensorShape()->GetDimSize(static_cast<int32_t>(axis));
-  int64_t stride = 1;
-  for (size_t i = axis + 1; i < dims.size(); ++i) stride *= dims[i];
+  const int64_t stride = CountOf(dims, axis + 1, dims.size());
 
   constexpr std::array kWriters = {WriteRanked<uint8_t>, WriteRanked<uint16_t>,
                                    WriteRanked<uint32_t>, WriteRanked<uint64_t>};
@@ -54,13 +54,13 @@ uint32_t RankAlongAxis(const CpuKernelContext& ctx, int64_t axis, bool is_descen
       const auto write = [&](int64_t first, int64_t last) {
         write_ranked(ranker, first, last, stride, line, values + to * size, indices + to);
       };
-      if (!ranker.Rank(line)) {
-        has_failed = true;
-      } else if (k <= kBlockCost) {
+      bool is_done = ranker.Rank(line);
+      if (is_done && k <= kBlockCost) {
         write(0, k);
-      } else if (ForEachBlock(ctx, k, 4, write) != KERNEL_STATUS_OK) {
-        has_failed = true;
+      } else if (is_done) {
+        is_done = ForEachBlock(ctx, k, 4, write) == KERNEL_STATUS_OK;
       }
+      if (!is_done) has_failed = true;
       if (has_failed) return;
     }
   };
@@ -69,22 +69,16 @@ uint32_t RankAlongAxis(const CpuKernelContext& ctx, int64_t axis, bool is_descen
   return has_failed ? uint32_t{KERNEL_STATUS_INNER_ERROR} : status;
 }
 
-class SortKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return RankAlongAxis(ctx, ctx.GetAttr("axis")->GetInt(), ctx.GetAttr("descending")->GetBool());
-  }
-};
+uint32_t ComputeSort(const CpuKernelContext& ctx) {
+  return RankAlongAxis(ctx, ctx.GetAttr("axis")->GetInt(), ctx.GetAttr("descending")->GetBool());
+}
 
-class TopKV2Kernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return RankAlongAxis(ctx, ctx.GetAttr("dim")->GetInt(), ctx.GetAttr("largest")->GetBool());
-  }
-};
+uint32_t ComputeTopKV2(const CpuKernelContext& ctx) {
+  return RankAlongAxis(ctx, ctx.GetAttr("dim")->GetInt(), ctx.GetAttr("largest")->GetBool());
+}
 
-REGISTER_CPU_KERNEL("Sort", SortKernel);
-REGISTER_CPU_KERNEL("TopKV2", TopKV2Kernel);
+REGISTER_CPU_KERNEL("Sort", KernelOf<ComputeSort>);
+REGISTER_CPU_KERNEL("TopKV2", KernelOf<ComputeTopKV2>);
 
 }  // namespace
 }  // namespace aicpu

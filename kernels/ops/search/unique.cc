@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <limits>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/id_table.h"
+#include "kernels/loops/kernel_of.h"
 
 namespace aicpu {
 namespace {
@@ -80,19 +80,16 @@ uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
   return KERNEL_STATUS_OK;
 }
 
-class UniqueKernel final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override {
-    return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
-      return Dispatch(kIndexTypes, *ctx.Output(1),
-                      [&]<typename Index>() { return FindUnique<Index>(ctx, kEncoding<T>); });
-    });
-  }
-};
+uint32_t ComputeUnique(const CpuKernelContext& ctx) {
+  return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
+    return Dispatch(kIndexTypes, *ctx.Output(1),
+                    [&]<typename Index>() { return FindUnique<Index>(ctx, kEncoding<T>); });
+  });
+}
 
-REGISTER_CPU_KERNEL("Unique", UniqueKernel);
-REGISTER_CPU_KERNEL("UniqueWithCounts", UniqueKernel);
-REGISTER_CPU_KERNEL("UniqueCust", UniqueKernel);
+REGISTER_CPU_KERNEL("Unique", KernelOf<ComputeUnique>);
+REGISTER_CPU_KERNEL("UniqueWithCounts", KernelOf<ComputeUnique>);
+REGISTER_CPU_KERNEL("UniqueCust", KernelOf<ComputeUnique>);
 
 }  // namespace
 }  // namespace aicpu

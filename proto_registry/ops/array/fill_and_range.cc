@@ -4,9 +4,9 @@
 #include <variant>
 
 #include "core/element.h"
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 REG_OP(Fill)
     .INPUT(dims, TensorType::IndexNumberType())
@@ -113,4 +113,4 @@ IMPLEMT_INFERFUNC(Range, InferRange) {
 
 INFER_FUNC_REG(Range, InferRange);
 
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,7 +1,7 @@
 // Operators that read a tensor at indices.
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 REG_OP(GatherV2)
     .INPUT(x, TensorType::ALL())
@@ -105,4 +105,4 @@ IMPLEMT_INFERFUNC(GatherElements, InferGatherElements) {
 
 INFER_FUNC_REG(GatherElements, InferGatherElements);
 
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,7 +1,7 @@
 // Operators that join tensors along an axis, or cut one apart.
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 REG_OP(ConcatV2)
     .DYNAMIC_INPUT(x, TensorType::ALL())
@@ -166,12 +166,9 @@ static graphStatus SetPartsWithin(Operator& op, Input x) {
   return SetEveryPart(op, x.has_rank ? std::optional(x.dims) : std::nullopt, x.dtype);
 }
 
-// `axis` is left empty unless both it and the rank are known.
 static graphStatus ReadSplitAxis(const Operator& op, const Input& x, std::optional<int64_t>& axis) {
   REFUSE_UNLESS(op.GetDynamicOutputNum("y") > 0, "attribute \"num_split\" is 0; use 1 or more");
-  RETURN_IF_REFUSED(ReadInteger(op, "split_dim", axis));
-  if (!x.has_rank) axis.reset();
-  return axis ? ResolveAxis("split_dim", "x", x.rank, *axis) : GRAPH_SUCCESS;
+  return ReadAxis(op, "split_dim", x, axis);
 }
 
 IMPLEMT_INFERFUNC(Unpack, InferUnpack) {
@@ -232,4 +229,4 @@ INFER_FUNC_REG(Unpack, InferUnpack);
 INFER_FUNC_REG(Split, InferSplit);
 INFER_FUNC_REG(SplitV, InferSplitV);
 
-}  // namespace ge::layout
+}  // namespace ge

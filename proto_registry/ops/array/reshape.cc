@@ -1,9 +1,9 @@
 // Operators that change or report a shape, and touch no element.
 #include <algorithm>
 
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 REG_OP(Reshape)
     .INPUT(x, TensorType::ALL())
@@ -139,9 +139,8 @@ OPSERVE_OP_INFO(Shape)
 
 IMPLEMT_INFERFUNC(Shape, InferShapeOfInput) {
   const Input x(op, "x");
-  const DataType dtype = op.get_attr_dtype();
-  REFUSE_UNLESS(dtype == DT_INT32 || dtype == DT_INT64,
-                "attribute \"dtype\" is %s; use int32 or int64", ToString(dtype));
+  DataType dtype = DT_UNDEFINED;
+  RETURN_IF_REFUSED(ReadIndexType(op, "dtype", dtype));
   for (const Bounds dim : x.dims) {
     REFUSE_UNLESS(dtype == DT_INT64 || dim.min <= INT32_MAX,
                   "%s, too large for int32; set \"dtype\" to int64", x.Describe());
@@ -258,4 +257,4 @@ IMPLEMT_INFERFUNC(ExpandDims, InferExpandDims) {
 INFER_FUNC_REG(Unsqueeze, InferUnsqueeze);
 INFER_FUNC_REG(ExpandDims, InferExpandDims);
 
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,8 +1,8 @@
 // Operators that write to a tensor at indices.
 #include "graph/tensor_type.h"
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 constexpr char kScatteredSums[] =
     " Integers wrap. Floats are summed in float64, with compensation if they are float64, and "
@@ -200,4 +200,4 @@ IMPLEMT_INFERFUNC(UnsortedSegmentSum, InferUnsortedSegmentSum) {
 
 INFER_FUNC_REG(UnsortedSegmentSum, InferUnsortedSegmentSum);
 
-}  // namespace ge::layout
+}  // namespace ge

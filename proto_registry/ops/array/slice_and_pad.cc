@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 // What a slice takes from one axis of x. Only its size has a meaning unless the dim is known.
 struct AxisWindow {
@@ -333,4 +333,4 @@ IMPLEMT_INFERFUNC(PadV3, InferPadV3) {
 VERIFY_FUNC_REG(PadV3, VerifyPadV3);
 INFER_FUNC_REG(PadV3, InferPadV3);
 
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,9 +1,9 @@
 // Operators that read all of a tensor in another order, or more than once.
 #include <algorithm>
 
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
-namespace ge::layout {
+namespace ge {
 
 REG_OP(Transpose)
     .INPUT(x, TensorType::ALL())
@@ -103,4 +103,4 @@ IMPLEMT_INFERFUNC(BroadcastTo, InferBroadcastTo) {
 
 INFER_FUNC_REG(BroadcastTo, InferBroadcastTo);
 
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -29,25 +28,19 @@ OPSERVE_OP_INFO(NonMaxSuppressionV3)
     .CostPerElement(64);
 
 IMPLEMT_INFERFUNC(NonMaxSuppressionV3, InferNonMaxSuppressionV3) {
-  if (!HaveOneDType(op, "boxes", "scores")) return GRAPH_FAILED;
+  RETURN_IF_REFUSED(CheckSameDType(op, "boxes", "scores"));
   for (const char* input : {"max_output_size", "iou_threshold", "score_threshold"}) {
-    if (!MayBeOneValue(op, input)) return GRAPH_FAILED;
+    RETURN_IF_REFUSED(CheckOneElement(op, input));
   }
   const auto boxes = MatchDims(op, "boxes", {{0, INT32_MAX}, {4, 4}}, "[n,4], with n below 2^31");
   if (!boxes) return GRAPH_FAILED;
-  const std::string wanted =
-      ShapeToString(DescWithin({boxes->front()}, DT_FLOAT)) + ", one score for each box";
-  const auto scores = MatchDims(op, "scores", {boxes->front()}, wanted.c_str());
+  const std::string wanted = DimsToString({boxes->front()}) + ", one score for each box";
+  const auto scores = MatchDims(op, "scores", {boxes->front()}, wanted);
   if (!scores) return GRAPH_FAILED;
 
-  int64_t most = scores->front().max;
-  if (const auto limit = ReadIntegers(op, "max_output_size")) {
-    if (limit->front() < 0) {
-      OP_LOGE("", "max_output_size is %d; use 0 or more", limit->front());
-      return GRAPH_FAILED;
-    }
-    most = std::min(most, limit->front());
-  }
+  Bounds limit;
+  RETURN_IF_REFUSED(ReadDim(op, "max_output_size", limit));
+  const int64_t most = std::min(scores->front().max, limit.max);
   return op.update_output_desc_selected_indices(DescOfDynamicVector({0, most}, DT_INT32));
 }
 

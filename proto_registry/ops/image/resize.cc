@@ -1,5 +1,4 @@
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -72,9 +71,9 @@ OPSERVE_OP_INFO(CropAndResize)
     .CostPerElement(8);
 
 // The dims of x, with the height and width that the input `size` gives.
-static std::optional<std::vector<Bounds>> ResizedImageDims(const Operator& op, const char* size) {
-  const size_t height = op.GetInputDescByName("x").GetFormat() == FORMAT_NCHW ? 2 : 1;
-  std::vector<Bounds> pattern(4);
+static std::optional<Dims> ResizedImageDims(const Operator& op, const char* size) {
+  const size_t height = op.GetInputDesc("x").GetFormat() == FORMAT_NCHW ? 2 : 1;
+  Dims pattern(4);
   pattern[height].min = pattern[height + 1].min = 1;
   auto dims = MatchDims(op, "x", pattern, "images of rank 4, with a height and width of 1 or more");
   if (!dims || !MatchDims(op, size, {{2, 2}}, "two values: the height and the width")) {
@@ -86,29 +85,25 @@ static std::optional<std::vector<Bounds>> ResizedImageDims(const Operator& op, c
       OP_LOGE("", "%s is %s; use a height and width of 1 or more", size, ToString(*values));
       return std::nullopt;
     }
-    (*dims)[height + i] = values ? Bounds{(*values)[i], (*values)[i]} : pattern[height + i];
+    (*dims)[height + i] = values ? Exactly((*values)[i]) : pattern[height + i];
   }
   return dims;
 }
 
 static graphStatus InferResizedImages(Operator& op, bool has_both_alignments, DataType dtype) {
-  if (has_both_alignments) {
-    OP_LOGE("", "attributes \"align_corners\" and \"half_pixel_centers\" are both true; use one");
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(!has_both_alignments,
+                "attributes \"align_corners\" and \"half_pixel_centers\" are both true; use one");
   const auto dims = ResizedImageDims(op, "size");
   if (!dims) return GRAPH_FAILED;
   TensorDesc y = DescWithin(*dims, dtype);
-  y.SetFormat(op.GetInputDescByName("x").GetFormat());
+  y.SetFormat(op.GetInputDesc("x").GetFormat());
   return op.UpdateOutputDesc("y", y);
 }
 
 IMPLEMT_INFERFUNC(ResizeBilinearV2, InferResizeBilinearV2) {
   const DataType dtype = op.get_attr_dtype();
-  if (dtype != DT_FLOAT && dtype != DT_UINT8) {
-    OP_LOGE("", "attribute \"dtype\" is %s; use float32 or uint8", ToString(dtype));
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(dtype == DT_FLOAT || dtype == DT_UINT8,
+                "attribute \"dtype\" is %s; use float32 or uint8", ToString(dtype));
   return InferResizedImages(op, op.get_attr_align_corners() && op.get_attr_half_pixel_centers(),
                             dtype);
 }
@@ -120,21 +115,16 @@ IMPLEMT_INFERFUNC(ResizeNearestNeighborV2, InferResizeNearestNeighborV2) {
 
 IMPLEMT_INFERFUNC(CropAndResize, InferCropAndResize) {
   const std::string method = op.get_attr_method();
-  if (method != "bilinear" && method != "nearest") {
-    OP_LOGE("", "attribute \"method\" is \"%s\"; use \"bilinear\" or \"nearest\"", method);
-    return GRAPH_FAILED;
-  }
-  if (op.get_input_desc_x().GetFormat() == FORMAT_NCHW) {
-    OP_LOGE("", "x has the format NCHW; use NHWC");
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(method == "bilinear" || method == "nearest",
+                "attribute \"method\" is \"%s\"; use \"bilinear\" or \"nearest\"", method);
+  REFUSE_UNLESS(op.get_input_desc_x().GetFormat() != FORMAT_NCHW,
+                "x has the format NCHW; use NHWC");
   auto dims = ResizedImageDims(op, "crop_size");
   if (!dims) return GRAPH_FAILED;
   const auto boxes = MatchDims(op, "boxes", {Bounds(), {4, 4}}, "[n,4]");
   if (!boxes) return GRAPH_FAILED;
-  const std::string wanted =
-      ShapeToString(DescWithin({boxes->front()}, DT_FLOAT)) + ", one index for each box";
-  const auto count = MatchDims(op, "box_index", {boxes->front()}, wanted.c_str());
+  const std::string wanted = DimsToString({boxes->front()}) + ", one index for each box";
+  const auto count = MatchDims(op, "box_index", {boxes->front()}, wanted);
   if (!count) return GRAPH_FAILED;
   dims->front() = count->front();
   return op.update_output_desc_y(DescWithin(*dims, DT_FLOAT));

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -70,10 +69,9 @@ OPSERVE_OP_INFO(Cholesky)
     .CostPerElement(64);
 
 // The dims of an input of square matrices. For an unknown rank, only the last two.
-static std::optional<std::vector<Bounds>> SquareMatrixDims(const TensorDesc& desc,
-                                                           const char* input) {
-  if (HasUnknownRank(desc)) return std::vector<Bounds>(2);
-  std::vector<Bounds> dims = DimBounds(desc);
+static std::optional<Dims> SquareMatrixDims(const TensorDesc& desc, const char* input) {
+  if (HasUnknownRank(desc)) return Dims(2);
+  Dims dims = DimBounds(desc);
   const size_t rank = dims.size();
   const auto order = rank < 2 ? std::nullopt : Intersect(dims[rank - 2], dims[rank - 1]);
   if (!order) {
@@ -85,7 +83,7 @@ static std::optional<std::vector<Bounds>> SquareMatrixDims(const TensorDesc& des
 }
 
 static graphStatus InferFromSquareMatrices(Operator& op, size_t dropped_dims) {
-  const TensorDesc x = op.GetInputDescByName("x");
+  const TensorDesc x = op.GetInputDesc("x");
   if (HasUnknownRank(x)) return op.UpdateOutputDesc("y", DescOfUnknownRank(x.GetDataType()));
   auto dims = SquareMatrixDims(x, "x");
   if (!dims) return GRAPH_FAILED;
@@ -97,7 +95,7 @@ IMPLEMT_COMMON_INFERFUNC(InferNumberPerMatrix) { return InferFromSquareMatrices(
 IMPLEMT_COMMON_INFERFUNC(InferMatrixPerMatrix) { return InferFromSquareMatrices(op, 0); }
 
 IMPLEMT_INFERFUNC(MatrixSolve, InferMatrixSolve) {
-  if (!HaveOneDType(op, "matrix", "rhs")) return GRAPH_FAILED;
+  RETURN_IF_REFUSED(CheckSameDType(op, "matrix", "rhs"));
   const TensorDesc matrix = op.get_input_desc_matrix();
   const TensorDesc rhs = op.get_input_desc_rhs();
   auto pattern = SquareMatrixDims(matrix, "matrix");
@@ -107,9 +105,9 @@ IMPLEMT_INFERFUNC(MatrixSolve, InferMatrixSolve) {
     pattern->resize(std::max<size_t>(rhs.GetShape().GetDimNum(), 2));
   }
   pattern->back() = {};
-  const std::string wanted = ShapeToString(DescWithin(*pattern, DT_FLOAT)) +
-                             ", with the batch dims and rows of matrix " + ShapeToString(matrix);
-  const auto dims = MatchDims(op, "rhs", *pattern, wanted.c_str());
+  const std::string wanted =
+      DimsToString(*pattern) + ", with the batch dims and rows of matrix " + ShapeToString(matrix);
+  const auto dims = MatchDims(op, "rhs", *pattern, wanted);
   if (!dims) return GRAPH_FAILED;
   return op.update_output_desc_y(DescWithin(*dims, rhs.GetDataType()));
 }

@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -54,27 +53,25 @@ OPSERVE_OP_INFO(BatchMatMulV2)
     .CostPerElement(32);
 
 static bool IsInputGiven(const Operator& op, const char* input) {
-  return op.GetInputDescByName(input).GetDataType() != DT_UNDEFINED;
+  return op.GetInputDesc(input).GetDataType() != DT_UNDEFINED;
 }
 
-static bool HasNoOffsets(const Operator& op) {
+static graphStatus CheckNoOffsets(const Operator& op) {
   int64_t offset_x = 0;
   op.GetAttr("offset_x", offset_x);
-  if (offset_x != 0) {
-    OP_LOGE("", "attribute \"offset_x\" is %d, but offsets are not implemented; use 0", offset_x);
-    return false;
-  }
-  if (!IsInputGiven(op, "offset_w")) return true;
-  OP_LOGE("", "offset_w is given, but offsets are not implemented; leave it out");
-  return false;
+  REFUSE_UNLESS(offset_x == 0,
+                "attribute \"offset_x\" is %d, but offsets are not implemented; use 0", offset_x);
+  REFUSE_UNLESS(!IsInputGiven(op, "offset_w"),
+                "offset_w is given, but offsets are not implemented; leave it out");
+  return GRAPH_SUCCESS;
 }
 
 // The dims of a factor after its transpose. For an unknown rank, only the last two.
-static std::optional<std::vector<Bounds>> FactorDims(const Operator& op, const char* input,
-                                                     bool is_batched, bool is_transposed) {
-  const TensorDesc desc = op.GetInputDescByName(input);
+static std::optional<Dims> FactorDims(const Operator& op, const char* input, bool is_batched,
+                                      bool is_transposed) {
+  const TensorDesc desc = op.GetInputDesc(input);
   const size_t rank = is_batched ? std::max<size_t>(desc.GetShape().GetDimNum(), 2) : 2;
-  auto dims = MatchDims(op, input, std::vector<Bounds>(rank),
+  auto dims = MatchDims(op, input, Dims(rank),
                         is_batched ? "matrices, of rank 2 or more" : "a matrix, of rank 2");
   if (dims && is_transposed) std::swap((*dims)[rank - 2], (*dims)[rank - 1]);
   return dims;
@@ -91,9 +88,10 @@ static std::optional<Bounds> BroadcastBatchDim(Bounds a, Bounds b) {
 
 static graphStatus InferMatrixProduct(Operator& op, bool is_batched, bool transpose_x1,
                                       bool transpose_x2) {
-  if (!HaveOneDType(op, "x1", "x2") || !HasNoOffsets(op)) return GRAPH_FAILED;
-  const TensorDesc x1 = op.GetInputDescByName("x1");
-  const TensorDesc x2 = op.GetInputDescByName("x2");
+  RETURN_IF_REFUSED(VerifySameDType(op));
+  RETURN_IF_REFUSED(CheckNoOffsets(op));
+  const TensorDesc x1 = op.GetInputDesc("x1");
+  const TensorDesc x2 = op.GetInputDesc("x2");
   auto left = FactorDims(op, "x1", is_batched, transpose_x1);
   if (!left) return GRAPH_FAILED;
   auto right = FactorDims(op, "x2", is_batched, transpose_x2);
@@ -102,40 +100,31 @@ static graphStatus InferMatrixProduct(Operator& op, bool is_batched, bool transp
   const size_t rank = std::max(left->size(), right->size());
   left->insert(left->begin(), rank - left->size(), {1, 1});
   right->insert(right->begin(), rank - right->size(), {1, 1});
-  if (!Intersect(left->back(), (*right)[rank - 2])) {
-    OP_LOGE("", "x1 is %s%s and x2 is %s%s; give x1 as many columns as x2 has rows",
-            ShapeToString(x1), transpose_x1 ? " transposed" : "", ShapeToString(x2),
-            transpose_x2 ? " transposed" : "");
-    return GRAPH_FAILED;
-  }
-  std::vector<Bounds> dims = *left;
+  REFUSE_UNLESS(Intersect(left->back(), (*right)[rank - 2]),
+                "x1 is %s%s and x2 is %s%s; give x1 as many columns as x2 has rows",
+                ShapeToString(x1), transpose_x1 ? " transposed" : "", ShapeToString(x2),
+                transpose_x2 ? " transposed" : "");
+  Dims dims = *left;
   dims.back() = right->back();
   for (size_t i = 0; i + 2 < rank; ++i) {
     const std::optional<Bounds> dim = BroadcastBatchDim((*left)[i], (*right)[i]);
-    if (!dim) {
-      OP_LOGE("", "x1 is %s and x2 is %s; use batch dims that are equal or 1", ShapeToString(x1),
-              ShapeToString(x2));
-      return GRAPH_FAILED;
-    }
+    REFUSE_UNLESS(dim, "x1 is %s and x2 is %s; use batch dims that are equal or 1",
+                  ShapeToString(x1), ShapeToString(x2));
     dims[i] = *dim;
   }
 
   const DataType dtype = x1.GetDataType() == DT_INT8 ? DT_INT32 : x1.GetDataType();
   if (IsInputGiven(op, "bias")) {
-    const DataType bias = op.GetInputDescByName("bias").GetDataType();
-    if (bias != dtype) {
-      OP_LOGE("", "bias is %s; use the result's dtype, %s", ToString(bias), ToString(dtype));
-      return GRAPH_FAILED;
-    }
-    const std::string wanted =
-        ShapeToString(DescWithin({dims.back()}, dtype)) + ", one value for each column of y";
-    const auto columns = MatchDims(op, "bias", {dims.back()}, wanted.c_str());
+    const DataType bias = op.GetInputDesc("bias").GetDataType();
+    REFUSE_UNLESS(bias == dtype, "bias is %s; use the result's dtype, %s", ToString(bias),
+                  ToString(dtype));
+    const std::string wanted = DimsToString({dims.back()}) + ", one value for each column of y";
+    const auto columns = MatchDims(op, "bias", {dims.back()}, wanted);
     if (!columns) return GRAPH_FAILED;
     dims.back() = columns->front();
   }
   const bool is_rank_open = is_batched && (HasUnknownRank(x1) || HasUnknownRank(x2));
-  return op.UpdateOutputDesc("y",
-                             is_rank_open ? DescOfUnknownRank(dtype) : DescWithin(dims, dtype));
+  return SetY(op, is_rank_open ? std::nullopt : std::optional(dims), dtype);
 }
 
 IMPLEMT_INFERFUNC(MatMulV2, InferMatMulV2) {

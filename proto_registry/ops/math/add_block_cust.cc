@@ -1,4 +1,3 @@
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
@@ -24,14 +23,8 @@ OPSERVE_OP_INFO(AddBlockCust)
 static std::optional<TensorDesc> CommonDesc(const TensorDesc& a, const TensorDesc& b) {
   if (HasUnknownRank(a)) return b;
   if (HasUnknownRank(b)) return a;
-  std::vector<Bounds> dims = DimBounds(a);
-  const std::vector<Bounds> other_dims = DimBounds(b);
-  if (dims.size() != other_dims.size()) return std::nullopt;
-  for (size_t i = 0; i < dims.size(); ++i) {
-    const std::optional<Bounds> dim = Intersect(dims[i], other_dims[i]);
-    if (!dim) return std::nullopt;
-    dims[i] = *dim;
-  }
+  Dims dims = DimBounds(a);
+  if (!Unify(dims, DimBounds(b))) return std::nullopt;
   return DescWithin(dims, a.GetDataType());
 }
 

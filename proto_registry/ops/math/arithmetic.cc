@@ -1,4 +1,3 @@
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {

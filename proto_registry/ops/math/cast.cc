@@ -1,6 +1,4 @@
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
-#include "proto_registry/ops/unary_rules.h"
 
 namespace ge {
 
@@ -24,11 +22,10 @@ OPSERVE_OP_INFO(Cast)
 IMPLEMT_COMMON_INFERFUNC(InferCast) {
   DataType dtype = DT_UNDEFINED;
   op.GetAttr("dst_type", dtype);
-  if (dtype == DT_BOOL || TensorType::RealNumberType().Contains(dtype))
-    return InferShapeOfX(op, dtype);
-  OP_LOGE("", "attribute \"dst_type\" is %s; use a float type, an integer type or bool",
-          ToString(dtype));
-  return GRAPH_FAILED;
+  REFUSE_UNLESS(dtype == DT_BOOL || TensorType::RealNumberType().Contains(dtype),
+                "attribute \"dst_type\" is %s; use a float type, an integer type or bool",
+                ToString(dtype));
+  return InferShapeOfX(op, dtype);
 }
 
 COMMON_INFER_FUNC_REG(Cast, InferCast);

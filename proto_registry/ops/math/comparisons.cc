@@ -1,36 +1,18 @@
-#include <string>
-#include <vector>
-
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
-// Gives `output` the broadcast of all `inputs`, and the dtype of the last.
-static graphStatus InferBroadcastOfThree(Operator& op, const std::vector<std::string>& inputs,
-                                         const char* output) {
-  op.UpdateOutputDesc(output, DescOfUnknownRank(op.GetInputDesc(inputs.back()).GetDataType()));
-  return opserve::InferBroadcastShape(op, inputs, output);
-}
-
-static bool CheckDTypesAgree(const Operator& op, const char* first, const char* second) {
-  const DataType one = op.GetInputDesc(first).GetDataType();
-  const DataType other = op.GetInputDesc(second).GetDataType();
-  if (one == other) return true;
-  OP_LOGE("", "%s is %s but %s is %s; give both the same dtype", first, ToString(one), second,
-          ToString(other));
-  return false;
-}
-
 static graphStatus InferClipByValue(Operator& op) {
-  if (!CheckDTypesAgree(op, "x", "clip_value_min") || !CheckDTypesAgree(op, "x", "clip_value_max"))
-    return GRAPH_FAILED;
-  return InferBroadcastOfThree(op, {"x", "clip_value_min", "clip_value_max"}, "y");
+  RETURN_IF_REFUSED(CheckSameDType(op, "x", "clip_value_min"));
+  RETURN_IF_REFUSED(CheckSameDType(op, "x", "clip_value_max"));
+  return InferBroadcast(op, {"x", "clip_value_min", "clip_value_max"}, "y",
+                        op.GetInputDesc("x").GetDataType());
 }
 
 static graphStatus InferSelectV2(Operator& op) {
-  if (!CheckDTypesAgree(op, "then", "else")) return GRAPH_FAILED;
-  return InferBroadcastOfThree(op, {"condition", "then", "else"}, "result");
+  RETURN_IF_REFUSED(CheckSameDType(op, "then", "else"));
+  return InferBroadcast(op, {"condition", "then", "else"}, "result",
+                        op.GetInputDesc("then").GetDataType());
 }
 
 REG_OP(Less)

@@ -1,17 +1,16 @@
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/unary_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
 static graphStatus VerifyBaseAndLine(const Operator& op) {
   for (const char* name : {"base", "scale", "shift"}) {
-    if (CheckFiniteAttr(op, name) != GRAPH_SUCCESS) return GRAPH_FAILED;
+    RETURN_IF_REFUSED(CheckFiniteAttr(op, name));
   }
   float base = 0;
   op.GetAttr("base", base);
-  if (base > 0 || base == -1) return GRAPH_SUCCESS;
-  OP_LOGE("", "attribute \"base\" is %g; use a positive number, or -1 for e", base);
-  return GRAPH_FAILED;
+  REFUSE_UNLESS(base > 0 || base == -1,
+                "attribute \"base\" is %g; use a positive number, or -1 for e", base);
+  return GRAPH_SUCCESS;
 }
 
 REG_OP(Acos)
@@ -178,9 +177,9 @@ OPSERVE_OP_INFO(Log)
     .CostPerElement(4);
 
 static graphStatus VerifyLog(const op::Log& op) {
-  if (op.get_attr_base() != 1) return VerifyBaseAndLine(op);
-  OP_LOGE("", "attribute \"base\" is 1; use another positive number, or -1 for e");
-  return GRAPH_FAILED;
+  REFUSE_UNLESS(op.get_attr_base() != 1,
+                "attribute \"base\" is 1; use another positive number, or -1 for e");
+  return VerifyBaseAndLine(op);
 }
 
 VERIFY_FUNC_REG(Log, VerifyLog);

@@ -1,5 +1,4 @@
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/unary_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 

@@ -1,75 +1,52 @@
 #include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <vector>
+#include <string>
 
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
-// The axis that an attribute names, counted from the first. Logs why if there is none.
-static std::optional<int64_t> ReadBeginAxis(const Operator& op, const char* attr, int64_t rank) {
-  int64_t axis = 0;
+// The axis of x that an attribute names, counted from the first.
+static graphStatus ReadBeginAxis(const Operator& op, const std::string& attr, const Input& x,
+                                 int64_t& axis) {
   op.GetAttr(attr, axis);
-  if (-rank <= axis && axis < rank) return (axis + rank) % rank;
-  OP_LOGE("", "attribute \"%s\" is %d, but x has rank %d; use a value in [%d, %d]", attr, axis,
-          rank, -rank, rank - 1);
-  return std::nullopt;
+  return ResolveAxis(("attribute \"" + attr + '"').c_str(), x.name, x.rank, axis);
 }
 
-static bool CheckLayerNormParams(const Operator& op, const char* input,
-                                 const std::vector<Bounds>& wanted) {
-  const TensorDesc params = op.GetInputDesc(input);
-  const auto agree = [](Bounds a, Bounds b) { return Intersect(a, b).has_value(); };
-  if (HasUnknownRank(params) || std::ranges::equal(DimBounds(params), wanted, agree)) return true;
-  OP_LOGE("",
-          "%s is %s, but the dims of x from begin_params_axis on are %s; use that shape, or "
-          "another axis",
-          input, ShapeToString(params), ShapeToString(DescWithin(wanted, params.GetDataType())));
-  return false;
+static graphStatus CheckLayerNormParams(const Input& params, const Dims& wanted) {
+  Dims common = wanted;
+  REFUSE_UNLESS(
+      !params.has_rank || Unify(common, params.dims),
+      "%s, but the dims of x from begin_params_axis on are %s; use that shape, or another axis",
+      params.Describe(), DimsToString(wanted));
+  return GRAPH_SUCCESS;
 }
 
 static graphStatus VerifyLayerNorm(const Operator& op) {
   float epsilon = 0;
   op.GetAttr("epsilon", epsilon);
-  if (!(epsilon >= 0)) {
-    OP_LOGE("", "attribute \"epsilon\" is %g; use 0 or more", epsilon);
-    return GRAPH_FAILED;
-  }
-  const DataType dtype = op.GetInputDesc("x").GetDataType();
-  for (const char* input : {"gamma", "beta"}) {
-    const DataType other = op.GetInputDesc(input).GetDataType();
-    if (other == dtype) continue;
-    OP_LOGE("", "x is %s but %s is %s; give both the same dtype", ToString(dtype), input,
-            ToString(other));
-    return GRAPH_FAILED;
-  }
-  return GRAPH_SUCCESS;
+  REFUSE_UNLESS(epsilon >= 0, "attribute \"epsilon\" is %g; use 0 or more", epsilon);
+  RETURN_IF_REFUSED(CheckSameDType(op, "x", "gamma"));
+  return CheckSameDType(op, "x", "beta");
 }
 
 static graphStatus InferLayerNorm(Operator& op) {
-  const TensorDesc x = op.GetInputDesc("x");
-  TensorDesc moments = DescOfUnknownRank(x.GetDataType());
-  if (!HasUnknownRank(x)) {
-    std::vector<Bounds> dims = DimBounds(x);
-    if (dims.empty()) {
-      OP_LOGE("", "x is a scalar, which has no axis to normalize; use rank 1 or more");
-      return GRAPH_FAILED;
-    }
-    const auto norm_axis = ReadBeginAxis(op, "begin_norm_axis", std::ssize(dims));
-    if (!norm_axis) return GRAPH_FAILED;
-    const auto params_axis = ReadBeginAxis(op, "begin_params_axis", std::ssize(dims));
-    if (!params_axis) return GRAPH_FAILED;
-    const std::vector<Bounds> params(dims.begin() + *params_axis, dims.end());
-    if (!CheckLayerNormParams(op, "gamma", params) || !CheckLayerNormParams(op, "beta", params))
-      return GRAPH_FAILED;
-    std::fill(dims.begin() + *norm_axis, dims.end(), Bounds{1, 1});
-    moments = DescWithin(dims, x.GetDataType());
+  Input x(op, "x");
+  TensorDesc moments = DescOfUnknownRank(x.dtype);
+  if (x.has_rank) {
+    int64_t norm_axis = 0;
+    int64_t params_axis = 0;
+    RETURN_IF_REFUSED(ReadBeginAxis(op, "begin_norm_axis", x, norm_axis));
+    RETURN_IF_REFUSED(ReadBeginAxis(op, "begin_params_axis", x, params_axis));
+    const Dims params(x.dims.begin() + params_axis, x.dims.end());
+    RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "gamma"), params));
+    RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "beta"), params));
+    std::fill(x.dims.begin() + norm_axis, x.dims.end(), Exactly(1));
+    moments = DescWithin(x.dims, x.dtype);
   }
   op.UpdateOutputDesc("mean", moments);
   op.UpdateOutputDesc("variance", moments);
-  return op.UpdateOutputDesc("y", x);
+  return op.UpdateOutputDesc("y", op.GetInputDesc("x"));
 }
 
 REG_OP(LayerNorm)

@@ -1,4 +1,3 @@
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
@@ -19,16 +18,18 @@ OPSERVE_OP_INFO(SoftmaxV2)
     .WritesEveryByte()
     .CostPerElement(4);
 
+static graphStatus CheckSoftmaxAxes(const Operator& op, const Input& x) {
+  Integers axes;
+  op.GetAttr("axes", axes);
+  return x.has_rank ? ResolveAxes("attribute \"axes\"", x.name, x.rank, axes) : GRAPH_SUCCESS;
+}
+
 static graphStatus VerifySoftmaxV2(const op::SoftmaxV2& op) {
-  const TensorDesc x = op.get_input_desc_x();
-  if (op.get_attr_half_to_float() && x.GetDataType() != DT_FLOAT16) {
-    OP_LOGE("SoftmaxV2", "attribute \"half_to_float\" is true, but x is %s; use it with float16",
-            ToString(x.GetDataType()));
-    return GRAPH_FAILED;
-  }
-  if (HasUnknownRank(x)) return GRAPH_SUCCESS;
-  const auto rank = static_cast<int64_t>(x.GetShape().GetDimNum());
-  return CheckAxes("attribute \"axes\"", op.get_attr_axes(), rank);
+  const Input x(op, "x");
+  REFUSE_UNLESS(!op.get_attr_half_to_float() || x.dtype == DT_FLOAT16,
+                "attribute \"half_to_float\" is true, but x is %s; use it with float16",
+                ToString(x.dtype));
+  return CheckSoftmaxAxes(op, x);
 }
 
 IMPLEMT_INFERFUNC(SoftmaxV2, InferSoftmaxV2) {
@@ -41,13 +42,8 @@ VERIFY_FUNC_REG(SoftmaxV2, VerifySoftmaxV2);
 INFER_FUNC_REG(SoftmaxV2, InferSoftmaxV2);
 
 static graphStatus InferLogSoftmaxV2(Operator& op) {
-  const TensorDesc logits = op.GetInputDesc("logits");
-  std::vector<int64_t> axes;
-  op.GetAttr("axes", axes);
-  const auto rank = static_cast<int64_t>(logits.GetShape().GetDimNum());
-  if (!HasUnknownRank(logits) && CheckAxes("attribute \"axes\"", axes, rank) != GRAPH_SUCCESS)
-    return GRAPH_FAILED;
-  return op.UpdateOutputDesc("logsoftmax", logits);
+  RETURN_IF_REFUSED(CheckSoftmaxAxes(op, Input(op, "logits")));
+  return op.UpdateOutputDesc("logsoftmax", op.GetInputDesc("logits"));
 }
 
 REG_OP(LogSoftmaxV2)

@@ -2,165 +2,95 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
-#include <vector>
 
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
-static int64_t RankOfReduced(const TensorDesc& x) {
-  return static_cast<int64_t>(x.GetShape().GetDimNum());
-}
-
-// REQUIRES: valid axes.
-static std::vector<Bounds> DimsAfterReducing(const std::vector<Bounds>& dims,
-                                             const std::vector<int64_t>& axes, bool keep_dims) {
-  const int64_t rank = std::ssize(dims);
-  std::vector<Bounds> left;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const bool is_reduced = std::ranges::any_of(
-        axes, [&](int64_t listed) { return listed == axis || listed == axis - rank; });
-    if (!is_reduced || keep_dims) left.push_back(is_reduced ? Bounds{1, 1} : dims[axis]);
+// REQUIRES: resolved axes.
+static Dims DimsAfterReducing(const Input& x, const Integers& axes, bool keep_dims) {
+  Dims left;
+  for (int64_t axis = 0; axis < x.rank; ++axis) {
+    const bool is_reduced = std::ranges::count(axes, axis) > 0;
+    if (!is_reduced || keep_dims) left.push_back(is_reduced ? Exactly(1) : x.dims[axis]);
   }
   return left;
 }
 
 // What is known of the result if only the number of axes is. REQUIRES: count.min <= the rank.
-static TensorDesc DescAfterUnknownAxes(std::vector<Bounds> dims, Bounds count, bool keep_dims,
-                                       DataType dtype) {
+static std::optional<Dims> DimsAfterUnknownAxes(Dims dims, Bounds count, bool keep_dims) {
   if (keep_dims) {
     for (Bounds& dim : dims) dim = {std::min<int64_t>(dim.min, 1), std::max<int64_t>(dim.max, 1)};
-    return DescWithin(dims, dtype);
+    return dims;
   }
-  if (!count.IsKnown()) return DescOfUnknownRank(dtype);
-  return DescWithin(std::vector<Bounds>(dims.size() - count.min), dtype);
+  if (!count.IsKnown()) return std::nullopt;
+  return Dims(dims.size() - count.min);
 }
 
 static graphStatus InferReduction(Operator& op) {
-  const TensorDesc x = op.GetInputDesc("x");
+  const Input x(op, "x");
   const TensorDesc listed = op.GetInputDesc("axes");
-  if (listed.GetShape().GetDimNum() > 1) {
-    OP_LOGE("", "axes has shape %s; use a scalar or a vector", ShapeToString(listed));
-    return GRAPH_FAILED;
-  }
-  if (HasUnknownRank(x)) return op.UpdateOutputDesc("y", DescOfUnknownRank(x.GetDataType()));
-  const int64_t rank = RankOfReduced(x);
+  REFUSE_UNLESS(listed.GetShape().GetDimNum() <= 1, "axes has shape %s; use a scalar or a vector",
+                ShapeToString(listed));
+  if (!x.has_rank) return SetY(op, std::nullopt, x.dtype);
   const Bounds count = ElementCountBounds(listed);
-  if (count.min > rank) {
-    OP_LOGE("", "axes has shape %s, but x has rank %d; list each of its axes at most once",
-            ShapeToString(listed), rank);
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(count.min <= x.rank,
+                "axes has shape %s, but x has rank %d; list each of its axes at most once",
+                ShapeToString(listed), x.rank);
   bool keep_dims = false;
   bool is_empty_a_noop = true;  // Only ReduceMean has a choice.
   op.GetAttr("keep_dims", keep_dims);
   op.GetAttr("noop_with_empty_axes", is_empty_a_noop);
 
-  std::optional<std::vector<int64_t>> axes =
-      count.max == 0 ? std::vector<int64_t>() : ReadIntegers(op, "axes");
-  if (!axes) {
-    return op.UpdateOutputDesc(
-        "y", DescAfterUnknownAxes(DimBounds(x), count, keep_dims, x.GetDataType()));
-  }
-  if (CheckAxes("axes", *axes, rank) != GRAPH_SUCCESS) return GRAPH_FAILED;
+  std::optional<Integers> axes = count.max == 0 ? Integers() : ReadIntegers(op, "axes");
+  if (!axes) return SetY(op, DimsAfterUnknownAxes(x.dims, count, keep_dims), x.dtype);
+  RETURN_IF_REFUSED(ResolveAxes("axes", x.name, x.rank, *axes));
   if (axes->empty() && !is_empty_a_noop) {
-    axes->resize(rank);
+    axes->resize(x.rank);
     std::iota(axes->begin(), axes->end(), 0);
   }
-  return op.UpdateOutputDesc(
-      "y", DescWithin(DimsAfterReducing(DimBounds(x), *axes, keep_dims), x.GetDataType()));
-}
-
-// Checks an input that names one axis of x. Sets `axis`, counted from the first, if that is known.
-static bool ReadAxisToWorkAlong(const Operator& op, const char* input,
-                                std::optional<int64_t>& axis) {
-  const TensorDesc x = op.GetInputDesc("x");
-  const TensorDesc desc = op.GetInputDesc(input);
-  if (!ElementCountBounds(desc).Contains(1)) {
-    OP_LOGE("", "%s has shape %s; use a scalar or one element", input, ShapeToString(desc));
-    return false;
-  }
-  if (HasUnknownRank(x)) return true;
-  const int64_t rank = RankOfReduced(x);
-  if (rank == 0) {
-    OP_LOGE("", "x is a scalar, which has no axis for %s to name; use rank 1 or more", input);
-    return false;
-  }
-  const std::optional<std::vector<int64_t>> values = ReadIntegers(op, input);
-  if (!values) return true;
-  if (CheckAxes(input, *values, rank) != GRAPH_SUCCESS) return false;
-  axis = (values->front() + rank) % rank;
-  return true;
+  return SetY(op, DimsAfterReducing(x, *axes, keep_dims), x.dtype);
 }
 
 static graphStatus InferArgExtreme(Operator& op) {
-  DataType dtype = DT_INT64;
-  op.GetAttr("dtype", dtype);
-  if (dtype != DT_INT32 && dtype != DT_INT64) {
-    OP_LOGE("", "attribute \"dtype\" is %s; use int32 or int64", ToString(dtype));
-    return GRAPH_FAILED;
-  }
+  DataType dtype = DT_UNDEFINED;
+  RETURN_IF_REFUSED(ReadIndexType(op, "dtype", dtype));
+  const Input x(op, "x");
   std::optional<int64_t> axis;
-  if (!ReadAxisToWorkAlong(op, "dimension", axis)) return GRAPH_FAILED;
-  const TensorDesc x = op.GetInputDesc("x");
-  if (HasUnknownRank(x)) return op.UpdateOutputDesc("y", DescOfUnknownRank(dtype));
-  const std::vector<Bounds> dims = DimBounds(x);
-  if (!axis) return op.UpdateOutputDesc("y", DescAfterUnknownAxes(dims, {1, 1}, false, dtype));
-  if (dims[*axis].max == 0) {
-    OP_LOGE("", "x is %s, so axis %d has no element to choose; use an axis that is not empty",
-            ShapeToString(x), *axis);
-    return GRAPH_FAILED;
-  }
-  if (dtype == DT_INT32 && dims[*axis].min - 1 > INT32_MAX) {
-    OP_LOGE("", "attribute \"dtype\" is int32, too small for axis %d of x %s; use int64", *axis,
-            ShapeToString(x));
-    return GRAPH_FAILED;
-  }
-  return op.UpdateOutputDesc("y", DescWithin(DimsAfterReducing(dims, {*axis}, false), dtype));
+  RETURN_IF_REFUSED(ReadAxis(op, "dimension", x, axis));
+  if (!x.has_rank) return SetY(op, std::nullopt, dtype);
+  if (!axis) return SetY(op, Dims(x.rank - 1), dtype);
+  REFUSE_UNLESS(x.dims[*axis].max > 0,
+                "%s, so axis %d has no element to choose; use an axis that is not empty",
+                x.Describe(), *axis);
+  REFUSE_UNLESS(dtype == DT_INT64 || x.dims[*axis].min - 1 <= INT32_MAX,
+                "attribute \"dtype\" is int32, too small for axis %d of x %s; use int64", *axis,
+                DimsToString(x.dims));
+  return SetY(op, DimsAfterReducing(x, {*axis}, false), dtype);
 }
 
 static graphStatus InferCumsum(Operator& op) {
   std::optional<int64_t> axis;
-  return ReadAxisToWorkAlong(op, "axis", axis) ? opserve::InferSameAs(op, "x", "y") : GRAPH_FAILED;
-}
-
-// Narrows `dims` to what `other` allows too. False if they have nothing in common.
-static bool NarrowToCommonDims(std::vector<Bounds>& dims, const std::vector<Bounds>& other) {
-  if (dims.size() != other.size()) return false;
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    const std::optional<Bounds> both = Intersect(dims[axis], other[axis]);
-    if (!both) return false;
-    dims[axis] = *both;
-  }
-  return true;
+  RETURN_IF_REFUSED(ReadAxis(op, "axis", Input(op, "x"), axis));
+  return opserve::InferSameAs(op, "x", "y");
 }
 
 static graphStatus InferAddN(Operator& op) {
   const int count = op.GetDynamicInputNum("x");
-  if (count == 0) {
-    OP_LOGE("", "x has no tensors; give at least one");
-    return GRAPH_FAILED;
-  }
-  const DataType dtype = op.GetInputDesc(0).GetDataType();
-  std::optional<std::vector<Bounds>> dims;
+  REFUSE_UNLESS(count > 0, "x has no tensors; give at least one");
+  const Input first(op, "x", 0);
+  std::optional<Dims> dims;
   for (int i = 0; i < count; ++i) {
-    const TensorDesc x = op.GetInputDesc(i);
-    if (x.GetDataType() != dtype) {
-      OP_LOGE("", "x0 is %s but x%d is %s; give all the same dtype", ToString(dtype), i,
-              ToString(x.GetDataType()));
-      return GRAPH_FAILED;
-    }
-    if (HasUnknownRank(x)) continue;
-    std::vector<Bounds> common = DimBounds(x);
-    if (dims && !NarrowToCommonDims(common, *dims)) {
-      OP_LOGE("", "x%d is %s, but those before it are %s; give all the same shape", i,
-              ShapeToString(x), ShapeToString(DescWithin(*dims, dtype)));
-      return GRAPH_FAILED;
-    }
+    const Input x(op, "x", i);
+    RETURN_IF_REFUSED(CheckSameDType(first, x));
+    if (!x.has_rank) continue;
+    Dims common = x.dims;
+    REFUSE_UNLESS(!dims || Unify(common, *dims),
+                  "%s, but those before it are %s; give all the same shape", x.Describe(),
+                  DimsToString(*dims));
     dims = common;
   }
-  return op.UpdateOutputDesc("y", dims ? DescWithin(*dims, dtype) : DescOfUnknownRank(dtype));
+  return SetY(op, dims, first.dtype);
 }
 
 REG_OP(ReduceSum)

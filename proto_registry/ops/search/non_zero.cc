@@ -1,4 +1,3 @@
-#include "graph/operator_reg.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
@@ -52,10 +51,10 @@ OPSERVE_OP_INFO(MaskedSelect)
     .CostPerElement(2);
 
 static graphStatus InferCoordinateList(Operator& op, bool transpose, DataType dtype) {
-  const TensorDesc x = op.GetInputDescByName("x");
+  const TensorDesc x = op.GetInputDesc("x");
   const Bounds count = {0, ElementCountBounds(x).max};
   const auto known_rank = static_cast<int64_t>(x.GetShape().GetDimNum());
-  const Bounds rank = HasUnknownRank(x) ? Bounds() : Bounds{known_rank, known_rank};
+  const Bounds rank = HasUnknownRank(x) ? Bounds() : Exactly(known_rank);
   return op.UpdateOutputDesc(
       "y", transpose ? DescWithin({rank, count}, dtype) : DescWithin({count, rank}, dtype));
 }
@@ -63,32 +62,23 @@ static graphStatus InferCoordinateList(Operator& op, bool transpose, DataType dt
 IMPLEMT_COMMON_INFERFUNC(InferWhere) { return InferCoordinateList(op, false, DT_INT64); }
 
 IMPLEMT_INFERFUNC(NonZero, InferNonZero) {
-  const DataType dtype = op.get_attr_dtype();
-  if (dtype != DT_INT32 && dtype != DT_INT64) {
-    OP_LOGE("", "attribute \"dtype\" is %s; use int32 or int64", ToString(dtype));
-    return GRAPH_FAILED;
-  }
-  const TensorDesc x = op.get_input_desc_x();
-  if (dtype == DT_INT32 && !HasUnknownRank(x)) {
-    for (const Bounds dim : DimBounds(x)) {
-      if (dim.min <= INT32_MAX) continue;
-      OP_LOGE("", "x is %s, too large for int32 coordinates; set \"dtype\" to int64",
-              ShapeToString(x));
-      return GRAPH_FAILED;
-    }
+  DataType dtype = DT_UNDEFINED;
+  RETURN_IF_REFUSED(ReadIndexType(op, "dtype", dtype));
+  const Input x(op, "x");
+  for (const Bounds dim : x.dims) {
+    REFUSE_UNLESS(dtype == DT_INT64 || dim.min <= INT32_MAX,
+                  "%s, too large for int32 coordinates; set \"dtype\" to int64", x.Describe());
   }
   return InferCoordinateList(op, op.get_attr_transpose(), dtype);
 }
 
 IMPLEMT_INFERFUNC(MaskedSelect, InferMaskedSelect) {
-  if (opserve::InferBroadcastShape(op, {"x", "mask"}, "y") != GRAPH_SUCCESS) return GRAPH_FAILED;
+  RETURN_IF_REFUSED(opserve::InferBroadcastShape(op, {"x", "mask"}, "y"));
   const TensorDesc both = op.get_output_desc_y();
   const Bounds count = ElementCountBounds(both);
-  if (count.min == Bounds::kUnbounded) {
-    OP_LOGE("", "x and mask broadcast to %s, whose product overflows 64 bits; use smaller dims",
-            ShapeToString(both));
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(count.min != Bounds::kUnbounded,
+                "x and mask broadcast to %s, whose product overflows 64 bits; use smaller dims",
+                ShapeToString(both));
   return op.update_output_desc_y(
       DescOfDynamicVector({0, count.max}, op.get_input_desc_x().GetDataType()));
 }

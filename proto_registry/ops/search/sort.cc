@@ -1,7 +1,4 @@
-#include <algorithm>
-
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -41,50 +38,38 @@ OPSERVE_OP_INFO(TopKV2)
     .WritesEveryByte()
     .CostPerElement(16);
 
-// The dim that is sorted along, or null if there is none that int32 can index.
-static Bounds* SortedDim(std::vector<Bounds>& dims, const char* field, int64_t axis) {
-  const int64_t rank = std::ssize(dims);
-  if (rank == 0) {
-    OP_LOGE("", "x is a scalar, which has no axis to sort along; use a rank of 1 or more");
-    return nullptr;
-  }
-  if (CheckAxes(field, {axis}, rank) != GRAPH_SUCCESS) return nullptr;
-  Bounds& dim = dims[axis < 0 ? axis + rank : axis];
-  if (dim.min <= INT32_MAX) return &dim;
-  OP_LOGE("", "x has %d elements along axis %d, too many for int32 indices; use at most %d",
-          dim.min, axis, INT32_MAX);
-  return nullptr;
+// Resolves the axis that is sorted along, which int32 must be able to index.
+static graphStatus ResolveSortedAxis(const char* field, const Input& x, int64_t& axis) {
+  RETURN_IF_REFUSED(ResolveAxis(field, x.name, x.rank, axis));
+  REFUSE_UNLESS(x.dims[axis].min <= INT32_MAX,
+                "x has %d elements along axis %d, too many for int32 indices; use at most %d",
+                x.dims[axis].min, axis, INT32_MAX);
+  return GRAPH_SUCCESS;
 }
 
 IMPLEMT_INFERFUNC(Sort, InferSort) {
-  TensorDesc x = op.get_input_desc_x();
-  if (!HasUnknownRank(x)) {
-    std::vector<Bounds> dims = DimBounds(x);
-    if (SortedDim(dims, "attribute \"axis\"", op.get_attr_axis()) == nullptr) return GRAPH_FAILED;
-  }
-  op.update_output_desc_y1(x);
-  x.SetDataType(DT_INT32);
-  return op.update_output_desc_y2(x);
+  const Input x(op, "x");
+  int64_t axis = op.get_attr_axis();
+  if (x.has_rank) RETURN_IF_REFUSED(ResolveSortedAxis("attribute \"axis\"", x, axis));
+  TensorDesc result = op.get_input_desc_x();
+  op.update_output_desc_y1(result);
+  result.SetDataType(DT_INT32);
+  return op.update_output_desc_y2(result);
 }
 
 IMPLEMT_INFERFUNC(TopKV2, InferTopKV2) {
-  if (!MayBeOneValue(op, "k")) return GRAPH_FAILED;
+  std::optional<int64_t> k;
+  RETURN_IF_REFUSED(ReadInteger(op, "k", k));
+  Input x(op, "x");
   TensorDesc result = op.get_input_desc_x();
-  if (!HasUnknownRank(result)) {
-    std::vector<Bounds> dims = DimBounds(result);
-    Bounds* dim = SortedDim(dims, "attribute \"dim\"", op.get_attr_dim());
-    if (dim == nullptr) return GRAPH_FAILED;
-    dim->min = 0;
-    if (const auto values = ReadIntegers(op, "k")) {
-      const int64_t k = values->front();
-      if (!dim->Contains(k)) {
-        OP_LOGE("", "k is %d, but x is %s; use a value in [0, %d]", k, ShapeToString(result),
-                dim->max);
-        return GRAPH_FAILED;
-      }
-      *dim = {k, k};
-    }
-    result = DescWithin(dims, result.GetDataType());
+  if (x.has_rank) {
+    int64_t axis = op.get_attr_dim();
+    RETURN_IF_REFUSED(ResolveSortedAxis("attribute \"dim\"", x, axis));
+    const Bounds allowed = {0, x.dims[axis].max};
+    REFUSE_UNLESS(!k || allowed.Contains(*k), "k is %d, but %s; use a value in [0, %d]", *k,
+                  x.Describe(), allowed.max);
+    x.dims[axis] = k ? Exactly(*k) : allowed;
+    result = DescWithin(x.dims, x.dtype);
   }
   op.update_output_desc_values(result);
   result.SetDataType(DT_INT32);

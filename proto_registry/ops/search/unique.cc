@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "graph/operator_reg.h"
-#include "proto_registry/ops/operand_rules.h"
+#include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
 
@@ -58,16 +57,10 @@ OPSERVE_OP_INFO(UniqueCust)
 
 static graphStatus InferDistinctElements(Operator& op, TensorDesc x) {
   DataType out_idx = DT_UNDEFINED;
-  op.GetAttr("out_idx", out_idx);
-  if (out_idx != DT_INT32 && out_idx != DT_INT64) {
-    OP_LOGE("", "attribute \"out_idx\" is %s; use int32 or int64", ToString(out_idx));
-    return GRAPH_FAILED;
-  }
+  RETURN_IF_REFUSED(ReadIndexType(op, "out_idx", out_idx));
   const Bounds count = ElementCountBounds(x);
-  if (out_idx == DT_INT32 && count.min > INT32_MAX) {
-    OP_LOGE("", "x is %s, too large for int32 indices; set \"out_idx\" to int64", ShapeToString(x));
-    return GRAPH_FAILED;
-  }
+  REFUSE_UNLESS(out_idx == DT_INT64 || count.min <= INT32_MAX,
+                "x is %s, too large for int32 indices; set \"out_idx\" to int64", ShapeToString(x));
   const Bounds distinct = {std::min<int64_t>(count.min, 1), count.max};
   op.UpdateOutputDesc("y", DescOfDynamicVector(distinct, x.GetDataType()));
   if (op.GetOutputsSize() == 3)
@@ -79,11 +72,11 @@ static graphStatus InferDistinctElements(Operator& op, TensorDesc x) {
 IMPLEMT_COMMON_INFERFUNC(InferUniqueOfVector) {
   const auto dims = MatchDims(op, "x", {Bounds()}, "a vector");
   if (!dims) return GRAPH_FAILED;
-  return InferDistinctElements(op, DescWithin(*dims, op.GetInputDescByName("x").GetDataType()));
+  return InferDistinctElements(op, DescWithin(*dims, op.GetInputDesc("x").GetDataType()));
 }
 
 IMPLEMT_COMMON_INFERFUNC(InferUniqueOfAnyRank) {
-  return InferDistinctElements(op, op.GetInputDescByName("x"));
+  return InferDistinctElements(op, op.GetInputDesc("x"));
 }
 
 COMMON_INFER_FUNC_REG(Unique, InferUniqueOfVector);

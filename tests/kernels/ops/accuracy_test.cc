@@ -142,6 +142,7 @@ class UnaryAccuracy : public Accuracy, public ::testing::WithParamInterface<size
   void CheckSamples(DType dtype) {
     constexpr Bits kCount = 4099;
     std::vector<T> x;
+    x.reserve(kCount);
     for (Bits i = 0; i < kCount; ++i) x.push_back(std::bit_cast<T>(i * (~Bits{0} / kCount)));
     // These reach past where the exponential and the Gaussian underflow.
     for (const T bound : {1.0F, 4.0F, 16.0F, 40.0F, 110.0F, 760.0F}) {

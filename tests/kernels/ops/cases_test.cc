@@ -219,13 +219,13 @@ std::vector<Case> SoftmaxCases() {
        .error = "x is float32; use it with float16"},
       {.name = "RefusesAnAxisOutOfRange",
        .call = {"SoftmaxV2", {matrix}, {{"axes", Axes{2}}}},
-       .error = "attribute \"axes\" has 2, but the input has rank 2; use a value in [-2, 1]"},
+       .error = "attribute \"axes\" names axis 2, but x has rank 2; use a value in [-2, 1]"},
       {.name = "RefusesARepeatedAxis",
        .call = {"SoftmaxV2", {matrix}, {{"axes", Axes{1, -1}}}},
        .error = "names axis 1 twice"},
       {.name = "RefusesAnAxisOfAScalar",
        .call = {"SoftmaxV2", {F32({}, {1})}},
-       .error = "the input is a scalar"},
+       .error = "x is a scalar"},
   };
 }
 

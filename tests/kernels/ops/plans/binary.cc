@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "tests/kernels/ops/sweep_plans.h"
 #include "tests/support/tensors.h"
@@ -47,6 +49,14 @@ auto PairCallsWithBits(uint8_t set, uint8_t cleared) {
   };
 }
 
+// The broadcasting loop sees only the sizes of elements, so a few dtypes get every shape.
+auto BroadcastCallsFor(std::vector<DType> thorough) {
+  return [thorough = std::move(thorough)](DType dtype, Random& random) {
+    return std::ranges::count(thorough, dtype) > 0 ? BroadcastCalls(dtype, random)
+                                                   : PairCalls(dtype, random);
+  };
+}
+
 Calls ClipCalls(DType dtype, Random& random) {
   Calls calls = PairCalls(dtype, random);
   for (OpCall& call : calls) {
@@ -64,8 +74,10 @@ Calls SelectCalls(DType dtype, Random& random) {
   return calls;
 }
 
-const bool kAdded = AddSweepPlans({
-    {.op_type = "Add", .make_calls = BroadcastCalls, .reference = ReferenceAdd},
+const bool kBinaryPlansAdded = AddSweepPlans({
+    {.op_type = "Add",
+     .make_calls = BroadcastCallsFor({DType::kInt8, DType::kFloat, DType::kComplex128}),
+     .reference = ReferenceAdd},
     {.op_type = "AddBlockCust", .make_calls = SameShapeCalls, .reference = ReferenceAdd},
     {.op_type = "Sub", .make_calls = PairCalls},
     // GCC fuses the steps of a complex product where the target can.
@@ -76,7 +88,9 @@ const bool kAdded = AddSweepPlans({
     {.op_type = "Pow", .make_calls = PairCallsWithBits(0, 0x80), .ulps_between_targets = 2},
     {.op_type = "Maximum", .make_calls = PairCalls},
     {.op_type = "Minimum", .make_calls = PairCalls},
-    {.op_type = "Less", .make_calls = BroadcastCalls, .reference = ReferenceLess},
+    {.op_type = "Less",
+     .make_calls = BroadcastCallsFor({DType::kFloat16, DType::kInt64}),
+     .reference = ReferenceLess},
     {.op_type = "LessEqual", .make_calls = PairCalls},
     {.op_type = "Greater", .make_calls = PairCalls},
     {.op_type = "GreaterEqual", .make_calls = PairCalls},

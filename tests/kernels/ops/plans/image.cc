@@ -64,7 +64,7 @@ Calls CropCalls(DType dtype, Random& random) {
   return calls;
 }
 
-const bool kAdded = AddSweepPlans({
+const bool kImagePlansAdded = AddSweepPlans({
     {.op_type = "NonMaxSuppressionV3", .make_calls = SuppressionCalls},
     {.op_type = "ResizeBilinearV2", .make_calls = BilinearCalls},
     {.op_type = "ResizeNearestNeighborV2", .make_calls = ResizeCalls},

@@ -115,7 +115,7 @@ Calls BatchMatMulCalls(DType dtype, Random& random) {
   return ProductCalls(pairs, "adj", dtype, random);
 }
 
-const bool kAdded = AddSweepPlans({
+const bool kLinalgPlansAdded = AddSweepPlans({
     {.op_type = "MatrixDeterminant",
      .make_calls = DeterminantCalls,
      .reference = ReferenceDeterminant},

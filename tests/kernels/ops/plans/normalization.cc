@@ -76,7 +76,7 @@ Calls LayerNormCalls(DType dtype, Random& random) {
   return calls;
 }
 
-const bool kAdded = AddSweepPlans({
+const bool kNormalizationPlansAdded = AddSweepPlans({
     {.op_type = "SoftmaxV2", .make_calls = SoftmaxCalls, .reference = ReferenceSoftmax},
     {.op_type = "LogSoftmaxV2", .make_calls = LogSoftmaxCalls, .ulps_between_targets = 8},
     {.op_type = "LayerNorm", .make_calls = LayerNormCalls, .ulps_between_targets = 16},

@@ -103,7 +103,7 @@ Calls AddNCalls(DType dtype, Random& random) {
   return calls;
 }
 
-const bool kAdded = AddSweepPlans({
+const bool kReductionPlansAdded = AddSweepPlans({
     {.op_type = "ReduceSum", .make_calls = ReduceCalls},
     {.op_type = "ReduceMean", .make_calls = MeanCalls},
     {.op_type = "ReduceProd", .make_calls = ReduceCalls},

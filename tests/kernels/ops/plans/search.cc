@@ -112,7 +112,7 @@ Calls TopKCalls(DType dtype, Random& random) {
   return calls;
 }
 
-const bool kAdded = AddSweepPlans({
+const bool kSearchPlansAdded = AddSweepPlans({
     {.op_type = "UniqueCust", .make_calls = UniqueCalls, .reference = ReferenceUnique},
     {.op_type = "Unique", .make_calls = UniqueVectorCalls, .reference = ReferenceUnique},
     {.op_type = "UniqueWithCounts", .make_calls = UniqueVectorCalls},

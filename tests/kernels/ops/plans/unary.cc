@@ -80,7 +80,7 @@ const std::vector<AttrMap> kBasesAndLines = {
 };
 
 // accuracy_test.cc holds each target to the operator's bound. Here they need only be close.
-const bool kAdded = AddSweepPlans({
+const bool kUnaryPlansAdded = AddSweepPlans({
     {.op_type = "Acos",
      .make_calls = [](DType dtype, Random& random) { return UnaryCalls(dtype, random, 4); },
      .reference = ReferenceAcos},

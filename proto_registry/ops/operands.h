@@ -1,4 +1,4 @@
-// What the shape functions of the operators that move data share. Those that fail have logged why.
+// Reading and checking an operator's inputs and attributes. Whatever fails has logged why.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "core/limits.h"
 #include "graph/operator_reg.h"
-#include "proto_registry/ops/shape_rules.h"
+#include "proto_registry/ops/bounds.h"
 
 // Refuses the call, with a printf-style reason, unless `condition` holds.
 #define REFUSE_UNLESS(condition, ...) \
@@ -24,26 +24,14 @@
     if ((status) != ::ge::GRAPH_SUCCESS) return ::ge::GRAPH_FAILED; \
   } while (false)
 
-namespace ge::layout {
+namespace ge {
 
-using Dims = std::vector<Bounds>;
 using Integers = std::vector<int64_t>;
 
 inline constexpr auto kMaxRank = static_cast<int64_t>(opserve::limits::kMaxRank);
 
 // Among sizes, stands for what the others leave.
 inline constexpr int64_t kRest = -1;
-
-constexpr Bounds Exactly(int64_t value) { return {value, value}; }
-
-// These give nothing if the result cannot be a dim.
-std::optional<Bounds> Plus(Bounds dim, Bounds more);
-std::optional<Bounds> Minus(Bounds dim, int64_t less);       // REQUIRES: less >= 0.
-std::optional<Bounds> Times(Bounds dim, int64_t factor);     // REQUIRES: factor >= 0.
-std::optional<Bounds> Divided(Bounds dim, int64_t divisor);  // Evenly. REQUIRES: divisor > 0.
-
-// Narrows `dim` to what `other` allows too. False if that is nothing.
-bool Unify(Bounds& dim, Bounds other);
 
 // An input, as far as it is known.
 struct Input {
@@ -61,9 +49,18 @@ struct Input {
 };
 
 graphStatus CheckSameDType(const Input& a, const Input& b);
+graphStatus CheckSameDType(const Operator& op, const char* first, const char* second);
 
 // Fails unless the input may have exactly one element.
 graphStatus CheckOneElement(const Operator& op, const std::string& port);
+
+// The input's dims, narrowed to `pattern`, or nothing if they cannot fit it. An unknown rank fits.
+// `wanted` describes the pattern, as in "a vector".
+std::optional<Dims> MatchDims(const Operator& op, const char* port, Dims pattern,
+                              const std::string& wanted);
+
+// The values of an int32 or int64 input, if they are known.
+std::optional<Integers> ReadIntegers(const Operator& op, const std::string& port);
 
 // Reads an input of one integer. `value` is left empty if it is not known.
 graphStatus ReadInteger(const Operator& op, const std::string& port, std::optional<int64_t>& value);
@@ -93,18 +90,15 @@ graphStatus ResolveAxis(const char* field, const std::string& tensor, int64_t ra
 // The same for axes that must be distinct.
 graphStatus ResolveAxes(const char* field, const std::string& tensor, int64_t rank, Integers& axes);
 
-// The shape of what is found in `x` at the coordinates along the last axis of `indices`. `dims` is
-// left empty if its rank is not known.
-graphStatus DimsAtCoordinates(const Input& x, const Input& indices, std::optional<Dims>& dims);
+// Reads an input that names one axis of `x`, and resolves it. `axis` is left empty unless both it
+// and the rank are known.
+graphStatus ReadAxis(const Operator& op, const char* port, const Input& x,
+                     std::optional<int64_t>& axis);
 
-// Fails unless `indices` fits within `x` on every axis but `axis`, which came from `field`.
-graphStatus CheckElementIndices(const Input& x, const Input& indices, const char* field,
-                                int64_t axis);
+// Fails unless a Float attribute is finite.
+graphStatus CheckFiniteAttr(const Operator& op, const char* name);
 
-// No dims stand for an unknown rank.
-TensorDesc DescOf(const std::optional<Dims>& dims, DataType dtype);
-graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype);
+// Reads a Type attribute that must be int32 or int64.
+graphStatus ReadIndexType(const Operator& op, const char* name, DataType& dtype);
 
-std::string DimsToString(const Dims& dims);
-
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,44 +1,18 @@
-#include "proto_registry/ops/array/layout_rules.h"
+#include "proto_registry/ops/operands.h"
 
+#include <cmath>
 #include <utility>
 
-namespace ge::layout {
+namespace ge {
 namespace {
 
-// An empty tensor may have a dim of exactly kUnbounded.
-bool HasNoBound(Bounds dim) { return dim.max == Bounds::kUnbounded && !dim.IsKnown(); }
+template <typename T>
+Integers IntegersOf(const Tensor& tensor) {
+  const T* values = reinterpret_cast<const T*>(tensor.GetData());
+  return {values, values + tensor.GetSize() / sizeof(T)};
+}
 
 }  // namespace
-
-std::optional<Bounds> Plus(Bounds dim, Bounds more) {
-  if (__builtin_add_overflow(dim.min, more.min, &dim.min)) return std::nullopt;
-  if (__builtin_add_overflow(dim.max, more.max, &dim.max)) dim.max = Bounds::kUnbounded;
-  return dim;
-}
-
-std::optional<Bounds> Minus(Bounds dim, int64_t less) {
-  if (dim.max < less) return std::nullopt;
-  return Bounds{dim.min > less ? dim.min - less : 0, HasNoBound(dim) ? dim.max : dim.max - less};
-}
-
-std::optional<Bounds> Times(Bounds dim, int64_t factor) {
-  if (__builtin_mul_overflow(dim.min, factor, &dim.min)) return std::nullopt;
-  if (__builtin_mul_overflow(dim.max, factor, &dim.max)) dim.max = Bounds::kUnbounded;
-  return dim;
-}
-
-std::optional<Bounds> Divided(Bounds dim, int64_t divisor) {
-  const Bounds quotient = {dim.min / divisor + (dim.min % divisor == 0 ? 0 : 1),
-                           HasNoBound(dim) ? dim.max : dim.max / divisor};
-  if (quotient.min > quotient.max) return std::nullopt;
-  return quotient;
-}
-
-bool Unify(Bounds& dim, Bounds other) {
-  const std::optional<Bounds> both = Intersect(dim, other);
-  if (both) dim = *both;
-  return both.has_value();
-}
 
 Input::Input(const Operator& op, const std::string& port) : Input(port, op.GetInputDesc(port)) {}
 
@@ -62,12 +36,33 @@ graphStatus CheckSameDType(const Input& a, const Input& b) {
   return GRAPH_SUCCESS;
 }
 
+graphStatus CheckSameDType(const Operator& op, const char* first, const char* second) {
+  // Most calls pass, and need not pay for the dims of an Input.
+  if (op.GetInputDesc(first).GetDataType() == op.GetInputDesc(second).GetDataType())
+    return GRAPH_SUCCESS;
+  return CheckSameDType(Input(op, first), Input(op, second));
+}
+
 graphStatus CheckOneElement(const Operator& op, const std::string& port) {
   const TensorDesc desc = op.GetInputDesc(port);
   REFUSE_UNLESS(ElementCountBounds(desc).Contains(1),
-                "%s is a tensor of shape %s; use a scalar or one element", port,
-                ShapeToString(desc));
+                "%s has shape %s; use a scalar or one element", port, ShapeToString(desc));
   return GRAPH_SUCCESS;
+}
+
+std::optional<Dims> MatchDims(const Operator& op, const char* port, Dims pattern,
+                              const std::string& wanted) {
+  const Input input(op, port);
+  if (!input.has_rank || Unify(pattern, input.dims)) return pattern;
+  OP_LOGE("", "%s; use %s", input.Describe(), wanted);
+  return std::nullopt;
+}
+
+std::optional<Integers> ReadIntegers(const Operator& op, const std::string& port) {
+  Tensor tensor;
+  if (op.GetInputConstData(port, tensor) != GRAPH_SUCCESS) return std::nullopt;
+  return tensor.GetTensorDesc().GetDataType() == DT_INT32 ? IntegersOf<int32_t>(tensor)
+                                                          : IntegersOf<int64_t>(tensor);
 }
 
 graphStatus ReadInteger(const Operator& op, const std::string& port,
@@ -143,43 +138,29 @@ graphStatus ResolveAxes(const char* field, const std::string& tensor, int64_t ra
   return GRAPH_SUCCESS;
 }
 
-graphStatus DimsAtCoordinates(const Input& x, const Input& indices, std::optional<Dims>& dims) {
-  if (!indices.has_rank) return GRAPH_SUCCESS;
-  REFUSE_UNLESS(indices.rank > 0, "indices is a scalar; put coordinates along its last axis");
-  if (!x.has_rank) return GRAPH_SUCCESS;
-  Bounds coordinates = indices.dims.back();
-  REFUSE_UNLESS(Unify(coordinates, {0, x.rank}),
-                "%s, but %s; use at most %d coordinates along the last axis of indices",
-                indices.Describe(), x.Describe(), x.rank);
-  if (!coordinates.IsKnown()) return GRAPH_SUCCESS;
-  dims = Dims(indices.dims.begin(), indices.dims.end() - 1);
-  dims->insert(dims->end(), x.dims.begin() + coordinates.min, x.dims.end());
+graphStatus ReadAxis(const Operator& op, const char* port, const Input& x,
+                     std::optional<int64_t>& axis) {
+  RETURN_IF_REFUSED(ReadInteger(op, port, axis));
+  if (!x.has_rank) axis.reset();
+  if (axis) return ResolveAxis(port, x.name, x.rank, *axis);
+  REFUSE_UNLESS(!x.has_rank || x.rank > 0,
+                "%s is a scalar, which has no axis for %s to name; use rank 1 or more", x.name,
+                port);
   return GRAPH_SUCCESS;
 }
 
-graphStatus CheckElementIndices(const Input& x, const Input& indices, const char* field,
-                                int64_t axis) {
-  if (!x.has_rank) return GRAPH_SUCCESS;
-  RETURN_IF_REFUSED(ResolveAxis(field, x.name, x.rank, axis));
-  if (!indices.has_rank) return GRAPH_SUCCESS;
-  REFUSE_UNLESS(indices.rank == x.rank, "%s but %s; give both the same rank", x.Describe(),
-                indices.Describe());
-  for (int64_t other = 0; other < x.rank; ++other) {
-    REFUSE_UNLESS(other == axis || indices.dims[other].min <= x.dims[other].max,
-                  "%s but %s; make %s no larger on axis %d", x.Describe(), indices.Describe(),
-                  indices.name, other);
-  }
+graphStatus CheckFiniteAttr(const Operator& op, const char* name) {
+  float value = 0;
+  op.GetAttr(name, value);
+  REFUSE_UNLESS(std::isfinite(value), "attribute \"%s\" is %g; use a finite number", name, value);
   return GRAPH_SUCCESS;
 }
 
-TensorDesc DescOf(const std::optional<Dims>& dims, DataType dtype) {
-  return dims ? DescWithin(*dims, dtype) : DescOfUnknownRank(dtype);
+graphStatus ReadIndexType(const Operator& op, const char* name, DataType& dtype) {
+  op.GetAttr(name, dtype);
+  REFUSE_UNLESS(dtype == DT_INT32 || dtype == DT_INT64,
+                "attribute \"%s\" is %s; use int32 or int64", name, ToString(dtype));
+  return GRAPH_SUCCESS;
 }
 
-graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype) {
-  return op.UpdateOutputDesc("y", DescOf(dims, dtype));
-}
-
-std::string DimsToString(const Dims& dims) { return ShapeToString(DescWithin(dims, DT_FLOAT)); }
-
-}  // namespace ge::layout
+}  // namespace ge

@@ -1,21 +1,15 @@
-// What the kernels of the operators that move data share. Their shape functions have already
-// checked all values but indices.
+// Reading a kernel's dims, axes and indices. Shape functions have checked all but the indices.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "cpu_ops_kernel.h"
 #include "kernels/loops/dtypes.h"
 
-namespace aicpu::layout {
-
-template <uint32_t (*kCompute)(const CpuKernelContext&)>
-class KernelOf final : public CpuKernel {
- public:
-  uint32_t Compute(CpuKernelContext& ctx) override { return kCompute(ctx); }
-};
+namespace aicpu {
 
 inline std::vector<int64_t> DimsOf(const Tensor* tensor) {
   return tensor->GetTensorShape()->GetDimSizes();
@@ -27,6 +21,13 @@ inline int64_t IntegerAt(const Tensor* tensor, int64_t index) {
                                            : DataOf<int64_t>(tensor)[index];
 }
 
+// REQUIRES: the tensor is int32 or int64.
+inline std::vector<int64_t> IntegersOf(const Tensor* tensor) {
+  std::vector<int64_t> values(tensor->NumElements());
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = IntegerAt(tensor, i);
+  return values;
+}
+
 inline size_t AxisIndex(int64_t axis, size_t rank) { return axis < 0 ? axis + rank : axis; }
 
 // The product of dims[begin..end). That of any dims of a tensor fits, even if it is empty.
@@ -36,4 +37,13 @@ inline int64_t CountOf(std::span<const int64_t> dims, size_t begin, size_t end) 
   return count;
 }
 
-}  // namespace aicpu::layout
+// "[1,2]" for a position in row-major order; nothing for a scalar.
+inline std::string SubscriptOf(int64_t position, std::span<const int64_t> dims) {
+  std::string text;
+  for (size_t axis = dims.size(); axis-- > 0; position /= dims[axis]) {
+    text.insert(0, (axis == 0 ? "[" : ",") + std::to_string(position % dims[axis]));
+  }
+  return dims.empty() ? text : text + "]";
+}
+
+}  // namespace aicpu

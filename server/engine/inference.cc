@@ -66,12 +66,21 @@ std::vector<Tensor> TakeDeclarations(std::vector<Tensor>& outputs) {
   return declared;
 }
 
-absl::Status CheckOutput(const Port& port, const BoundCall& call, const Tensor* declared,
-                         Tensor& output) {
-  if (output.dtype == DType::kUndefined) output.dtype = EvidentDType(port, call);
+// A plugin's shape function may leave open what its kernel needs. A built-in's never does.
+void FillGaps(const Tensor& declared, Tensor& output) {
+  if (output.dtype == DType::kUndefined) output.dtype = declared.dtype;
+  const bool is_bounded =
+      !output.ranges.empty() &&
+      std::ranges::none_of(output.ranges, [](DimRange range) { return range.max < 0; });
+  if (!is_bounded && declared.dtype != DType::kUndefined && IsFullyKnown(declared.shape) &&
+      ShapeMatches(output.shape, declared.shape)) {
+    output.shape = declared.shape;
+  }
+}
+
+absl::Status CheckOutput(const Port& port, const Tensor* declared, Tensor& output) {
   if (output.dtype == DType::kUndefined) {
-    return InvalidArgument(
-        "its dtype is neither inferred nor, for an operator without a shape function, declared");
+    return InvalidArgument("its dtype is neither inferred nor declared");
   }
   if (!port.dtypes.Contains(output.dtype)) {
     return InvalidArgument("would have dtype ", DTypeName(output.dtype), ", which is not one of ",
@@ -94,10 +103,14 @@ absl::Status InferOutputs(const Op& op, OpCode& code, BoundCall& call) {
   size_t index = 0;
   for (size_t port = 0; port < call.prototype->outputs.size(); ++port) {
     for (uint32_t i = 0; i < call.outputs.count_by_port[port]; ++i, ++index) {
-      const absl::Status status =
-          CheckOutput(call.prototype->outputs[port], call,
-                      declared.empty() ? nullptr : &declared[index], outputs[index]);
-      if (!status.ok()) return WithContext(Cat("output \"", outputs[index].name, "\""), status);
+      Tensor& output = outputs[index];
+      if (output.dtype == DType::kUndefined) {
+        output.dtype = EvidentDType(call.prototype->outputs[port], call);
+      }
+      if (!declared.empty() && !op.is_built_in()) FillGaps(declared[index], output);
+      const absl::Status status = CheckOutput(
+          call.prototype->outputs[port], declared.empty() ? nullptr : &declared[index], output);
+      if (!status.ok()) return WithContext(Cat("output \"", output.name, "\""), status);
     }
   }
   return absl::OkStatus();

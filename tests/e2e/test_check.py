@@ -22,7 +22,7 @@ FINDINGS = {
     "DropsRemainder": {"block-dependent": "changes in 2 blocks: element 6"},
     "RestartsSum": {"block-dependent": "changes on 2 threads: element 3"},
     "Overclaims": {
-        "refused": "float64, which the prototype declares, is refused: no code for this dtype",
+        "refused": "the prototype declares float64, but: no code for this dtype",
         "crash": "SIGABRT",
     },
     "Throws": {"crash": "threw an exception"},

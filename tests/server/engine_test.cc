@@ -150,6 +150,17 @@ TEST(Engine, ADeclarationNeverShowsThroughAShapeFunction) {
   EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, 3}})}, call), IsOk());
 }
 
+TEST(Engine, ADeclarationSizesWhatAPluginLeavesUnbounded) {
+  OpCall call = ProbeCall();
+  call.outputs = {{.dtype = DType::kFloat, .shape = {5}}};
+  const auto run = [&](const ShapeFunction& infer) {
+    return RunScript({.infer = infer, .origin = OpOrigin::kPlugin}, call);
+  };
+  EXPECT_EQ(TypeAndShape(Must(run(Infers({-1}))).outputs[0]), "float32[5]");
+  EXPECT_EQ(TypeAndShape(Must(run(Infers({-1}, {{0, 9}}))).outputs[0]), "float32[9]");
+  EXPECT_THAT(run(Infers({-1, 2})), IsInvalid("but inferred as"));
+}
+
 TEST(Engine, AKernelShapedOutputHasMemoryOnlyIfItIsBounded) {
   const auto size_seen = [](int64_t max) {
     uint64_t size = 0;

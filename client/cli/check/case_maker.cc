@@ -64,6 +64,8 @@ std::vector<Plan> MakePlans(const Prototype& prototype) {
     plans.push_back({"broadcast-both", {3, 1, 64}, Dims{5, 1}});
     plans.push_back({"broadcast-first", {}, Dims{3, 64}});
     plans.push_back({"broadcast-rest", {3, 64}, Dims{}});
+    plans.push_back({"rank4-scalars", {3, 3, 3, 3}, Dims{}});
+    plans.push_back({"rank4-vectors", {3, 3, 3, 3}, Dims{3}});
   }
   const auto vary = [&](const char* suffix, size_t count, auto change) {
     for (size_t i = 0; i < count; ++i) {
@@ -104,8 +106,15 @@ Element Draw(DType dtype, Values values, std::mt19937_64& random) {
   return std::complex<double>{real(), real()};
 }
 
+// Each input has its own, so that an axis is the same whatever the dtype of the data.
+std::mt19937_64 RandomFor(const std::string& name, uint64_t seed) {
+  const std::string text = Cat(seed, " ", name);
+  std::seed_seq sequence(text.begin(), text.end());
+  return std::mt19937_64(sequence);
+}
+
 Tensor MakeTensor(std::string name, DType dtype, const Dims& shape, Values values,
-                  std::mt19937_64& random) {
+                  std::mt19937_64 random) {
   std::vector<std::byte> bytes(*ByteSize(dtype, shape));
   for (size_t at = 0; at < bytes.size(); at += SizeOf(dtype)) {
     StoreElement(Draw(dtype, values, random), dtype, &bytes[at]).IgnoreError();  // Each one fits.
@@ -121,7 +130,7 @@ DType DTypeFor(const Port& port, DType wanted, DType fallback) {
   return allowed.empty() ? wanted : allowed.front();
 }
 
-Attr PlausibleAttr(AttrType type, DType dtype, std::mt19937_64& random) {
+Attr PlausibleAttr(AttrType type, DType dtype, const std::mt19937_64& random) {
   const Tensor tensor = MakeTensor("", dtype, {1}, Values::kPositive, random);
   const std::vector<Attr> one_of_each = {int64_t{1},
                                          0.5F,
@@ -140,7 +149,7 @@ Attr PlausibleAttr(AttrType type, DType dtype, std::mt19937_64& random) {
 }
 
 OpCall MakeCall(const Prototype& prototype, DType dtype, DType fallback, const Plan& plan,
-                std::mt19937_64 random) {
+                uint64_t seed) {
   OpCall call{prototype.op_type};
   bool has_dynamic_input = false;
   for (const Port& port : prototype.inputs) {
@@ -152,14 +161,15 @@ OpCall MakeCall(const Prototype& prototype, DType dtype, DType fallback, const P
       const Dims shape = call.inputs.empty() ? plan.first : plan.rest.value_or(plan.first);
       call.inputs.push_back(MakeTensor(TensorName(port, i), DTypeFor(port, dtype, fallback),
                                        is_index ? *plan.indices : shape,
-                                       is_index ? Values::kZero : plan.values, random));
+                                       is_index ? Values::kZero : plan.values,
+                                       RandomFor(Cat(plan.name, " ", call.inputs.size()), seed)));
     }
   }
   bool counts_outputs = false;
   for (const AttrSpec& attr : prototype.attrs) {
     counts_outputs |= attr.name == "N" || attr.name == "num" || attr.name == "num_split";
     if (attr.default_value || (attr.name == "N" && has_dynamic_input)) continue;
-    call.attrs.emplace(attr.name, PlausibleAttr(attr.type, dtype, random));
+    call.attrs.emplace(attr.name, PlausibleAttr(attr.type, dtype, RandomFor(attr.name, seed)));
   }
   const auto dynamic_outputs =
       std::ranges::count(prototype.outputs, PortKind::kDynamic, &Port::kind);
@@ -167,12 +177,6 @@ OpCall MakeCall(const Prototype& prototype, DType dtype, DType fallback, const P
     call.outputs.resize(prototype.outputs.size() + (dynamic_outputs * (kDynamicCount - 1)));
   }
   return call;
-}
-
-std::mt19937_64 RandomFor(const std::string& name, uint64_t seed) {
-  const std::string text = Cat(seed, " ", name);
-  std::seed_seq sequence(text.begin(), text.end());
-  return std::mt19937_64(sequence);
 }
 
 }  // namespace
@@ -191,7 +195,7 @@ std::vector<Case> MakeCases(const Prototype& prototype, uint64_t seed) {
     for (const Plan& plan : plans) {
       const std::string name = Cat(DTypeName(dtype), "/", plan.name);
       const auto make = [=, &prototype](DType fallback) {
-        return MakeCall(prototype, dtype, fallback, plan, RandomFor(name, seed));
+        return MakeCall(prototype, dtype, fallback, plan, seed);
       };
       const auto mix = [=] {
         std::vector<OpCall> calls;

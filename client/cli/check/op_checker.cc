@@ -42,7 +42,7 @@ class Checker {
       if (!chosen && IsPointless(tried)) continue;
       ++report_.cases_tried;
       if (!Examine(tried) && chosen && !tried.must_be_refused) {
-        NoteRefusal(tried, tried.name, "the call");
+        Note(tried, {kind::kRefused, tried.name, "the call is refused: " + refusals_[tried.name]});
       }
     }
     if (!chosen) JudgeRefusals(cases);
@@ -153,6 +153,8 @@ class Checker {
 
   // Looks for dtypes that are refused in a shape which another dtype is not.
   void JudgeRefusals(const std::vector<Case>& cases) {
+    DTypeSet refused;
+    const Case* first = nullptr;
     for (const Case& tried : cases) {
       const auto accepted = names_by_plan_run_.find(tried.plan);
       if (accepted == names_by_plan_run_.end() || !refusals_.contains(tried.name) ||
@@ -164,13 +166,14 @@ class Checker {
         return Examine({tried.name, mix, tried.dtype, tried.plan});
       };
       if (std::ranges::any_of(tried.mix_dtypes(), is_accepted)) continue;
-      NoteRefusal(tried, DTypeName(tried.dtype),
-                  Cat(DTypeName(tried.dtype), ", which the prototype declares,"));
+      refused.Insert(tried.dtype);
+      if (first == nullptr) first = &tried;
     }
-  }
-
-  void NoteRefusal(const Case& tried, const std::string& subject, const std::string& what) {
-    Note(tried, {kind::kRefused, subject, Cat(what, " is refused: ", refusals_[tried.name])});
+    if (first == nullptr) return;
+    companion_ = names_by_plan_run_[first->plan];
+    Note(*first,
+         {kind::kRefused, "",
+          Cat("the prototype declares ", refused.ToString(), ", but: ", refusals_[first->name])});
   }
 
   std::string Cause(const absl::Status& status) const {

@@ -1,11 +1,13 @@
 #include "server/plugins/channel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "core/cancellation.h"
 #include "core/text.h"
 
 namespace opserve {
@@ -14,6 +16,7 @@ namespace {
 // Tells a frame from what a plugin writes to the wrong descriptor.
 constexpr uint32_t kFrameMark = 0xF7A3E001;
 constexpr size_t kMostFrameBytes = size_t{64} << 20;
+constexpr std::chrono::microseconds kLongestSpin{100};
 constexpr size_t kUsualInboxBytes = size_t{16} << 10;
 
 // After a send or a receive that moved nothing.
@@ -27,6 +30,14 @@ absl::Status WaitOrFail(ssize_t result, short events, Channel::Wait wait) {
 bool Channel::Poll(short events, int timeout_ms) const {
   pollfd wanted{socket_.number(), events, 0};
   return poll(&wanted, 1, timeout_ms) > 0;
+}
+
+bool Channel::Spin(short events) const {
+  for (const Clock::time_point end = Clock::now() + kLongestSpin; Clock::now() < end;) {
+    sched_yield();  // The other end may be waiting for this very core.
+    if (Poll(events, 0)) return true;
+  }
+  return false;
 }
 
 absl::Status Channel::SendFrame(std::string& frame, Wait wait) {

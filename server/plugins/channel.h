@@ -35,6 +35,9 @@ class Channel {
   // Whether the socket became ready within `timeout_ms`, which is -1 for no limit.
   bool Poll(short events, int timeout_ms) const;
 
+  // Poll without sleeping, for about as long as it takes to wake a thread twice.
+  bool Spin(short events) const;
+
  private:
   struct Header {
     uint32_t mark;

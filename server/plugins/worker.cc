@@ -102,6 +102,7 @@ class Worker::Exchange {
   }
 
   absl::Status Wait(short events) {
+    if (worker_.channel_.Spin(events)) return absl::OkStatus();
     while (true) {
       OPSERVE_RETURN_IF_ERROR(CheckPatience());
       if (worker_.channel_.Poll(events, kTick.count())) return absl::OkStatus();

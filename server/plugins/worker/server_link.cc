@@ -18,7 +18,7 @@ Channel& TheChannel() {
 }
 
 absl::Status Wait(short events) {
-  TheChannel().Poll(events, -1);
+  if (!TheChannel().Spin(events)) TheChannel().Poll(events, -1);
   return absl::OkStatus();
 }
 

@@ -1,4 +1,5 @@
 add_executable(opserve-bench-kernels kernels/bare_acos.cc kernels/main.cc kernels/workloads.cc)
+opserve_compile_simd_files_alone(kernels/bare_acos.cc)
 target_link_libraries(opserve-bench-kernels PRIVATE
   opserve_builtins opserve_engine opserve_simd benchmark::benchmark)
 

@@ -40,3 +40,13 @@ if(OPSERVE_SANITIZE)
     -fsanitize=${OPSERVE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${OPSERVE_SANITIZE})
 endif()
+
+# A file that includes itself once for each SIMD target cannot share a unity build's file.
+function(opserve_compile_simd_files_alone)
+  foreach(file IN LISTS ARGN)
+    file(STRINGS ${file} includes_itself REGEX "hwy/foreach_target.h")
+    if(includes_itself)
+      set_source_files_properties(${file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endfunction()

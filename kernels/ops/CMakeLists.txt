@@ -6,6 +6,7 @@ target_compile_definitions(opserve_simd INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)
+opserve_compile_simd_files_alone(${sources})
 # An object library, since nothing refers to a kernel but its own registration.
 add_library(opserve_builtin_kernels OBJECT ${sources})
 target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})

@@ -11,7 +11,7 @@
 namespace opserve {
 namespace {
 
-using Response = grpc::health::v1::HealthCheckResponse;
+using HealthResponse = grpc::health::v1::HealthCheckResponse;
 
 // Whether the request is about the whole server or OpService, which have the same health.
 absl::StatusOr<bool> AsksAboutUs(ByteChain bytes) {
@@ -20,12 +20,13 @@ absl::StatusOr<bool> AsksAboutUs(ByteChain bytes) {
   return request.service().empty() || request.service() == methods::kService;
 }
 
-Response::ServingStatus HealthOf(const Service& service) {
-  return service.phase == Service::Phase::kServing ? Response::SERVING : Response::NOT_SERVING;
+HealthResponse::ServingStatus HealthOf(const Service& service) {
+  return service.phase == Service::Phase::kServing ? HealthResponse::SERVING
+                                                   : HealthResponse::NOT_SERVING;
 }
 
-MessageWriter Encode(Response::ServingStatus health) {
-  Response response;
+MessageWriter Encode(HealthResponse::ServingStatus health) {
+  HealthResponse response;
   response.set_status(health);
   return MessageWriter(response);
 }
@@ -73,8 +74,8 @@ class WatchHandler final : public RequestHandler {
   void Advance() {
     if (!is_idle_) return;
     const bool is_draining = service().phase == Service::Phase::kDraining;
-    const Response::ServingStatus health =
-        is_known_ ? HealthOf(service()) : Response::SERVICE_UNKNOWN;
+    const HealthResponse::ServingStatus health =
+        is_known_ ? HealthOf(service()) : HealthResponse::SERVICE_UNKNOWN;
     if (!is_closed_ && health != sent_) {
       is_idle_ = false;
       sent_ = health;
@@ -85,7 +86,7 @@ class WatchHandler final : public RequestHandler {
     }
   }
 
-  Response::ServingStatus sent_ = Response::UNKNOWN;
+  HealthResponse::ServingStatus sent_ = HealthResponse::UNKNOWN;
   bool is_known_ = false;
   bool is_idle_ = false;  // Has its request, is not writing and has not ended.
   bool is_closed_ = false;

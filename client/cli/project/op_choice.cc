@@ -11,8 +11,6 @@
 namespace opserve::cli {
 namespace {
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 // A project's own macros may register a name in ways that the scan does not know.
 bool Mentions(const SourceFile& file, const std::string& word) {
   const std::string& text = file.text;

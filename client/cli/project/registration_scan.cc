@@ -13,7 +13,6 @@ namespace {
 using Tokens = std::vector<std::string_view>;
 using TokenSpan = std::span<const std::string_view>;
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 bool IsString(std::string_view token) { return token.size() >= 2 && token.front() == '"'; }
 std::string_view Unquoted(std::string_view string) { return string.substr(1, string.size() - 2); }
 

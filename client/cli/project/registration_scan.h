@@ -5,7 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
+
 namespace opserve::cli {
+
+inline bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 struct Registrations {
   // Operators, by name.

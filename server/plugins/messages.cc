@@ -48,7 +48,7 @@ static void Fields(auto& io, StageRequest& v) {
 
 static void Fields(auto& io, LoadReply& v) { io(v.status, v.ops); }
 static void Fields(auto& io, StageReply& v) {
-  io(v.status, v.outputs, v.values_read, v.blocks, v.is_spent);
+  io(v.status, v.outputs, v.values_read, v.blocks, v.attrs, v.is_spent);
 }
 static void Fields(auto& io, MemoryRequest& v) { io(v.size); }
 static void Fields(auto& io, MemoryReply& v) { io(v.status, v.data); }

@@ -84,6 +84,7 @@ struct StageReply {
   std::vector<SharedTensor> outputs;
   decltype(BoundCall::values_read) values_read;
   int64_t blocks = 0;
+  AttrMap attrs = {};     // After inference, which may set some for the kernel.
   bool is_spent = false;  // The worker's heap is filling up, so it should be replaced.
 };
 

@@ -29,6 +29,7 @@ absl::Status WorkerCall::Infer(BoundCall& call) {
     return worker_->Reject(call.prototype->op_type, "the index of no input");
   }
   call.values_read = std::move(reply.values_read);
+  call.attrs = std::move(reply.attrs);  // Unchecked, since only the worker will read them.
   for (SharedTensor& output : reply.outputs) output.data.reset();
   return TakeOutputs(reply, call);
 }

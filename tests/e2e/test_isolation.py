@@ -262,3 +262,7 @@ def test_a_request_declares_what_no_shape_function_infers(mode):
         declared = pb.Tensor(dtype="DT_UINT8", shape=[2, 2])
         call = pb.RunOpRequest(op_type="Shapeless", inputs=[tensor(X)], outputs=[declared])
         assert assemble(client.run_op(call))[0].tolist() == [[0, 1], [2, 3]]
+
+
+def test_a_kernel_sees_the_attributes_that_its_shape_function_set(client):
+    assert client.run("TimesRank", X.reshape(1, 1, 3))[0].tolist() == [[[3, 6, 9]]]

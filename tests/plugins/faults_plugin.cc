@@ -160,6 +160,15 @@ FLOAT_MAP(ProcessId) {
 // The other test plugin's gives 2x.
 FLOAT_MAP(Version) { return Floats(ctx).Scale(1); }
 
+// y = x times the rank of x, which the shape function passes on.
+REG_OP(TimesRank).INPUT(x, DT_FLOAT).OUTPUT(y, DT_FLOAT).OP_END_FACTORY_REG(TimesRank);
+IMPLEMT_INFERFUNC(TimesRank, TimesRankInferShape) {
+  op.SetAttr("rank", static_cast<float>(op.get_input_desc_x().GetShape().GetDimNum()));
+  return op.update_output_desc_y(op.get_input_desc_x());
+}
+INFER_FUNC_REG(TimesRank, TimesRankInferShape);
+KERNEL(TimesRank) { return Floats(ctx).Scale(ctx.GetAttr("rank")->GetFloat()); }
+
 // Has a built-in's name.
 FLOAT_MAP(Acos) { return Floats(ctx).Scale(-1); }
 

@@ -89,6 +89,7 @@ absl::Status StageRunner::RunStage(StageRequest request, StageReply& reply) {
                              &HeapAllocator(), manner.output_fill}));
   } else {
     OPSERVE_RETURN_IF_ERROR(code->Infer(call));
+    reply.attrs = std::move(call.attrs);
   }
   for (Tensor& output : call.outputs.tensors) {
     const std::optional<Extent> extent = arena_.Find(std::exchange(output.data, {}));

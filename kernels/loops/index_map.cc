@@ -71,7 +71,6 @@ IndexMap IndexMap::OfElements(const char* name, const Tensor& indices,
 }
 
 int64_t IndexMap::LowestAllowed(const IndexedAxis& axis) const {
-  if (negative_ == NegativeIndex::kSkipped) return INT64_MIN;
   return negative_ == NegativeIndex::kCountsFromEnd ? -axis.size : 0;
 }
 
@@ -116,8 +115,7 @@ uint32_t IndexMap::CheckAs(const CpuKernelContext& ctx) const {
 }
 
 uint32_t IndexMap::Check(const CpuKernelContext& ctx) const {
-  const bool refuses_none = negative_ == NegativeIndex::kSkipped && large_ == LargeIndex::kSkipped;
-  if (refuses_none || indexed_.empty()) return KERNEL_STATUS_OK;
+  if (indexed_.empty()) return KERNEL_STATUS_OK;
   return Dispatch(kIndexMapTypes, indices_, [&]<typename Index>() { return CheckAs<Index>(ctx); });
 }
 
@@ -231,7 +229,6 @@ uint32_t MarkRows(const CpuKernelContext& ctx, const IndexMap& map, const void* 
     map.ForEachChunk(begin, end, [&](int64_t /*first*/, std::span<const int64_t> rows) {
       WithMover(element_size, [&](auto move) {
         for (const int64_t row : rows) {
-          if (row == IndexMap::kNoRow) continue;
           move(static_cast<const std::byte*>(value), to + row * move.size);
         }
       });

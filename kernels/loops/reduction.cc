@@ -7,6 +7,7 @@
 #include "kernels/loops/reduction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <limits>
@@ -41,7 +42,8 @@ struct Reducer {
   CopyElements narrow;
   void (*divide)(const void* sums, int64_t count, int64_t divisor, void* means);
   void (*transpose)(const RowGroups& x, std::byte* to);  // Of groups that are one element wide.
-  alignas(8) std::byte of_nothing[8];  // The result over no elements, in the working type.
+  alignas(16) std::byte of_nothing[16];  // The result over no elements, in the working type.
+  bool scans_from_negative_zero;  // Adding to -0 changes nothing, whereas +0 turns a -0 into +0.
 };
 
 template <typename From, typename To>
@@ -101,9 +103,103 @@ Reducer ReducerOf(Reduction reduction) {
   if constexpr (std::is_floating_point_v<Working> || sizeof(Working) == sizeof(int64_t)) {
     reducer.divide = DivideSums<Working>;
   }
+  reducer.scans_from_negative_zero = std::is_floating_point_v<Working>;
   const auto of_nothing = ResultOfNothing<Working>(reduction);
   std::memcpy(reducer.of_nothing, &of_nothing, sizeof(of_nothing));
   return reducer;
+}
+
+// A factor with its binary exponent kept apart, so that only the final product can leave the range.
+struct ScaledFactor {
+  double fraction;
+  int64_t exponent;
+
+  // Leaves a fraction that is safe to multiply by another such.
+  static ScaledFactor Of(double fraction, int64_t exponent = 0) {
+    const double size = std::abs(fraction);
+    if ((size > 0x1p-500 && size < 0x1p500) || size == 0 || !std::isfinite(size)) {
+      return {fraction, exponent};
+    }
+    int more = 0;
+    fraction = std::frexp(fraction, &more);
+    return {fraction, exponent + more};
+  }
+
+  double Value() const { return exponent == 0 ? fraction : std::scalbln(fraction, exponent); }
+};
+
+ScaledFactor FoldTwo(ScaledFactor a, ScaledFactor b) {
+  return ScaledFactor::Of(a.fraction * b.fraction, a.exponent + b.exponent);
+}
+
+__int128_t FoldTwo(__int128_t a, __int128_t b) { return a + b; }
+
+// ReductionLoops::fold, for working types that vectors cannot hold.
+template <typename T>
+void FoldWithoutVectors(RowGroups x, int64_t rest, void* folded) {
+  const int64_t whole_rows = x.rows * x.row_stride;
+  for (int64_t group = 0; group < x.groups; ++group) {
+    const T* top = static_cast<const T*>(x.data) + group * (whole_rows + rest);
+    for (int64_t column = 0; column < x.width; ++column) {
+      T result = top[column];
+      for (int64_t at = x.row_stride; at < whole_rows; at += x.row_stride) {
+        result = FoldTwo(result, top[at + column]);
+      }
+      if (column < rest) result = FoldTwo(result, top[whole_rows + column]);
+      static_cast<T*>(folded)[group * x.width + column] = result;
+    }
+  }
+}
+
+template <typename Stored, typename Working>
+Reducer ReducerWithoutVectors(Working of_nothing, CopyElements widen, CopyElements narrow) {
+  Reducer reducer = {};
+  reducer.loops.fold = FoldWithoutVectors<Working>;
+  reducer.stored_size = sizeof(Stored);
+  reducer.working_size = sizeof(Working);
+  reducer.widen = widen;
+  reducer.narrow = narrow;
+  reducer.transpose = TransposeGroups<sizeof(Working)>;
+  std::memcpy(reducer.of_nothing, &of_nothing, sizeof(of_nothing));
+  return reducer;
+}
+
+template <typename T>
+Reducer LongMeanReducer() {
+  Reducer reducer = ReducerWithoutVectors<T, __int128_t>(0, CastElements<T, __int128_t>,
+                                                         CastElements<__int128_t, T>);
+  reducer.divide = [](const void* sums, int64_t count, int64_t divisor, void* means) {
+    for (int64_t i = 0; i < count; ++i) {
+      static_cast<__int128_t*>(means)[i] = static_cast<const __int128_t*>(sums)[i] / divisor;
+    }
+  };
+  return reducer;
+}
+
+template <typename T>
+Reducer FloatProductReducer() {
+  static constexpr int64_t kBatch = 256;
+  const CopyElements widen = [](const void* from, int64_t count, void* to) {
+    Wide<T> values[kBatch];
+    for (int64_t done = 0; done < count; done += kBatch) {
+      const int64_t batch = std::min(kBatch, count - done);
+      Convert(static_cast<const T*>(from) + done, batch, values);
+      for (int64_t i = 0; i < batch; ++i) {
+        static_cast<ScaledFactor*>(to)[done + i] = ScaledFactor::Of(values[i]);
+      }
+    }
+  };
+  const CopyElements narrow = [](const void* from, int64_t count, void* to) {
+    Wide<T> values[kBatch];
+    for (int64_t done = 0; done < count; done += kBatch) {
+      const int64_t batch = std::min(kBatch, count - done);
+      for (int64_t i = 0; i < batch; ++i) {
+        values[i] = static_cast<Wide<T>>(static_cast<const ScaledFactor*>(from)[done + i].Value());
+      }
+      Convert(values, batch, static_cast<T*>(to) + done);
+    }
+  };
+  return ReducerWithoutVectors<T>(ScaledFactor::Of(1), widen, narrow);
 }
 
 template <typename T>
@@ -111,12 +207,16 @@ Reducer ReducerOf(Reduction reduction) {
   if constexpr (std::is_integral_v<T>) {
     using Total = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
     using Wrapping = std::conditional_t<sizeof(T) == sizeof(uint64_t), uint64_t, uint32_t>;
+    if constexpr (sizeof(T) == sizeof(Total)) {
+      if (reduction == Reduction::kMean) return LongMeanReducer<T>();
+    }
     if (reduction == Reduction::kMean) return ReducerOf<T, Total>(reduction);
     if (reduction == Reduction::kMax || reduction == Reduction::kMin) {
       return ReducerOf<T, T>(reduction);
     }
     return ReducerOf<std::make_unsigned_t<T>, Wrapping>(reduction);
   } else if constexpr (NarrowFloat<T> || std::is_floating_point_v<T>) {
+    if (reduction == Reduction::kProduct) return FloatProductReducer<T>();
     return ReducerOf<T, Wide<T>>(reduction);
   } else {
     return ReducerOf<typename T::value_type>(reduction);
@@ -345,6 +445,9 @@ class TileFolder {
     std::byte* const carries = folded_[0];
     if (starts == nullptr) {
       std::memset(carries, 0, Bytes(tile.result_count()));
+      for (int64_t i = 1; reducer_.scans_from_negative_zero && i <= tile.result_count(); ++i) {
+        carries[Bytes(i) - 1] = std::byte{0x80};
+      }
     } else {
       std::memcpy(carries, static_cast<const std::byte*>(starts) + Bytes(tile.result_offset),
                   Bytes(tile.result_count()));
@@ -572,6 +675,7 @@ uint32_t SumCumulatively(const CpuKernelContext& ctx, int64_t axis, ScanOrder or
   if (x.NumElements() == 0) return KERNEL_STATUS_OK;
   Reducer reducer;
   if (const uint32_t status = ChooseReducer(x, Reduction::kSum, reducer)) return status;
+  if (order.is_exclusive) reducer.scans_from_negative_zero = false;  // A sum of nothing is +0.
   return ScanAlong(ctx, reducer, FoldInputOf(ctx, reducer), ExtentAlong(x, axis), order,
                    FoldOutputOf(ctx, reducer));
 }

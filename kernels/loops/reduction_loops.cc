@@ -18,6 +18,10 @@ namespace {
 // A running sum restarts from zero after this many terms, so that few roundings pile up in it.
 constexpr int64_t kScanRun = 32;
 
+// Adding -0 changes nothing, whereas +0 turns a -0 into +0.
+template <typename T>
+constexpr T kNeutralTerm = static_cast<T>(-0.0);
+
 template <typename T, class Combine>
 void FoldRowGroups(const RowGroups x, int64_t rest, void* folded) {
   static_assert(kLanes<T> * sizeof(T) <= kVectorOverrun);
@@ -79,14 +83,15 @@ void MarkExtremes(const RowGroups x, const void* extremes, int64_t first_row, vo
   }
 }
 
-// Moves lanes up by `distance`, or down if that is negative, and brings in zeros.
+// Moves lanes up by `distance`, or down if that is negative, and brings in neutral terms.
 template <class D>
 HWY_INLINE hn::Vec<D> SlideLanes(D d, hn::Vec<D> v, int distance) {
   const hn::RebindToSigned<D> di;
   const auto source = hn::Sub(hn::Iota(di, 0), hn::Set(di, distance));
   const auto wrapped = hn::And(source, hn::Set(di, kLanes<hn::TFromD<D>> - 1));
-  return hn::IfThenElseZero(hn::RebindMask(d, hn::Eq(source, wrapped)),
-                            hn::TableLookupLanes(v, hn::IndicesFromVec(d, wrapped)));
+  return hn::IfThenElse(hn::RebindMask(d, hn::Eq(source, wrapped)),
+                        hn::TableLookupLanes(v, hn::IndicesFromVec(d, wrapped)),
+                        hn::Set(d, kNeutralTerm<hn::TFromD<D>>));
 }
 
 // Scans consecutive elements, each vector in as many steps as it takes to double up to its length.
@@ -99,11 +104,13 @@ HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry,
   const int64_t vectors = (count + kLanes<T> - 1) / kLanes<T>;
   auto base = hn::Set(d, carry);
   for (int64_t run = 0; run < vectors; run += kScanRun) {
-    auto before = hn::Zero(d);
+    auto before = hn::Set(d, kNeutralTerm<T>);
     for (int64_t step = run; step < std::min(run + kScanRun, vectors); ++step) {
       const int64_t i = (order.is_reversed ? vectors - 1 - step : step) * kLanes<T>;
       auto sums = hn::LoadU(d, x + i);
-      if (count - i < kLanes<T>) sums = hn::IfThenElseZero(hn::FirstN(d, count - i), sums);
+      if (count - i < kLanes<T>) {
+        sums = hn::IfThenElse(hn::FirstN(d, count - i), sums, hn::Set(d, kNeutralTerm<T>));
+      }
       for (int distance = 1; distance < kLanes<T>; distance *= 2) {
         sums = hn::Add(sums, SlideLanes(d, sums, distance * direction));
       }
@@ -123,7 +130,7 @@ HWY_INLINE void ScanDownLanes(const T* x, const RowGroups& shape, int64_t width,
   const WideTag<T> d;
   auto base = hn::LoadU(d, carries);
   for (int64_t run = 0; run < shape.rows; run += kScanRun) {
-    auto before = hn::Zero(d);
+    auto before = hn::Set(d, kNeutralTerm<T>);
     for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
       const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
       const auto after = hn::Add(before, hn::LoadU(d, x + row * shape.row_stride));
@@ -141,7 +148,7 @@ HWY_INLINE void ScanDownElements(const T* x, const RowGroups& shape, ScanOrder o
                                  T* y, int64_t y_stride) {
   T base = carry;
   for (int64_t run = 0; run < shape.rows; run += kScanRun) {
-    T before = 0;
+    T before = kNeutralTerm<T>;
     for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
       const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
       const T after = before + x[row * shape.row_stride];
@@ -179,7 +186,9 @@ ReductionLoops ReductionLoopsOf(Reduction reduction) {
   // Only order depends on the sign.
   using Bits = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;
   if constexpr (sizeof(T) >= sizeof(uint32_t)) {
-    if (reduction == Reduction::kProduct) return {.fold = FoldRowGroups<Bits, ProductOfTwo>};
+    if constexpr (std::is_integral_v<T>) {
+      if (reduction == Reduction::kProduct) return {.fold = FoldRowGroups<Bits, ProductOfTwo>};
+    }
     if (reduction == Reduction::kSum || reduction == Reduction::kMean) {
       return {.fold = FoldRowGroups<Bits, SumOfTwo>, .scan = ScanRowGroups<Bits>};
     }

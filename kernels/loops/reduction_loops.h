@@ -38,7 +38,7 @@ struct ReductionLoops {
 };
 
 // For the best SIMD target. REQUIRES: for kMax and kMin, float, double or an integer type; for the
-// others, float, double or an integer type of 32 or 64 bits.
+// others, float, double or an integer type of 32 or 64 bits, but for kProduct no float.
 ReductionLoops ReductionLoopsFor(Reduction reduction, DataType dtype);
 
 }  // namespace aicpu

@@ -1,5 +1,6 @@
 #include "proto_registry/ops/operands.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -22,6 +23,7 @@ Input::Input(const Operator& op, const std::string& port, int index)
 Input::Input(std::string tensor_name, const TensorDesc& desc)
     : name(std::move(tensor_name)),
       dtype(desc.GetDataType()),
+      format(desc.GetFormat()),
       has_rank(!HasUnknownRank(desc)),
       dims(has_rank ? DimBounds(desc) : Dims()),
       rank(std::ssize(dims)) {}
@@ -135,6 +137,13 @@ graphStatus ResolveAxes(const char* field, const std::string& tensor, int64_t ra
     REFUSE_UNLESS(!is_listed[axis], "%s names axis %d twice; list each axis once", field, axis);
     is_listed[axis] = true;
   }
+  return GRAPH_SUCCESS;
+}
+
+graphStatus CheckUnresolvedAxes(const char* field, Integers axes) {
+  std::ranges::sort(axes);
+  const auto twice = std::ranges::adjacent_find(axes);
+  REFUSE_UNLESS(twice == axes.end(), "%s names axis %d twice; list each axis once", field, *twice);
   return GRAPH_SUCCESS;
 }
 

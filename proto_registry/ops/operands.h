@@ -43,6 +43,7 @@ struct Input {
 
   std::string name;
   DataType dtype;
+  Format format;
   bool has_rank;
   Dims dims;  // Empty unless has_rank.
   int64_t rank;
@@ -89,6 +90,9 @@ graphStatus ResolveAxis(const char* field, const std::string& tensor, int64_t ra
 
 // The same for axes that must be distinct.
 graphStatus ResolveAxes(const char* field, const std::string& tensor, int64_t rank, Integers& axes);
+
+// What can be checked of such axes while the rank is unknown.
+graphStatus CheckUnresolvedAxes(const char* field, Integers axes);
 
 // Reads an input that names one axis of `x`, and resolves it. `axis` is left empty unless both it
 // and the rank are known.

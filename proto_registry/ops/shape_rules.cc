@@ -2,8 +2,16 @@
 
 namespace ge {
 
-graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype) {
-  return op.UpdateOutputDesc("y", DescOf(dims, dtype));
+graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype, Format format) {
+  TensorDesc y = DescOf(dims, dtype);
+  y.SetFormat(format);
+  return op.UpdateOutputDesc("y", y);
+}
+
+TensorDesc DescLike(const Input& x, const std::optional<Dims>& dims) {
+  TensorDesc desc = DescOf(dims, x.dtype);
+  desc.SetFormat(x.format);
+  return desc;
 }
 
 graphStatus InferShapeOfX(Operator& op, DataType dtype) {
@@ -15,7 +23,16 @@ graphStatus InferShapeOfX(Operator& op, DataType dtype) {
 graphStatus InferBroadcast(Operator& op, const std::vector<std::string>& inputs, const char* output,
                            DataType dtype) {
   op.UpdateOutputDesc(output, DescOfUnknownRank(dtype));
-  return opserve::InferBroadcastShape(op, inputs, output);
+  RETURN_IF_REFUSED(opserve::InferBroadcastShape(op, inputs, output));
+  for (const std::string& name : inputs) {
+    const TensorDesc input = op.GetInputDesc(name);
+    if (input.GetFormat() == FORMAT_ND) continue;
+    TensorDesc result = op.GetOutputDesc(output);
+    if (input.GetShape().GetDimNum() != result.GetShape().GetDimNum()) continue;
+    result.SetFormat(input.GetFormat());
+    return op.UpdateOutputDesc(output, result);
+  }
+  return GRAPH_SUCCESS;
 }
 
 graphStatus VerifySameDType(const Operator& op) { return CheckSameDType(op, "x1", "x2"); }

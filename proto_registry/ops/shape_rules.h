@@ -14,12 +14,17 @@
 namespace ge {
 
 // Describes the output y. No dims stand for an unknown rank.
-graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype);
+graphStatus SetY(Operator& op, const std::optional<Dims>& dims, DataType dtype,
+                 Format format = FORMAT_ND);
+
+// For an output whose axes mean what those of `x` do: it has the dtype and the format of `x`.
+TensorDesc DescLike(const Input& x, const std::optional<Dims>& dims);
 
 // y is like x, but for its dtype.
 graphStatus InferShapeOfX(Operator& op, DataType dtype);
 
-// Gives `output` the shape that `inputs` broadcast to.
+// Gives `output` the shape that `inputs` broadcast to, and the first format that one of its rank
+// states.
 graphStatus InferBroadcast(Operator& op, const std::vector<std::string>& inputs, const char* output,
                            DataType dtype);
 

@@ -228,3 +228,13 @@ def ones_but(value, *positions):
 )
 def test_refusals(client, op_type, inputs, message):
     assert_refused(client, op_type, inputs, {}, message)
+
+
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_floor_mod_is_exact_however_far_apart_the_exponents_are(client, rng, name):
+    info = np.finfo(name)
+    exponents = rng.integers(info.minexp - info.nmant + 1, info.maxexp, (2, 5000))
+    x1, x2 = np.ldexp(rng.uniform(0.5, 1, (2, 5000)), exponents).astype(name)
+    x1[::2] *= -1
+    x2[::3] *= -1
+    np.testing.assert_array_equal(client.run("FloorMod", x1, x2)[0], np.mod(x1, x2))

@@ -152,10 +152,22 @@ def crop(image, box, size, method, outside):
         else:
             step = (last - first) * edge / f32(size[axis] - 1)
             position = first * edge + np.arange(size[axis], dtype=f32) * step
+        position = np.clip(position, min(first, last) * edge, max(first, last) * edge)
         inside.append((position >= 0) & (position <= edge))
         position = np.where(inside[-1], position, 0)
         y = interpolate(y, axis, round_half_up(position) if method == "nearest" else position)
     return np.where(np.outer(inside[1], inside[0])[..., None], y, f32(outside))
+
+
+def test_a_crop_of_the_whole_image_stays_inside(client):
+    x, boxes = np.ones((1, 224, 100, 1), f32), f32([[0, 0, 1, 1], [1, 1, 0, 0]])
+    for size in range(1, 130):
+        assert client.run("CropAndResize", x, boxes, [0, 0], [size, size])[0].all(), size
+
+
+def test_a_long_method_leaves_room_for_advice(client):
+    inputs = [np.ones((1, 2, 2, 1), f32), BOX, [0], [2, 2]]
+    assert_refused(client, "CropAndResize", inputs, {"method": "x" * 5000}, 'use "bilinear"')
 
 
 @pytest.mark.parametrize("dtype", REALS, ids=str)

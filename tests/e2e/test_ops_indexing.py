@@ -191,18 +191,16 @@ def test_scatter_nd(client, rng, dtype):
 @pytest.mark.parametrize("index_type", ["u1", "i4", "i8"])
 def test_one_hot(client, rng, dtype, index_type):
     on, off = sample(rng, dtype, ()), sample(rng, dtype, ())
-    limits = np.iinfo(index_type)
-    labels = np.array([*range(9), limits.min, limits.max, max(limits.min, -1)], index_type)
     for shape, depth, axis in [
         ((), 3, 0),
         ((0, 2), 3, 1),
-        ((4,), 0, -1),
+        ((0,), 0, -1),
         ((5, 6), 7, 0),
         ((5, 6), 7, -2),
         ((9001,), 7, -1),
     ]:
-        x = rng.choice(labels, shape)
-        is_on = np.moveaxis(np.equal.outer(x, np.arange(depth)), -1, axis)
+        x = rng.integers(0 if index_type == "u1" else -depth, depth, shape, index_type)
+        is_on = np.moveaxis(np.equal.outer(x % max(depth, 1), np.arange(depth)), -1, axis)
         (y,) = client.run("OneHot", x, np.int32(depth), on, off, axis=axis)
         assert_identical(y, np.where(is_on, on, off))
 
@@ -229,15 +227,14 @@ def test_segment_sum(client, rng, dtype):
     for shape, id_rank, count in [
         ((3,), 0, 2),
         ((0, 3), 1, 2),
-        ((3, 2), 1, 0),
+        ((0, 2), 1, 0),
         ((4, 5, 6), 2, 7),
         ((2100, 65), 1, 3),
         ((500, 33), 1, 400),
     ]:
         x = exact_terms(rng, dtype, shape)
-        ids = indices(rng, -2, count, shape[:id_rank])
-        # The two rows past the end take the negative ids.
-        expected = combined(np.add, np.zeros((count + 2, *shape[id_rank:]), dtype), ids, x)[:count]
+        ids = indices(rng, -count, count, shape[:id_rank])
+        expected = combined(np.add, np.zeros((count, *shape[id_rank:]), dtype), ids, x)
         assert_identical(client.run("UnsortedSegmentSum", x, ids, np.int32(count))[0], expected)
 
 
@@ -297,7 +294,11 @@ LATE = np.where(np.arange(200_000) < 70_000, 0, 9).astype(np.int32)
         ("Bincount", [ints(MAX, -1), 2, X[:0]], {}, "array[1] is -1; use 0 or more"),
         ("Bincount", [AT, -1, X], {}, "size is -1"),
         ("Bincount", [AT, 2, X.T], {}, "the same shape, or no elements"),
-        ("UnsortedSegmentSum", [X, ints(MIN, 2), 2], {}, "segment_ids[1] is 2"),
+        ("OneHot", [ints(-2, 2), 2, ONE, ONE], {}, "x[1] is 2"),
+        ("OneHot", [ints(1, -3), 2, ONE, ONE], {}, "use a value in [-2, 1]"),
+        ("OneHot", [ints(0), 0, ONE, ONE], {}, "x[0] is 0"),
+        ("UnsortedSegmentSum", [X, ints(MIN, 2), 2], {}, f"segment_ids[0] is {MIN}"),
+        ("UnsortedSegmentSum", [X, ints(-2, 2), 2], {}, "segment_ids[1] is 2"),
         ("UnsortedSegmentSum", [X, ints(0, 0, 0), 2], {}, "the first dims of x"),
         ("UnsortedSegmentSum", [X, ints(0, 0), -1], {}, "num_segments is -1"),
     ],

@@ -349,6 +349,8 @@ WHOLE = [X, ints(0), ints(2), ints(1)]
         ("PadV3", [X, ints(0, 0, -2, -2)], {}, "crop no more"),
         ("PadV3", [X, ints(0, 0, MIN, 0)], {}, "crop no more"),
         ("PadV3", [X, ints(0, 0, MAX, 0)], {}, "overflows"),
+        ("PadV3", [X, ints(0, 0, -1, 2)], {"mode": "reflect"}, "the crop leaves 2; reflect at"),
+        ("PadV3", [X, ints(0, 0, -3, 2)], {"mode": "edge"}, "to repeat after the crop"),
         ("PadV3", [X, ints(2, 0, 0, 0)], {"mode": "reflect"}, "reflect at most 1"),
         ("PadV3", [X, ints(-2, 1, 0, 0)], {"mode": "edge"}, "no element to repeat"),
         ("PadV3", [X, ints(0, 0, 0, 0)], {"mode": "circular"}, '"mode" is "circular"'),

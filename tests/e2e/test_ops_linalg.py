@@ -23,6 +23,7 @@ SIZES = [
     (31, 33, 35),
     (260, 3, 20),
     (17, 5, 520),
+    (19, 300, 21),
 ]
 TRANSPOSES = list(itertools.product([False, True], repeat=2))
 
@@ -195,6 +196,37 @@ def test_inverse_of_extreme_values(client):
     (y,) = client.run("MatrixInverse", x)
     assert np.isnan(y[0]).all()
     np.testing.assert_array_equal(y[1], x[1])
+
+
+def test_elimination_does_not_overflow(client):
+    x = np.float32([[3e38, 3e38], [-3e38, 3e38]])
+    np.testing.assert_allclose(client.run("MatrixSolve", x, np.float32([[3e38], [0]]))[0], 0.5)
+    np.testing.assert_allclose(client.run("MatrixInverse", x)[0], np.linalg.inv(wide(x)), 1e-5)
+    (y,) = client.run("MatrixSolve", np.sign(x), x[:, 1:])
+    np.testing.assert_array_equal(y, np.float32([[0], [3e38]]))
+
+
+@pytest.mark.parametrize("name", ["float32", "float64", "complex64", "complex128"])
+def test_singular_matrices_are_refused_despite_rounding(client, rng, name):
+    matrices = [np.arange(1, 10).reshape(3, 3).astype(name)]
+    for order in (17, 40, 100):
+        matrices.append(normal(rng, np.dtype(name), (order, order)))
+        matrices[-1][-2] = matrices[-1][1]
+    for x in matrices:
+        assert_refused(client, "MatrixInverse", [x], {}, "is singular")
+        assert_refused(client, "MatrixSolve", [x, x], {}, "is singular")
+
+
+def test_badly_scaled_or_conditioned_matrices_are_not_singular(client, rng):
+    hilbert = 1 / (np.add.outer(np.arange(8), np.arange(8)) + 1)
+    rows, columns = 10.0 ** rng.integers(-60, 60, (2, 5))
+    scaled = (np.eye(5) + 0.1) * np.outer(rows, columns)
+    for x, inverse in [
+        (np.diag([1e-30, 1]), np.diag([1e30, 1])),
+        (hilbert, np.linalg.inv(hilbert)),
+        (scaled, np.linalg.inv(np.eye(5) + 0.1) / np.outer(columns, rows)),
+    ]:
+        np.testing.assert_allclose(client.run("MatrixInverse", x)[0], inverse, 1e-5)
 
 
 def identities_but(value, *positions):

@@ -78,9 +78,11 @@ def mean(x, axes, keep):
     if x.dtype in COMPLEXES:
         parts = np.stack([mean(x.real, axes, keep), mean(x.imag, axes, keep)], -1)
         return parts.view(x.dtype)[..., 0]
-    total = np.asarray(widened(x).sum(tuple(axes), keepdims=keep))  # Integers have 64 bits.
     if x.dtype in INTEGERS:
-        return np.asarray((total - np.fmod(total, max(count, 1))) // max(count, 1)).astype(x.dtype)
+        total = np.asarray(x.astype(object).sum(tuple(axes), keepdims=keep), object)
+        means = [abs(each) // max(count, 1) * (-1 if each < 0 else 1) for each in total.flat]
+        return np.array(means, x.dtype).reshape(total.shape)
+    total = np.asarray(widened(x).sum(tuple(axes), keepdims=keep))
     return np.asarray(total / count).astype("f8" if x.itemsize == 8 else "f4").astype(x.dtype)
 
 
@@ -173,6 +175,27 @@ def test_arg_max_through_three_passes(client, rng):
     x = rng.integers(0, 100, (70_000, 2), "i1")
     x[[69_000, 69_999], 0] = x[[300, 66_000], 1] = 100
     assert client.run("ArgMaxV2", x, 0)[0].tolist() == [69_000, 300]
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_only_the_final_product_can_leave_the_range(client, dtype):
+    big = float(2 ** (ml_dtypes.finfo(dtype).maxexp - 2))
+    for factors, product in [
+        (range(100), 0),
+        ([2, 0.5] * 1024, 1),
+        ([big] * 9001 + [-3] + [1 / big] * 9001, -3),
+        ([big] * 99, np.inf),
+        ([-1 / big] * 99, -0.0),
+    ]:
+        (y,) = client.run("ReduceProd", np.array(factors, float).astype(dtype), 0)
+        assert_identical(y, np.array(product, dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_cumsum_keeps_negative_zero(client, dtype):
+    for (shape, axis), reverse in itertools.product(SMALL + LARGE, [False, True]):
+        x = np.full(shape, -0.0, dtype)
+        assert_identical(client.run("Cumsum", x, axis, reverse=reverse)[0], x)
 
 
 def running_sum(x, axis, exclusive, reverse):
@@ -340,6 +363,7 @@ LAST = {"begin_norm_axis": 1, "begin_params_axis": 1}
             LAST | {"begin_norm_axis": 2},
             '"begin_norm_axis" names axis 2',
         ),
+        ("LayerNorm", [MATRIX, ROW, ROW], LAST | {"epsilon": np.inf}, '"epsilon" is inf'),
         ("LayerNorm", [MATRIX, ROW, ROW], LAST | {"epsilon": -1.0}, '"epsilon" is -1'),
         ("LayerNorm", [1.0, 1.0, 1.0], {}, "x is a scalar"),
     ],

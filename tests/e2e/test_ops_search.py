@@ -71,6 +71,26 @@ def test_coordinates(client, rng, dtype):
         assert_identical(y, expected.T.astype(np.int32))
 
 
+def test_masked_select_with_a_sparse_broadcast_mask(client, rng):
+    for x_shape, mask_shape in [
+        ((3, 1), (2000,)),
+        ((5,), (2000, 1)),
+        ((2, 1, 3, 50, 1, 2), (60, 1, 50, 1, 1)),
+        ((1, 4, 1), (9, 1, 700)),
+    ]:
+        x, mask = rng.random(x_shape), rng.random(mask_shape) < 0.008
+        whole_x, whole_mask = np.broadcast_arrays(x, mask)
+        assert_identical(client.run("MaskedSelect", x, mask)[0], whole_x[whole_mask])
+
+
+def test_masked_select_does_not_scan_the_broadcast(client):
+    # It has 2 * 10^12 elements.
+    x, mask = np.arange(10**6, dtype="i4").reshape(1, -1, 1), np.zeros((10**6, 1, 2), bool)
+    assert client.run("MaskedSelect", x, mask)[0].shape == (0,)
+    mask[777, 0, 1] = True
+    assert_identical(client.run("MaskedSelect", x, mask)[0], x.ravel())
+
+
 @pytest.mark.parametrize("name", ["int8", "float16", "float32", "uint64", "complex128"])
 def test_masked_select(client, rng, name):
     for x_shape, mask_shape in [

@@ -80,9 +80,12 @@ struct ResizeRule {
 template <typename Real>
 Tap CropTap(Real first, Real last, int64_t i, int64_t from, int64_t to, bool is_nearest) {
   const auto edge = static_cast<Real>(from - 1);
-  const Real position = to == 1 ? (first + last) / 2 * edge
-                                : first * edge + static_cast<Real>(i) * ((last - first) * edge /
-                                                                         static_cast<Real>(to - 1));
+  const Real rounded = to == 1 ? (first + last) / 2 * edge
+                               : first * edge + static_cast<Real>(i) * ((last - first) * edge /
+                                                                        static_cast<Real>(to - 1));
+  // Rounding must not carry the last position out of the box, and so out of the image.
+  const Real position =
+      std::clamp(rounded, std::min(first, last) * edge, std::max(first, last) * edge);
   // A huge box may overflow into NaN.
   if (!(position >= 0 && position <= edge)) return {Tap::kOutside, 0};
   return TapAt(is_nearest ? std::round(position) : position, from);

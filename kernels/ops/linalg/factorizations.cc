@@ -104,6 +104,20 @@ template <typename T>
   return exponent;
 }
 
+// Whether pivot k of an LU decomposition may be nothing but the rounding error of the terms that
+// were subtracted to form it. Scaling a row or a column scales both alike.
+template <typename T>
+bool IsPivotLost(const MatrixView<T>& lu, int64_t k) {
+  constexpr double kEpsilon = std::numeric_limits<decltype(LargestPart(T()))>::epsilon();
+  // Errors mostly cancel: without a limit, sound float32 matrices of a high order would be refused.
+  const double tolerance = std::min(4 * static_cast<double>(lu.rows) * kEpsilon, 0x1p-18);
+  double terms = 0;
+  for (int64_t j = 0; j < k; ++j) {
+    terms += static_cast<double>(LargestPart(lu(k, j))) * LargestPart(lu(j, k));
+  }
+  return lu(k, k) == T(0) || (std::isfinite(terms) && LargestPart(lu(k, k)) <= tolerance * terms);
+}
+
 // A tensor's elements as the type that they are computed in.
 class WideElements {
  public:
@@ -156,22 +170,27 @@ class MatrixWorker {
   // Returns the first matrix that failed, or `end`.
   static int64_t Run(const MatrixBatch& batch, int64_t begin, int64_t end) {
     const int64_t elements = batch.order * (batch.order + batch.columns);
-    const int64_t pivot_room = CeilDiv(batch.order, 8) * 8;
+    const int64_t integer_room = CeilDiv(3 * batch.order + batch.columns, 8) * 8;
     const std::shared_ptr<void> scratch =
-        opserve::AllocateScratch(batch.ctx, pivot_room * sizeof(int64_t) + elements * sizeof(T));
+        opserve::AllocateScratch(batch.ctx, integer_room * sizeof(int64_t) + elements * sizeof(T));
     if (scratch == nullptr) return begin;
     auto* pivots = static_cast<int64_t*>(scratch.get());
-    const MatrixWorker worker(batch, pivots, reinterpret_cast<T*>(pivots + pivot_room));
+    const MatrixWorker worker(batch, pivots, reinterpret_cast<T*>(pivots + integer_room));
     while (begin < end && worker.Do(begin)) ++begin;
     return begin;
   }
 
  private:
+  using Real = decltype(LargestPart(T()));
+
   MatrixWorker(const MatrixBatch& batch, int64_t* pivots, T* memory)
       : batch_(batch),
         ctx_(batch.ctx),
         order_(batch.order),
         pivots_(pivots),
+        row_exponents_(pivots + order_),
+        column_exponents_(pivots + 2 * order_),
+        rhs_exponents_(pivots + 3 * order_),
         by_rows_(MatrixView<T>::ByRows(memory, order_, order_)),
         by_columns_(by_rows_.Transposed()),
         solution_(MatrixView<T>::ByRows(memory + order_ * order_, order_, batch.columns)) {}
@@ -224,10 +243,6 @@ class MatrixWorker {
         for (int64_t j = 0; j < i; ++j) std::swap(by_rows_(i, j), by_rows_(j, i));
       }
     }
-    if (!FactorizeLu(ctx_, by_columns_, 0, order_, pivots_)) return false;
-    for (int64_t i = 0; i < order_; ++i) {
-      if (by_columns_(i, i) == T(0)) return false;
-    }
 
     const int64_t size = order_ * batch_.columns;
     if (batch_.task == MatrixTask::kSolve) {
@@ -236,8 +251,52 @@ class MatrixWorker {
       std::fill_n(solution_.data, size, T(0));
       for (int64_t i = 0; i < order_; ++i) solution_(i, i) = 1;
     }
+    const bool is_scaled =
+        IsBadlyScaled(by_rows_) || std::any_of(solution_.data, solution_.data + size, [](T value) {
+          return LargestPart(value) > std::numeric_limits<Real>::max() / kMostOrdinary;
+        });
+    if (is_scaled && !ScaleSystem()) return false;
+    if (!FactorizeLu(ctx_, by_columns_, 0, order_, pivots_)) return false;
+    for (int64_t i = 0; i < order_; ++i) {
+      if (IsPivotLost(by_columns_, i)) return false;
+    }
     if (!Substitute()) return false;
+    for (int64_t i = 0; is_scaled && i < order_; ++i) {
+      if (ShouldStop()) return false;
+      for (int64_t j = 0; j < batch_.columns; ++j) {
+        solution_(i, j) =
+            TimesPowerOfTwo(solution_(i, j), rhs_exponents_[j] - column_exponents_[i]);
+      }
+    }
     batch_.y.Store(solution_.data, index * size, size);
+    return true;
+  }
+
+  // Scales the matrix's rows and columns, and the right-hand sides, so that elimination has room.
+  bool ScaleSystem() const {
+    for (int64_t i = 0; i < 2 * order_; ++i) {
+      if (ShouldStop()) return false;
+      if (i < order_) {
+        row_exponents_[i] = NormalizeRow(by_columns_, i);
+      } else {
+        column_exponents_[i - order_] = NormalizeRow(by_rows_, i - order_);
+      }
+    }
+    constexpr int64_t kHighest = std::numeric_limits<Real>::max_exponent - 32;
+    for (int64_t j = 0; j < batch_.columns; ++j) {
+      if (ShouldStop()) return false;
+      int64_t top = INT16_MIN;
+      for (int64_t i = 0; i < order_; ++i) {
+        const Real size = LargestPart(solution_(i, j));
+        if (size == 0 || !std::isfinite(size)) continue;
+        top = std::max(top, std::ilogb(size) - row_exponents_[i]);
+      }
+      // No further down than needed, which could lose the small elements.
+      rhs_exponents_[j] = top - std::clamp<int64_t>(top, 0, kHighest);
+      for (int64_t i = 0; i < order_; ++i) {
+        solution_(i, j) = TimesPowerOfTwo(solution_(i, j), -row_exponents_[i] - rhs_exponents_[j]);
+      }
+    }
     return true;
   }
 
@@ -261,6 +320,9 @@ class MatrixWorker {
   const CpuKernelContext& ctx_;
   const int64_t order_;
   int64_t* const pivots_;
+  int64_t* const row_exponents_;  // These three are the powers of two that ScaleSystem took out.
+  int64_t* const column_exponents_;
+  int64_t* const rhs_exponents_;
   const MatrixView<T> by_rows_;
   const MatrixView<T> by_columns_;
   const MatrixView<T> solution_;
@@ -278,7 +340,7 @@ uint32_t RefuseMatrix(MatrixTask task, const std::vector<int64_t>& dims, int64_t
                    position, index,
                    task == MatrixTask::kCholesky
                        ? "not positive definite; use matrices whose eigenvalues are all above 0"
-                       : "singular; use invertible matrices");
+                       : "singular, or within rounding of it; use invertible matrices");
   return KERNEL_STATUS_PARAM_INVALID;
 }
 

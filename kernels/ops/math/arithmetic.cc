@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstdint>
@@ -62,6 +63,24 @@ struct FlooredQuotient {
   }
 };
 
+// As std::fmod, which may take a step for each bit that the exponents are apart. This takes 64.
+template <typename T>
+T TruncatedRemainder(T x1, T x2) {
+  if (!std::isfinite(x1) || std::isnan(x2) || x2 == 0) return std::numeric_limits<T>::quiet_NaN();
+  if (std::abs(x1) < std::abs(x2)) return x1;
+  const auto digits_of = [](double x, int& exponent) {
+    return static_cast<uint64_t>(std::frexp(std::abs(x), &exponent) * 0x1p53);
+  };
+  int high = 0;
+  int low = 0;
+  const uint64_t divisor = digits_of(x2, low);
+  uint64_t rest = digits_of(x1, high) % divisor;
+  for (int gap = high - low; gap > 0; gap -= 64) {
+    rest = static_cast<uint64_t>((static_cast<__uint128_t>(rest) << std::min(gap, 64)) % divisor);
+  }
+  return std::copysign(static_cast<T>(std::ldexp(static_cast<double>(rest), low - 53)), x1);
+}
+
 struct FlooredRemainder {
   static constexpr int64_t kCost = 4;
 
@@ -76,10 +95,11 @@ struct FlooredRemainder {
     const V limit = hn::Set(d, 1 / std::numeric_limits<T>::epsilon());
     const auto is_exact = hn::And(hn::Lt(hn::Abs(quotient), limit), hn::IsFinite(x2));
     if (!hn::AllTrue(d, is_exact)) {
-      rest = RecomputeLanes<D, V, T>(d, hn::Not(is_exact), rest, std::fmod, x1, x2);
+      rest = RecomputeLanes<D, V, T>(d, hn::Not(is_exact), rest, TruncatedRemainder<T>, x1, x2);
     }
 #else
-    const V rest = RecomputeLanes<D, V, T>(d, hn::FirstN(d, kLanes<T>), x1, std::fmod, x1, x2);
+    const V rest =
+        RecomputeLanes<D, V, T>(d, hn::FirstN(d, kLanes<T>), x1, TruncatedRemainder<T>, x1, x2);
 #endif
     const V zero = hn::Zero(d);
     const auto signs_differ = hn::Xor(hn::Lt(rest, zero), hn::Lt(x2, zero));

@@ -134,8 +134,8 @@ class LogOfLine {
 
     const auto underflows = hn::Lt(hn::Abs(hn::Mul(x, hn::Set(d, line_.scale))),
                                    hn::Set(d, ByPrecision<D>(0x1p-100F, 0x1p-960)));
-    const auto is_extreme =
-        hn::AndNot(hn::Eq(x, hn::Zero(d)), hn::Or(underflows, hn::IsInf(line.value)));
+    const auto overflows = hn::And(hn::IsInf(line.value), hn::IsFinite(x));
+    const auto is_extreme = hn::AndNot(hn::Eq(x, hn::Zero(d)), hn::Or(underflows, overflows));
     if (hn::AllFalse(d, is_extreme)) return y;
     const auto slowly = [this](T lane) { return static_cast<T>(WithWideRange(lane)); };
     return hn::IfThenElse(is_extreme, EachLane(d, x, slowly), y);

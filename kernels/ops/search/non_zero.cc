@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -249,6 +250,55 @@ SelectionWriter ElementWriter(const std::byte* x, const StridedAxes& axes, std::
   };
 }
 
+// Finding one selected element by searching takes about as long as reading this many flags.
+constexpr int64_t kSearchCost = 64;
+
+// For a sparse mask of `dims`, whose elements each recur `repeats` times in `shape`. Finds each
+// selected element from its position in the result, axis by axis, and so visits no other.
+uint32_t WriteBySearching(const CpuKernelContext& ctx, const Selection& in_mask,
+                          std::span<const int64_t> shape, std::span<const int64_t> dims,
+                          int64_t repeats, const SelectionWriter& write) {
+  const std::shared_ptr<void> scratch =
+      opserve::AllocateScratch(ctx, in_mask.count() * sizeof(int64_t));
+  if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
+  auto* const trues = static_cast<int64_t*>(scratch.get());
+  const uint32_t status =
+      in_mask.Write([&](int64_t position, int64_t first, std::span<const uint16_t> offsets) {
+        for (const uint16_t offset : offsets) trues[position++] = first + offset;
+      });
+  if (status != KERNEL_STATUS_OK) return status;
+
+  const int64_t mask_size = CountOf(dims, 0, dims.size());
+  const auto element_at = [&](int64_t position) {
+    const int64_t* begin = trues;  // Those that have the coordinates found so far.
+    const int64_t* end = trues + in_mask.count();
+    int64_t stride = mask_size;
+    int64_t inner_repeats = repeats;
+    int64_t element = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      element *= shape[axis];
+      if (dims[axis] == 1) {
+        inner_repeats /= shape[axis];
+        element += position / ((end - begin) * inner_repeats);
+        position %= (end - begin) * inner_repeats;
+        continue;
+      }
+      stride /= dims[axis];
+      const int64_t slice = begin[position / inner_repeats] / stride;
+      const int64_t* first = std::lower_bound(begin, end, slice * stride);
+      element += slice % dims[axis];
+      position -= (first - begin) * inner_repeats;
+      begin = first;
+      end = std::lower_bound(first, end, (slice + 1) * stride);
+    }
+    return element;
+  };
+  return ForEachBlock(ctx, in_mask.count() * repeats, kSearchCost, [&](int64_t begin, int64_t end) {
+    constexpr uint16_t kItself[] = {0};
+    for (int64_t i = begin; i < end; ++i) write(i, element_at(i), kItself);
+  });
+}
+
 uint32_t ComputeMaskedSelect(const CpuKernelContext& ctx) {
   const Tensor* x = ctx.Input(0);
   const Tensor* mask = ctx.Input(1);
@@ -264,16 +314,24 @@ uint32_t ComputeMaskedSelect(const CpuKernelContext& ctx) {
   for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(x_dims[i], mask_dims[i]);
 
   const StridedAxes axes = AxesBroadcastTo(shape, x_dims);
-  Selection selection(ctx, axes.count(),
-                      BroadcastMaskReader(DataOf<uint8_t>(mask), shape, mask_dims));
-  if (const uint32_t status = selection.Count()) return status;
-  auto* y = static_cast<std::byte*>(opserve::AllocateOutput(ctx, 0, {selection.count()}));
+  Selection in_mask(ctx, mask->NumElements(), NonZeroReader(*mask));
+  if (const uint32_t status = in_mask.Count()) return status;
+  const int64_t repeats = axes.count() / mask->NumElements();
+  auto* y = static_cast<std::byte*>(opserve::AllocateOutput(ctx, 0, {in_mask.count() * repeats}));
   if (y == nullptr) return KERNEL_STATUS_INNER_ERROR;
 
   constexpr std::array kWriters = {ElementWriter<1>, ElementWriter<2>, ElementWriter<4>,
                                    ElementWriter<8>, ElementWriter<16>};
   const uint64_t size = x->GetDataSize() / x->NumElements();
-  return selection.Write(kWriters[std::countr_zero(size)](DataOf<std::byte>(x), axes, y));
+  const SelectionWriter write = kWriters[std::countr_zero(size)](DataOf<std::byte>(x), axes, y);
+  if (repeats == 1 || in_mask.count() == 0) return in_mask.Write(write);
+  if (in_mask.count() < mask->NumElements() / kSearchCost) {
+    return WriteBySearching(ctx, in_mask, shape, mask_dims, repeats, write);
+  }
+  Selection selection(ctx, axes.count(),
+                      BroadcastMaskReader(DataOf<uint8_t>(mask), shape, mask_dims));
+  if (const uint32_t status = selection.Count()) return status;
+  return selection.Write(write);
 }
 
 REGISTER_CPU_KERNEL("Where", KernelOf<ComputeNonZero>);

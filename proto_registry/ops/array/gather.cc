@@ -27,14 +27,15 @@ IMPLEMT_INFERFUNC(GatherV2, InferGatherV2) {
   const Input indices(op, "indices");
   std::optional<int64_t> axis;
   RETURN_IF_REFUSED(ReadInteger(op, "axis", axis));
-  if (!x.has_rank || !indices.has_rank) return SetY(op, std::nullopt, x.dtype);
-  if (axis) RETURN_IF_REFUSED(ResolveAxis("axis", "x", x.rank, *axis));
-  REFUSE_UNLESS(x.rank > 0, "x is a scalar; use a tensor of rank 1 or more");
-
+  if (x.has_rank && axis) RETURN_IF_REFUSED(ResolveAxis("axis", "x", x.rank, *axis));
+  REFUSE_UNLESS(!x.has_rank || x.rank > 0, "x is a scalar; use a tensor of rank 1 or more");
+  if (!indices.has_rank) return SetY(op, std::nullopt, x.dtype);
   const int64_t stated = op.get_attr_batch_dims();
   REFUSE_UNLESS(stated >= -indices.rank && stated <= indices.rank,
                 "attribute \"batch_dims\" is %d, but indices has rank %d; use a value in [%d, %d]",
                 stated, indices.rank, -indices.rank, indices.rank);
+  if (!x.has_rank) return SetY(op, std::nullopt, x.dtype);
+
   const int64_t batch_dims = stated < 0 ? stated + indices.rank : stated;
   const int64_t last_axis = axis.value_or(x.rank - 1);
   REFUSE_UNLESS(batch_dims <= last_axis,
@@ -51,7 +52,7 @@ IMPLEMT_INFERFUNC(GatherV2, InferGatherV2) {
   }
   dims.insert(dims.erase(dims.begin() + *axis), indices.dims.begin() + batch_dims,
               indices.dims.end());
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, std::ssize(dims) == x.rank ? x.format : FORMAT_ND);
 }
 
 INFER_FUNC_REG(GatherV2, InferGatherV2);
@@ -99,7 +100,7 @@ IMPLEMT_INFERFUNC(GatherElements, InferGatherElements) {
   const Input x(op, "x");
   const Input index(op, "index");
   RETURN_IF_REFUSED(CheckElementIndices(x, index, "attribute \"dim\"", op.get_attr_dim()));
-  if (index.has_rank) return SetY(op, index.dims, x.dtype);
+  if (index.has_rank) return SetY(op, index.dims, x.dtype, x.format);
   return SetY(op, x.has_rank ? std::optional(Dims(x.rank)) : std::nullopt, x.dtype);
 }
 

@@ -37,6 +37,7 @@ OPSERVE_OP_INFO(Pack)
 struct JoinedInputs {
   std::vector<Input> all;
   const Input* first_ranked = nullptr;
+  Format format = FORMAT_ND;  // The first that is stated.
 };
 
 static graphStatus ReadJoinedInputs(const Operator& op, JoinedInputs& inputs) {
@@ -46,6 +47,7 @@ static graphStatus ReadJoinedInputs(const Operator& op, JoinedInputs& inputs) {
   for (int i = 0; i < count; ++i) {
     const Input& x = inputs.all.emplace_back(op, "x", i);
     RETURN_IF_REFUSED(CheckSameDType(inputs.all.front(), x));
+    if (inputs.format == FORMAT_ND) inputs.format = x.format;
     if (!x.has_rank) continue;
     if (inputs.first_ranked == nullptr) inputs.first_ranked = &x;
     REFUSE_UNLESS(x.rank == inputs.first_ranked->rank, "%s but %s; give both the same rank",
@@ -84,11 +86,11 @@ IMPLEMT_INFERFUNC(ConcatV2, InferConcatV2) {
   const DataType dtype = inputs.all.front().dtype;
   const Input* ranked = inputs.first_ranked;
   if (ranked == nullptr) return SetY(op, std::nullopt, dtype);
-  if (!axis) return SetY(op, Dims(ranked->rank), dtype);
+  if (!axis) return SetY(op, Dims(ranked->rank), dtype, inputs.format);
   RETURN_IF_REFUSED(ResolveAxis("concat_dim", ranked->name, ranked->rank, *axis));
   Dims dims;
   RETURN_IF_REFUSED(JoinDims(inputs, axis, dims));
-  return SetY(op, dims, dtype);
+  return SetY(op, dims, dtype, inputs.format);
 }
 
 IMPLEMT_INFERFUNC(Pack, InferPack) {
@@ -153,8 +155,7 @@ OPSERVE_OP_INFO(SplitV)
     .WritesEveryByte()
     .CostPerElement(1);
 
-static graphStatus SetEveryPart(Operator& op, const std::optional<Dims>& dims, DataType dtype) {
-  const TensorDesc desc = DescOf(dims, dtype);
+static graphStatus SetEveryPart(Operator& op, const TensorDesc& desc) {
   const int count = op.GetDynamicOutputNum("y");
   for (int i = 0; i < count; ++i) RETURN_IF_REFUSED(op.UpdateDynamicOutputDesc("y", i, desc));
   return GRAPH_SUCCESS;
@@ -163,7 +164,7 @@ static graphStatus SetEveryPart(Operator& op, const std::optional<Dims>& dims, D
 // For when the cuts are not known.
 static graphStatus SetPartsWithin(Operator& op, Input x) {
   for (Bounds& dim : x.dims) dim.min = 0;
-  return SetEveryPart(op, x.has_rank ? std::optional(x.dims) : std::nullopt, x.dtype);
+  return SetEveryPart(op, DescLike(x, x.has_rank ? std::optional(x.dims) : std::nullopt));
 }
 
 static graphStatus ReadSplitAxis(const Operator& op, const Input& x, std::optional<int64_t>& axis) {
@@ -173,14 +174,14 @@ static graphStatus ReadSplitAxis(const Operator& op, const Input& x, std::option
 
 IMPLEMT_INFERFUNC(Unpack, InferUnpack) {
   Input x(op, "x");
-  if (!x.has_rank) return SetEveryPart(op, std::nullopt, x.dtype);
+  if (!x.has_rank) return SetEveryPart(op, DescOfUnknownRank(x.dtype));
   int64_t axis = op.get_attr_axis();
   RETURN_IF_REFUSED(ResolveAxis("attribute \"axis\"", "x", x.rank, axis));
   REFUSE_UNLESS(x.dims[axis].Contains(op.get_attr_num()),
                 "attribute \"num\" is %d, but %s; use the size of axis %d", op.get_attr_num(),
                 x.Describe(), axis);
   x.dims.erase(x.dims.begin() + axis);
-  return SetEveryPart(op, x.dims, x.dtype);
+  return SetEveryPart(op, DescWithin(x.dims, x.dtype));
 }
 
 IMPLEMT_INFERFUNC(Split, InferSplit) {
@@ -192,7 +193,7 @@ IMPLEMT_INFERFUNC(Split, InferSplit) {
   REFUSE_UNLESS(part, "attribute \"num_split\" is %d, but %s; use a divisor of the size of axis %d",
                 op.get_attr_num_split(), x.Describe(), *axis);
   x.dims[*axis] = *part;
-  return SetEveryPart(op, x.dims, x.dtype);
+  return SetEveryPart(op, DescLike(x, x.dims));
 }
 
 IMPLEMT_INFERFUNC(SplitV, InferSplitV) {
@@ -204,9 +205,9 @@ IMPLEMT_INFERFUNC(SplitV, InferSplitV) {
   REFUSE_UNLESS(sizes.length.Contains(op.get_attr_num_split()),
                 "size_splits has shape %s, but \"num_split\" is %d; give one size for each part",
                 DimsToString({sizes.length}), op.get_attr_num_split());
-  if (!axis || !sizes.values) return SetPartsWithin(op, x);
+  if (!sizes.values) return SetPartsWithin(op, x);
 
-  std::optional<Bounds> rest = x.dims[*axis];
+  std::optional<Bounds> rest = axis ? x.dims[*axis] : Bounds();
   bool has_rest = false;
   for (size_t i = 0; i < sizes.values->size(); ++i) {
     const int64_t size = (*sizes.values)[i];
@@ -215,12 +216,13 @@ IMPLEMT_INFERFUNC(SplitV, InferSplitV) {
     has_rest |= size == kRest;
     if (rest && size > 0) rest = Minus(*rest, size);
   }
+  if (!axis) return SetPartsWithin(op, x);
   REFUSE_UNLESS(rest && (has_rest || rest->Contains(0)),
                 "size_splits is %s, but %s; use sizes that add up to that of axis %d",
                 ToString(*sizes.values), x.Describe(), *axis);
   for (uint32_t i = 0; const int64_t size : *sizes.values) {
     x.dims[*axis] = size == kRest ? *rest : Exactly(size);
-    RETURN_IF_REFUSED(op.update_dynamic_output_desc_y(i++, DescWithin(x.dims, x.dtype)));
+    RETURN_IF_REFUSED(op.update_dynamic_output_desc_y(i++, DescLike(x, x.dims)));
   }
   return GRAPH_SUCCESS;
 }

@@ -110,9 +110,8 @@ REG_OP(OneHot)
 OPSERVE_OP_INFO(OneHot)
     .Description(
         "For each index in x, depth elements: on_value at that index and off_value elsewhere.\n"
-        "They lie along a new axis, whose position in y is axis. As in TensorFlow, an index "
-        "outside [0, depth), such as a label of -1, gives off_value throughout: it neither counts "
-        "from the end nor is refused.")
+        "They lie along a new axis, whose position in y is axis. Unlike in TensorFlow, a "
+        "negative index counts from the end, and one outside [-depth, depth) is refused.")
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()
     .CostPerElement(2);
@@ -179,8 +178,8 @@ OPSERVE_OP_INFO(UnsortedSegmentSum)
         std::string(
             "y[s] is the sum of the slices of x whose id in segment_ids is s.\n"
             "The shape of segment_ids is the start of that of x; y has num_segments in its place. "
-            "A segment without slices is 0. As in TensorFlow, a slice with a negative id is left "
-            "out, and an id of num_segments or more is refused.") +
+            "A segment without slices is 0. Unlike in TensorFlow, a negative id counts from the "
+            "end. One outside [-num_segments, num_segments) is refused.") +
         kScatteredSums)
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()

@@ -64,7 +64,7 @@ IMPLEMT_INFERFUNC(Slice, InferSlice) {
     windows.push_back({offset < 0 ? dim.max + offset : offset, dims.back(), 1});
   }
   PassWindowsToKernel(op, windows);
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, x.format);
 }
 
 INFER_FUNC_REG(Slice, InferSlice);
@@ -170,6 +170,14 @@ static graphStatus ReadSliceEntries(const Operator& op, SliceEntries& entries) {
                 "attribute \"ellipsis_mask\" is %d; set at most one bit", entries.ellipsis);
   entries.new_axes &= ~entries.ellipsis;
   entries.indices &= ~(entries.ellipsis | entries.new_axes);
+  for (int64_t i = 0; entries.steps.values && i < std::ssize(*entries.steps.values); ++i) {
+    const uint64_t bit = uint64_t{1} << i;
+    if (((entries.ellipsis | entries.new_axes) & bit) != 0) continue;
+    const int64_t step = (*entries.steps.values)[i];
+    REFUSE_UNLESS(step != 0, "strides[%d] is 0; use a positive or a negative stride", i);
+    REFUSE_UNLESS(step > 0 || (entries.indices & bit) == 0,
+                  "strides[%d] is %d, but \"shrink_axis_mask\" makes it an index; use 1", i, step);
+  }
   return GRAPH_SUCCESS;
 }
 
@@ -182,10 +190,7 @@ static graphStatus ResolveSliceEntry(const SliceEntries& entries, int64_t i, con
   const uint64_t bit = uint64_t{1} << i;
   const int64_t begin = (*entries.begins.values)[i];
   const int64_t step = (*entries.steps.values)[i];
-  REFUSE_UNLESS(step != 0, "strides[%d] is 0; use a positive or a negative stride", i);
   if ((entries.indices & bit) != 0) {
-    REFUSE_UNLESS(step > 0, "strides[%d] is %d, but \"shrink_axis_mask\" makes it an index; use 1",
-                  i, step);
     REFUSE_UNLESS(begin >= -dim.max && begin < dim.max,
                   "begin[%d] is %d, but %s; use an index within axis %d", i, begin, x.Describe(),
                   axis);
@@ -232,7 +237,7 @@ IMPLEMT_INFERFUNC(StridedSlice, InferStridedSlice) {
   }
   take_whole_axes(x.rank - std::ssize(windows));
   PassWindowsToKernel(op, windows);
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, (entries.new_axes | entries.indices) == 0 ? x.format : FORMAT_ND);
 }
 
 INFER_FUNC_REG(StridedSlice, InferStridedSlice);
@@ -296,13 +301,16 @@ static graphStatus PadDim(const std::string& mode, const Input& x, int64_t axis,
   }
   const int64_t widest = std::max(before, after);
   if (widest > 0 && mode != "constant") {
+    const bool is_cropped = std::min(before, after) < 0;
+    const std::string after_crop =
+        is_cropped ? " and the crop leaves " + std::to_string(dim->max) : "";
     REFUSE_UNLESS(dim->max > 0,
-                  "paddings are %d and %d for axis %d, which has no element to repeat; use mode "
+                  "paddings are %d and %d for axis %d, which has no element to repeat%s; use mode "
                   "\"constant\"",
-                  before, after, axis);
+                  before, after, axis, is_cropped ? " after the crop" : "");
     REFUSE_UNLESS(mode == "edge" || widest < dim->max,
-                  "paddings are %d and %d for axis %d, but %s; reflect at most %d", before, after,
-                  axis, x.Describe(), dim->max - 1);
+                  "paddings are %d and %d for axis %d, but %s%s; reflect at most %d", before, after,
+                  axis, x.Describe(), after_crop, dim->max - 1);
   }
   for (const int64_t count : {before, after}) {
     if (count > 0) dim = Plus(*dim, Exactly(count));
@@ -327,7 +335,7 @@ IMPLEMT_INFERFUNC(PadV3, InferPadV3) {
     const int64_t after = (*counts)[is_contiguous ? 2 * axis + 1 : rank.min + axis];
     RETURN_IF_REFUSED(PadDim(mode, x, axis, before, after, dims[axis]));
   }
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, x.format);
 }
 
 VERIFY_FUNC_REG(PadV3, VerifyPadV3);

@@ -66,7 +66,7 @@ IMPLEMT_INFERFUNC(Tile, InferTile) {
                   multiple, x.Describe());
     dims[axis] = *dim;
   }
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, x.format);
 }
 
 INFER_FUNC_REG(Tile, InferTile);
@@ -98,7 +98,7 @@ IMPLEMT_INFERFUNC(BroadcastTo, InferBroadcastTo) {
                   "%s, but shape is %s; counted from the last axis, x's dims must be equal or 1",
                   x.Describe(), DimsToString(*dims));
   }
-  return SetY(op, dims, x.dtype);
+  return SetY(op, dims, x.dtype, new_axes == 0 ? x.format : FORMAT_ND);
 }
 
 INFER_FUNC_REG(BroadcastTo, InferBroadcastTo);

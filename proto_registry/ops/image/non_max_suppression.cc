@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <variant>
 
+#include "core/element.h"
 #include "proto_registry/ops/shape_rules.h"
 
 namespace ge {
@@ -31,6 +33,13 @@ IMPLEMT_INFERFUNC(NonMaxSuppressionV3, InferNonMaxSuppressionV3) {
   RETURN_IF_REFUSED(CheckSameDType(op, "boxes", "scores"));
   for (const char* input : {"max_output_size", "iou_threshold", "score_threshold"}) {
     RETURN_IF_REFUSED(CheckOneElement(op, input));
+  }
+  if (Tensor tensor; op.GetInputConstData("iou_threshold", tensor) == GRAPH_SUCCESS) {
+    const double threshold = std::get<double>(
+        opserve::LoadElement(static_cast<opserve::DType>(tensor.GetTensorDesc().GetDataType()),
+                             reinterpret_cast<const std::byte*>(tensor.GetData())));
+    REFUSE_UNLESS(threshold >= 0 && threshold <= 1, "iou_threshold is %g; use a value in [0, 1]",
+                  threshold);
   }
   const auto boxes = MatchDims(op, "boxes", {{0, INT32_MAX}, {4, 4}}, "[n,4], with n below 2^31");
   if (!boxes) return GRAPH_FAILED;

@@ -20,7 +20,8 @@ OPSERVE_OP_INFO(ResizeBilinearV2)
         "outside the image take its edge, and there is no antialiasing. As in TensorFlow, "
         "positions and values are computed in float32 (positions on an axis of over 2^22 pixels in "
         "float64), so a value is within 8 epsilon of the largest of its four pixels, for that "
-        "position. A pixel of weight 0 has no effect, even if NaN. dtype is float32, or uint8, "
+        "position. A pixel of weight 0 has no effect, even if NaN; interpolating from an infinity "
+        "can give NaN, even between two equal ones. dtype is float32, or uint8, "
         "which truncates and saturates.")
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()
@@ -116,7 +117,8 @@ IMPLEMT_INFERFUNC(ResizeNearestNeighborV2, InferResizeNearestNeighborV2) {
 IMPLEMT_INFERFUNC(CropAndResize, InferCropAndResize) {
   const std::string method = op.get_attr_method();
   REFUSE_UNLESS(method == "bilinear" || method == "nearest",
-                "attribute \"method\" is \"%s\"; use \"bilinear\" or \"nearest\"", method);
+                "attribute \"method\" is \"%s\"; use \"bilinear\" or \"nearest\"",
+                method.substr(0, 40));
   REFUSE_UNLESS(op.get_input_desc_x().GetFormat() != FORMAT_NCHW,
                 "x has the format NCHW; use NHWC");
   auto dims = ResizedImageDims(op, "crop_size");
@@ -127,7 +129,7 @@ IMPLEMT_INFERFUNC(CropAndResize, InferCropAndResize) {
   const auto count = MatchDims(op, "box_index", {boxes->front()}, wanted);
   if (!count) return GRAPH_FAILED;
   dims->front() = count->front();
-  return op.update_output_desc_y(DescWithin(*dims, DT_FLOAT));
+  return SetY(op, dims, DT_FLOAT, op.get_input_desc_x().GetFormat());
 }
 
 INFER_FUNC_REG(ResizeBilinearV2, InferResizeBilinearV2);

@@ -47,9 +47,12 @@ OPSERVE_OP_INFO(MatrixSolve)
         "The y for which matrix times y is rhs, for each system in a batch.\n"
         "matrix is [..., n, n], and rhs and y are [..., n, k] with the same batch dims; adjoint "
         "uses the conjugate transposes. It uses LU decomposition with partial pivoting, so the "
-        "error is about n epsilon times the condition number, relative to y's largest element. A "
-        "pivot of exactly 0 is refused as singular, naming the first such matrix, unless y is "
-        "empty. A nearly singular matrix gives huge values, and one with a NaN gives NaNs.")
+        "error is about n epsilon times the condition number, relative to y's largest element. "
+        "Extreme values are first scaled, as in MatrixDeterminant. Unless y is empty, the first "
+        "singular matrix is named and refused: one with a pivot no larger than 4n epsilon (at most "
+        "2^-18) times the summed magnitudes of the terms that were subtracted to form it. Rounding "
+        "can still hide a singular matrix, above all in float32; it then gives huge values, as a "
+        "nearly singular one does. A matrix with a NaN gives NaNs.")
     .WritesEveryByte()
     .CostPerElement(64);
 

@@ -63,7 +63,7 @@ OPSERVE_OP_INFO(RealDiv)
         "Both inputs have the same dtype. Dividing by zero gives an infinity or NaN. Complex "
         "numbers are divided as in C, without needless overflow. For integers, use FloorDiv.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(8);
 
 VERIFY_FUNC_REG(RealDiv, VerifySameDType);
 COMMON_INFER_FUNC_REG(RealDiv, InferBroadcastArithmetic);
@@ -81,7 +81,7 @@ OPSERVE_OP_INFO(FloorDiv)
         "as in TensorFlow: 1 / 0.1 gives 10, where NumPy gives 9. An integer divisor of 0 is "
         "refused, and the lowest integer over -1 wraps around to itself.")
     .WritesEveryByte()
-    .CostPerElement(3);
+    .CostPerElement(6);
 
 VERIFY_FUNC_REG(FloorDiv, VerifySameDType);
 COMMON_INFER_FUNC_REG(FloorDiv, InferBroadcastArithmetic);
@@ -99,7 +99,7 @@ OPSERVE_OP_INFO(FloorMod)
         "that of x1. Floats are correctly rounded, and give NaN if x2 is 0 or x1 is infinite. An "
         "integer divisor of 0 is refused.")
     .WritesEveryByte()
-    .CostPerElement(8);
+    .CostPerElement(64);
 
 VERIFY_FUNC_REG(FloorMod, VerifySameDType);
 COMMON_INFER_FUNC_REG(FloorMod, InferBroadcastArithmetic);
@@ -117,7 +117,7 @@ OPSERVE_OP_INFO(Pow)
         "the power 0 is 1, and a negative number to a fractional power is NaN. Integers wrap "
         "around on overflow, and a negative integer exponent is refused.")
     .WritesEveryByte()
-    .CostPerElement(10);
+    .CostPerElement(32);
 
 VERIFY_FUNC_REG(Pow, VerifySameDType);
 COMMON_INFER_FUNC_REG(Pow, InferBroadcastArithmetic);

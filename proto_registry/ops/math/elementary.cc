@@ -37,7 +37,7 @@ OPSERVE_OP_INFO(Asin)
         "The arc sine of each element, in radians.\n"
         "Results are in [-pi/2, pi/2]. An element outside [-1, 1] gives NaN. Within 4 ULP.")
     .WritesEveryByte()
-    .CostPerElement(3);
+    .CostPerElement(5);
 
 COMMON_INFER_FUNC_REG(Asin, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -51,7 +51,7 @@ OPSERVE_OP_INFO(Atan)
         "The arc tangent of each element, in radians.\n"
         "Results are in [-pi/2, pi/2]. Within 4 ULP.")
     .WritesEveryByte()
-    .CostPerElement(3);
+    .CostPerElement(5);
 
 COMMON_INFER_FUNC_REG(Atan, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -65,7 +65,7 @@ OPSERVE_OP_INFO(Cos)
         "The cosine of each element, an angle in radians.\n"
         "An infinity gives NaN. Within 4 ULP, however large the angle.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(8);
 
 COMMON_INFER_FUNC_REG(Cos, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -79,7 +79,7 @@ OPSERVE_OP_INFO(Sin)
         "The sine of each element, an angle in radians.\n"
         "An infinity gives NaN. Within 4 ULP, however large the angle.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(8);
 
 COMMON_INFER_FUNC_REG(Sin, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -93,7 +93,7 @@ OPSERVE_OP_INFO(Tan)
         "The tangent of each element, an angle in radians.\n"
         "An infinity gives NaN. Within 4 ULP, however large the angle.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(8);
 
 COMMON_INFER_FUNC_REG(Tan, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -107,7 +107,7 @@ OPSERVE_OP_INFO(Tanh)
         "The hyperbolic tangent of each element.\n"
         "Results are in [-1, 1]. Within 4 ULP.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(6);
 
 COMMON_INFER_FUNC_REG(Tanh, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -140,7 +140,7 @@ OPSERVE_OP_INFO(Exp)
         "that is not finite gives NaN. Within 4 ULP with any attributes, since the exponent is not "
         "rounded.")
     .WritesEveryByte()
-    .CostPerElement(2);
+    .CostPerElement(6);
 
 VERIFY_FUNC_REG(Exp, VerifyBaseAndLine);
 COMMON_INFER_FUNC_REG(Exp, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
@@ -174,7 +174,7 @@ OPSERVE_OP_INFO(Log)
         "zero is infinite, and that of a negative number is NaN. Within 4 ULP by default and 6 "
         "with other attributes; scale * x + shift is not rounded and cannot overflow.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(16);
 
 static graphStatus VerifyLog(const op::Log& op) {
   REFUSE_UNLESS(op.get_attr_base() != 1,
@@ -209,7 +209,7 @@ OPSERVE_OP_INFO(Sqrt)
         "The square root of each element.\n"
         "A negative element gives NaN, and -0 gives -0. Correctly rounded.")
     .WritesEveryByte()
-    .CostPerElement(1);
+    .CostPerElement(3);
 
 COMMON_INFER_FUNC_REG(Sqrt, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -223,7 +223,7 @@ OPSERVE_OP_INFO(Rsqrt)
         "1 / sqrt(x).\n"
         "A negative element gives NaN, and a zero gives the infinity of its sign. Within 2 ULP.")
     .WritesEveryByte()
-    .CostPerElement(2);
+    .CostPerElement(4);
 
 COMMON_INFER_FUNC_REG(Rsqrt, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -237,7 +237,7 @@ OPSERVE_OP_INFO(Reciprocal)
         "1 / x.\n"
         "A zero gives the infinity of its sign. Correctly rounded.")
     .WritesEveryByte()
-    .CostPerElement(1);
+    .CostPerElement(3);
 
 COMMON_INFER_FUNC_REG(Reciprocal, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 

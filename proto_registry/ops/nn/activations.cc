@@ -46,7 +46,7 @@ OPSERVE_OP_INFO(Sigmoid)
         "The logistic function, 1 / (1 + e^-x).\n"
         "Results are in [0, 1]. Within 4 ULP, down to the denormals.")
     .WritesEveryByte()
-    .CostPerElement(3);
+    .CostPerElement(6);
 
 COMMON_INFER_FUNC_REG(Sigmoid, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 
@@ -63,7 +63,7 @@ OPSERVE_OP_INFO(Swish)
         "of x. Within 6 ULP, down to the denormals, unless scale is nonzero and below 1e-20 in "
         "magnitude.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(6);
 
 static graphStatus VerifySwish(const Operator& op) { return CheckFiniteAttr(op, "scale"); }
 
@@ -95,7 +95,7 @@ OPSERVE_OP_INFO(Gelu)
         "This is the erf form, not the tanh approximation. -inf gives -0. Within 8 ULP, down to "
         "the denormals.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(6);
 
 COMMON_INFER_FUNC_REG(Gelu, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 

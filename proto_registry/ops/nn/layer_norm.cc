@@ -26,6 +26,7 @@ static graphStatus VerifyLayerNorm(const Operator& op) {
   float epsilon = 0;
   op.GetAttr("epsilon", epsilon);
   REFUSE_UNLESS(epsilon >= 0, "attribute \"epsilon\" is %g; use 0 or more", epsilon);
+  RETURN_IF_REFUSED(CheckFiniteAttr(op, "epsilon"));
   RETURN_IF_REFUSED(CheckSameDType(op, "x", "gamma"));
   return CheckSameDType(op, "x", "beta");
 }
@@ -42,7 +43,7 @@ static graphStatus InferLayerNorm(Operator& op) {
     RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "gamma"), params));
     RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "beta"), params));
     std::fill(x.dims.begin() + norm_axis, x.dims.end(), Exactly(1));
-    moments = DescWithin(x.dims, x.dtype);
+    moments = DescLike(x, x.dims);
   }
   op.UpdateOutputDesc("mean", moments);
   op.UpdateOutputDesc("variance", moments);
@@ -68,10 +69,12 @@ OPSERVE_OP_INFO(LayerNorm)
         "which they keep with size 1; over nothing they are NaN. gamma and beta have the dims of "
         "x from begin_params_axis on. Both axes default to the first, not the last. All inputs "
         "have the same dtype. Accuracy does not depend on how large the mean is, but the squared "
-        "deviations must not overflow: in float32, keep them below 1e34. A group that holds NaN "
+        "deviations must not overflow: in float32, keep them below 1e34. They can also underflow, "
+        "so with an epsilon of 0, deviations below 1e-19 (1e-154 in float64) lose accuracy or give "
+        "infinities. epsilon is finite and 0 or more. A group that holds NaN "
         "or an infinity gives NaN throughout y.")
     .WritesEveryByte()
-    .CostPerElement(2);
+    .CostPerElement(8);
 
 VERIFY_FUNC_REG(LayerNorm, VerifyLayerNorm);
 COMMON_INFER_FUNC_REG(LayerNorm, InferLayerNorm);

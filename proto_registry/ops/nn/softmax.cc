@@ -16,12 +16,13 @@ OPSERVE_OP_INFO(SoftmaxV2)
         "gives NaN throughout. With half_to_float, a float16 input gives a float32 output. "
         "The error is within 8 + (max x - min x) ULP.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(12);
 
 static graphStatus CheckSoftmaxAxes(const Operator& op, const Input& x) {
   Integers axes;
   op.GetAttr("axes", axes);
-  return x.has_rank ? ResolveAxes("attribute \"axes\"", x.name, x.rank, axes) : GRAPH_SUCCESS;
+  return x.has_rank ? ResolveAxes("attribute \"axes\"", x.name, x.rank, axes)
+                    : CheckUnresolvedAxes("attribute \"axes\"", axes);
 }
 
 static graphStatus VerifySoftmaxV2(const op::SoftmaxV2& op) {
@@ -59,7 +60,7 @@ OPSERVE_OP_INFO(LogSoftmaxV2)
         "gives NaN throughout. The error is within 8 ULP of the result, or of 1 if that is "
         "larger.")
     .WritesEveryByte()
-    .CostPerElement(4);
+    .CostPerElement(12);
 
 COMMON_INFER_FUNC_REG(LogSoftmaxV2, InferLogSoftmaxV2);
 

@@ -32,7 +32,10 @@ static graphStatus InferReduction(Operator& op) {
   const TensorDesc listed = op.GetInputDesc("axes");
   REFUSE_UNLESS(listed.GetShape().GetDimNum() <= 1, "axes has shape %s; use a scalar or a vector",
                 ShapeToString(listed));
-  if (!x.has_rank) return SetY(op, std::nullopt, x.dtype);
+  if (!x.has_rank) {
+    RETURN_IF_REFUSED(CheckUnresolvedAxes("axes", ReadIntegers(op, "axes").value_or(Integers())));
+    return SetY(op, std::nullopt, x.dtype);
+  }
   const Bounds count = ElementCountBounds(listed);
   REFUSE_UNLESS(count.min <= x.rank,
                 "axes has shape %s, but x has rank %d; list each of its axes at most once",
@@ -43,13 +46,16 @@ static graphStatus InferReduction(Operator& op) {
   op.GetAttr("noop_with_empty_axes", is_empty_a_noop);
 
   std::optional<Integers> axes = count.max == 0 ? Integers() : ReadIntegers(op, "axes");
-  if (!axes) return SetY(op, DimsAfterUnknownAxes(x.dims, count, keep_dims), x.dtype);
+  if (!axes)
+    return SetY(op, DimsAfterUnknownAxes(x.dims, count, keep_dims), x.dtype,
+                keep_dims ? x.format : FORMAT_ND);
   RETURN_IF_REFUSED(ResolveAxes("axes", x.name, x.rank, *axes));
   if (axes->empty() && !is_empty_a_noop) {
     axes->resize(x.rank);
     std::iota(axes->begin(), axes->end(), 0);
   }
-  return SetY(op, DimsAfterReducing(x, *axes, keep_dims), x.dtype);
+  return SetY(op, DimsAfterReducing(x, *axes, keep_dims), x.dtype,
+              keep_dims || axes->empty() ? x.format : FORMAT_ND);
 }
 
 static graphStatus InferArgExtreme(Operator& op) {
@@ -80,9 +86,11 @@ static graphStatus InferAddN(Operator& op) {
   REFUSE_UNLESS(count > 0, "x has no tensors; give at least one");
   const Input first(op, "x", 0);
   std::optional<Dims> dims;
+  Format format = FORMAT_ND;
   for (int i = 0; i < count; ++i) {
     const Input x(op, "x", i);
     RETURN_IF_REFUSED(CheckSameDType(first, x));
+    if (format == FORMAT_ND) format = x.format;
     if (!x.has_rank) continue;
     Dims common = x.dims;
     REFUSE_UNLESS(!dims || Unify(common, *dims),
@@ -90,7 +98,7 @@ static graphStatus InferAddN(Operator& op) {
                   DimsToString(*dims));
     dims = common;
   }
-  return SetY(op, dims, first.dtype);
+  return SetY(op, dims, first.dtype, format);
 }
 
 REG_OP(ReduceSum)
@@ -124,7 +132,8 @@ REG_OP(ReduceMean)
 OPSERVE_OP_INFO(ReduceMean)
     .Description(
         "The mean over the given axes.\n"
-        "The sum is that of ReduceSum, but integers are summed in 64 bits, and their mean is "
+        "The sum is that of ReduceSum, but integers are summed in 64 bits (128 for int64 and "
+        "uint64), and their mean is "
         "truncated toward zero. The mean of nothing is NaN, or 0 for integers. axes is a scalar "
         "or a vector of distinct axes; if it is empty, nothing is reduced, or everything if "
         "noop_with_empty_axes is false. With keep_dims, reduced axes stay, with size 1.")
@@ -144,12 +153,14 @@ REG_OP(ReduceProd)
 OPSERVE_OP_INFO(ReduceProd)
     .Description(
         "The product over the given axes.\n"
+        "Floats are multiplied in float64 with the exponent kept apart, so only the result can "
+        "overflow or underflow; 0 times an infinity is NaN. "
         "Integers wrap around on overflow. The product of nothing is 1. axes is a scalar or a "
         "vector of distinct axes; if it is empty, nothing is reduced. With keep_dims, reduced "
         "axes stay, with size 1.")
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()
-    .CostPerElement(1);
+    .CostPerElement(6);
 
 COMMON_INFER_FUNC_REG(ReduceProd, InferReduction);
 
@@ -276,7 +287,8 @@ REG_OP(Cumsum)
 OPSERVE_OP_INFO(Cumsum)
     .Description(
         "The running sum along an axis.\n"
-        "With exclusive, each sum leaves out its own element; with reverse, sums run from the "
+        "With exclusive, each sum starts from +0 and leaves out its own element; with reverse, "
+        "sums run from the "
         "end. Floats are added in blocks, so the error grows only with the logarithm of the "
         "length, but two neighbouring sums may differ by a rounding even where the element "
         "between them is 0. Integers wrap around on overflow.")

@@ -69,8 +69,9 @@ IMPLEMT_INFERFUNC(TopKV2, InferTopKV2) {
     REFUSE_UNLESS(!k || allowed.Contains(*k), "k is %d, but %s; use a value in [0, %d]", *k,
                   x.Describe(), allowed.max);
     x.dims[axis] = k ? Exactly(*k) : allowed;
-    result = DescWithin(x.dims, x.dtype);
+    result = DescLike(x, x.dims);
   }
+  REFUSE_UNLESS(!k || *k >= 0, "k is %d; use 0 or more", *k);
   op.update_output_desc_values(result);
   result.SetDataType(DT_INT32);
   return op.update_output_desc_indices(result);

@@ -26,13 +26,15 @@ Tensor IdentityMatrix(int64_t order) {
 TEST(LongKernels, StopAtTheDeadline) {
   constexpr int64_t kMany = 1 << 20;
   const Tensor matrix = IdentityMatrix(2048);
-  // The last two would take minutes. The others must not take a stop for a bad matrix.
+  Tensor mask = Zeros(kBool, {kMany});
+  for (int64_t i = 0; i < kMany; ++i) mask.data.As<uint8_t>()[i] = 1;
+  // The last would take minutes. The others must not take a stop for a bad matrix.
   const OpCall calls[] = {
       {"MatMulV2", {matrix, matrix}},
       {"MatrixDeterminant", {matrix}},
       {"MatrixInverse", {matrix}},
       {"Cholesky", {matrix}},
-      {"MaskedSelect", {Zeros(kInt8, {16 * kMany, 1}), Zeros(kBool, {kMany})}},
+      {"MaskedSelect", {Zeros(kInt8, {128, 1}), mask}},
       {"NonMaxSuppressionV3",
        {Zeros(kFloat, {2 * kMany, 4}), Zeros(kFloat, {2 * kMany}), I64({}, {2 * kMany}),
         F32({}, {0.5}), F32({}, {-1})}},

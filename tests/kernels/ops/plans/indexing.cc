@@ -97,8 +97,8 @@ Calls OneHotCalls(const IndexingInputs& in) {
     return CallOf({std::move(x), in.Scalar(depth), in.Of({}), in.Of({1})}, {{"axis", axis}});
   };
   Calls calls = {call(in.Scalar(1), 3, 0), call(in.Indices({0, 2}, 0, 1), 3, 1),
-                 call(in.Indices({2}, 0, 3), 0, -1), call(in.Indices({3, 7}, -2, 7), 5, 1),
-                 call(MakeTensor<uint8_t>(DType::kUint8, {3}, {0, 255, 4}), 5, -1)};
+                 call(in.Indices({0}, 0, 3), 0, -1), call(in.Indices({3, 7}, -5, 5), 5, 1),
+                 call(MakeTensor<uint8_t>(DType::kUint8, {3}, {0, 255, 4}), 256, -1)};
   if (in.TriesBlocks()) calls.push_back(call(in.Indices({8193}, 0, 9), 9, -1));
   return calls;
 }
@@ -115,9 +115,9 @@ Calls BincountCalls(const IndexingInputs& in) {
 
 Calls SegmentSumCalls(const IndexingInputs& in) {
   const auto call = [&](const Dims& shape, const Dims& ids, int64_t segments) {
-    return CallOf({in.Of(shape), in.Indices(ids, -1, segments), in.Scalar(segments)});
+    return CallOf({in.Of(shape), in.Indices(ids, -segments, segments), in.Scalar(segments)});
   };
-  Calls calls = {call({}, {}, 2), call({0, 3}, {0}, 2), call({3, 2}, {3}, 0), call({3, 0}, {3}, 2),
+  Calls calls = {call({}, {}, 2), call({0, 3}, {0}, 2), call({0, 2}, {0}, 0), call({3, 0}, {3}, 2),
                  call({3, 5, 7}, {3, 5}, 4)};
   if (in.TriesBlocks()) {
     calls.insert(calls.end(), {call({2049, 64}, {2049}, 5), call({1025, 33}, {1025}, 1000)});

@@ -14,6 +14,7 @@ function(opserve_add_proto target import_dir)
   target_include_directories(${target} SYSTEM PUBLIC ${out})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
   target_compile_options(${target} PRIVATE -w)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF) # Generated files repeat their names.
 endfunction()
 
 opserve_add_proto(opserve_messages ${CMAKE_CURRENT_SOURCE_DIR} opserve/v1/op_service.proto)

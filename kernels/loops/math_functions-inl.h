@@ -182,7 +182,8 @@ class Exponential {
   HWY_INLINE Exponential(D d, Unrounded<D> x) {
     const V limit = hn::Set(d, kLimit);
     const auto is_beyond = hn::Gt(hn::Abs(x.value), limit);
-    const V clamped = hn::IfThenElse(is_beyond, hn::CopySignToAbs(limit, x.value), x.value);
+    // Not CopySign, which Clang 19 miscompiles under an AVX-512 mask. The mask keeps a NaN.
+    const V clamped = hn::IfThenElse(is_beyond, hn::Clamp(x.value, hn::Neg(limit), limit), x.value);
     const V k = NearestToProduct(d, clamped, hn::Set(d, std::numbers::log2e_v<T>));
     const V reduced =
         hn::Add(hn::NegMulAdd(k, hn::Set(d, kLn2High), clamped),

@@ -25,9 +25,10 @@ RUN ldd /opt/opserve/bin/* /opt/opserve/lib/opserve/* \
 
 FROM docker.io/library/debian:bookworm-slim AS runtime
 COPY --from=build /tmp/runtime-packages.txt /tmp/
+# BLIS comes with a second copy of itself, as libblas, which nothing here loads.
 RUN apt-get update \
  && xargs -a /tmp/runtime-packages.txt apt-get install -y --no-install-recommends \
- && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages.txt \
+ && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages.txt /usr/lib/*/blis-serial/libblas.so.3 \
  && useradd --uid 10001 --shell /usr/sbin/nologin opserve
 COPY --from=build /opt/opserve /opt/opserve
 ENV PATH=/opt/opserve/bin:$PATH

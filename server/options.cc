@@ -28,7 +28,7 @@ class Flags {
 
   // `parse` turns the flag's text into an absl::StatusOr of the target's type.
   template <typename T, typename Parse>
-  CLI::Option* Add(const std::string& name, const std::string& type, T& target, Parse parse,
+  CLI::Option* Add(const std::string& name, const std::string& type, T& target, const Parse& parse,
                    const std::string& help) {
     const auto assign = [=, &target](const std::string& text) { target = Must(name, parse(text)); };
     return Finish(name, app_.add_option_function<std::string>(name, assign, help))
@@ -38,7 +38,7 @@ class Flags {
 
   template <typename T, typename Parse>
   CLI::Option* AddList(const std::string& name, const std::string& type, std::vector<T>& target,
-                       Parse parse, const std::string& help) {
+                       const Parse& parse, const std::string& help) {
     const auto assign = [=, &target](const std::vector<std::string>& texts) {
       target.clear();
       for (const std::string& text : texts) target.push_back(Must(name, parse(text)));

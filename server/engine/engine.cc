@@ -96,7 +96,7 @@ absl::StatusOr<BoundCall> Engine::Describe(const Op& op, OpCode& code, OpCall ca
 }
 
 template <typename Load>
-absl::StatusOr<PreparedCall> Engine::PrepareFor(std::shared_ptr<const Op> op, Load load,
+absl::StatusOr<PreparedCall> Engine::PrepareFor(const std::shared_ptr<const Op>& op, Load load,
                                                 const Cancellation& cancellation) const {
   return OnBehalfOf(*op, [&]() -> absl::StatusOr<PreparedCall> {
     OPSERVE_RETURN_IF_ERROR(cancellation.Check());
@@ -131,8 +131,8 @@ absl::Status Engine::Validate(const OpCall& call) const {
 }
 
 absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call, const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const Op> op, Find(call.op_type));
-  return PrepareFor(std::move(op), AlreadyLoaded(call), cancellation);
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  return PrepareFor(op, AlreadyLoaded(call), cancellation);
 }
 
 absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
@@ -152,28 +152,28 @@ void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) co
   absl::StatusOr<std::shared_ptr<const Op>> op = Find(call.op_type);
   if (!op.ok()) return done(op.status());
   if ((*op)->is_built_in()) {
-    return Schedule(PrepareFor(*std::move(op), AlreadyLoaded(call), cancellation), cancellation,
+    return Schedule(PrepareFor(*op, AlreadyLoaded(call), cancellation), cancellation,
                     std::move(done));
   }
   // Even its shape function may take any time.
   auto load = [call = std::move(call)](Allocator& /*memory*/) mutable { return std::move(call); };
-  PrepareLater(*std::move(op), 0, std::move(load), cancellation, std::move(done));
+  PrepareLater(*op, 0, std::move(load), cancellation, std::move(done));
 }
 
 void Engine::SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader load,
                           const Cancellation& cancellation, Done done) const {
   absl::StatusOr<std::shared_ptr<const Op>> op = Find(op_type);
   if (!op.ok()) return done(op.status());
-  PrepareLater(*std::move(op), load_cost, std::move(load), cancellation, std::move(done));
+  PrepareLater(*op, load_cost, std::move(load), cancellation, std::move(done));
 }
 
-void Engine::PrepareLater(std::shared_ptr<const Op> op, int64_t cost, Loader load,
+void Engine::PrepareLater(const std::shared_ptr<const Op>& op, int64_t cost, Loader load,
                           const Cancellation& cancellation, Done done) const {
   if (const absl::Status room = CheckQueueRoom(*op); !room.ok()) return done(room);
   auto prepare = [this, op, load = std::move(load), &cancellation, done = std::move(done),
                   queued = Clock::now()]() mutable {
     done = ReportingQueueTime(std::move(done), NanosecondsSince(queued));
-    absl::StatusOr<PreparedCall> call = PrepareFor(std::move(op), std::move(load), cancellation);
+    absl::StatusOr<PreparedCall> call = PrepareFor(op, std::move(load), cancellation);
     Schedule(std::move(call), cancellation, std::move(done));
   };
   Enqueue(*op, cost, std::move(prepare), cancellation);

@@ -82,9 +82,9 @@ class Engine {
   absl::StatusOr<BoundCall> Describe(const Op& op, OpCode& code, OpCall call,
                                      InputValues values) const;
   template <typename Load>
-  absl::StatusOr<PreparedCall> PrepareFor(std::shared_ptr<const Op> op, Load load,
+  absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, Load load,
                                           const Cancellation& cancellation) const;
-  void PrepareLater(std::shared_ptr<const Op> op, int64_t cost, Loader load,
+  void PrepareLater(const std::shared_ptr<const Op>& op, int64_t cost, Loader load,
                     const Cancellation& cancellation, Done done) const;
   void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                 Done done) const;

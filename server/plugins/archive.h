@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <map>
 #include <optional>
 #include <ranges>
@@ -99,7 +98,7 @@ class ArchiveReader {
   void Get(T& value) {
     if constexpr (PlainNumber<T>) {
       const std::string_view bytes = TakeBytes(sizeof(value));
-      if (ok_) std::memcpy(&value, bytes.data(), sizeof(value));
+      bytes.copy(reinterpret_cast<char*>(&value), sizeof(value));
     } else if constexpr (std::ranges::range<T>) {
       for (auto count = Take<uint64_t>(); ok_ && count > 0; --count) {
         value.push_back(Take<typename T::value_type>());

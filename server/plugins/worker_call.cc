@@ -48,7 +48,7 @@ absl::StatusOr<int64_t> WorkerCall::RunKernel(BoundCall& call, const KernelHost&
 
 absl::StatusOr<int64_t> WorkerCall::Compute(BoundCall& call, const KernelHost& host) {
   OPSERVE_ASSIGN_OR_RETURN(const int64_t blocks, RunKernel(call, host, std::nullopt));
-  if (const absl::Status finished = FinishOutputs(call); !finished.ok()) {
+  if (absl::Status finished = FinishOutputs(call); !finished.ok()) {
     worker_->Retire();  // It may have written as much as it claims.
     return finished;
   }

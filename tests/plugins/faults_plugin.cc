@@ -62,8 +62,7 @@ void Misbehave(const std::string& how) {
     while (true) KERNEL_LOG_WARN("still here");
   }
   if (how == "hog") {
-    std::vector<std::vector<char>> hoard;
-    for (int i = 0; i < 2048; ++i) hoard.emplace_back(1 << 20);
+    const std::vector<std::vector<char>> hoard(2048, std::vector<char>(1 << 20));
   }
   if (how == "garbage") zero = static_cast<int>(write(kChannel, "not a message", 13));
   if (how == "close") {

@@ -67,6 +67,7 @@ TEST(RegOp, DeclaresPortsAndDefaults) {
   EXPECT_THAT(ports, ElementsAre("x float32, int32", "else?int32, int64", "many*bool", "x float32",
                                  "parts*float16, bfloa"));
   std::vector<std::string> attrs;
+  attrs.reserve(prototype.attrs.size());
   for (const AttrSpec& attr : prototype.attrs) {
     attrs.push_back(std::string(AttrTypeName(attr.type)) + " " +
                     (attr.default_value ? AttrToString(*attr.default_value) : "required"));

@@ -30,7 +30,7 @@ std::string AsArgument(const Json& value, const fs::path& folder) {
 }
 
 absl::StatusOr<Json> Member(const Json& entry, const char* key, const Json& fallback) {
-  const Json value = entry.value(key, fallback);
+  Json value = entry.value(key, fallback);
   if (value.type() == fallback.type() || (value.is_number() && fallback.is_number())) return value;
   return InvalidArgument("\"", key, "\" must be of type ", fallback.type_name(), ", not ",
                          value.type_name());

@@ -31,5 +31,4 @@ find_file(OPSERVE_BACKTRACE_HEADER backtrace.h PATHS ${gcc_folders} PATH_SUFFIXE
 
 if(OPSERVE_TESTS)
   find_package(GTest CONFIG REQUIRED)
-  find_package(benchmark CONFIG REQUIRED)
 endif()

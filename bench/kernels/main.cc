@@ -1,108 +1,136 @@
-// Times built-in operators through the engine, in process, and compares Acos with two baselines
-// from the same run. Takes Google Benchmark's flags.
-#include <benchmark/benchmark.h>
-
+// opserve's side of the kernel benchmark: times calls through the engine, in process.
+// contenders.py has the protocol. The one argument is the number of threads.
+#include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
-#include <cstdio>
-#include <map>
+#include <cstring>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "bench/kernels/bare_acos.h"
-#include "bench/kernels/workloads.h"
+#include "client/cli/call_builder.h"
 #include "core/buffer_pool.h"
+#include "core/status.h"
+#include "server/engine/call_memory.h"
 #include "server/engine/engine.h"
 
 namespace opserve::bench {
 namespace {
 
-constexpr int kThreads = 2;
+using Json = nlohmann::json;
 
-int64_t BytesIn(const std::vector<Tensor>& tensors) {
-  int64_t bytes = 0;
-  for (const Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.data.size());
-  return bytes;
+// Quick calls are timed in batches, beside which reading the clock costs nothing.
+double MedianSeconds(const std::function<void()>& run, double seconds) {
+  const auto time = [&](int64_t calls) {
+    const Clock::time_point start = Clock::now();
+    for (int64_t i = 0; i < calls; ++i) run();
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
+  int64_t batch = 1;
+  while (time(batch) < 1e-4) batch *= 2;
+  std::vector<double> samples;
+  for (; seconds > 0 || samples.size() < 3; seconds -= samples.back()) {
+    samples.push_back(time(batch));
+  }
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2] / static_cast<double>(batch);
 }
 
-void RunThroughEngine(benchmark::State& state, const Workload& workload) {
-  WorkerPool pool(kThreads);
+cli::CallArguments ArgumentsOf(const Json& request) {
+  cli::CallArguments arguments;
+  for (const Json& input : request["inputs"]) {
+    const std::string name = input["name"];
+    arguments.inputs.push_back(Cat(name, "=@", input["path"].get<std::string>(), ":",
+                                   input["dtype"].get<std::string>(), input["shape"].dump()));
+  }
+  for (const auto& [name, value] : request["attrs"].items()) {
+    arguments.attrs.push_back(
+        Cat(name, "=", value.is_string() ? value.get<std::string>() : value.dump()));
+  }
+  if (request["is_nchw"]) arguments.formats.emplace_back("x=NCHW");
+  return arguments;
+}
+
+Json Save(const std::vector<Tensor>& outputs, const std::string& prefix) {
+  Json saved = Json::array();
+  for (const Tensor& output : outputs) {
+    const std::string path = Cat(prefix, saved.size(), ".bin");
+    std::ofstream(path, std::ios::binary)
+        .write(reinterpret_cast<const char*>(output.data.data()),
+               static_cast<std::streamsize>(output.data.size()));
+    saved.push_back({{"path", path},
+                     {"dtype", DTypeName(output.dtype)},
+                     {"shape", std::vector(output.shape.begin(), output.shape.end())}});
+  }
+  return saved;
+}
+
+// Loops over the first input with nothing around them, to compare operators with.
+std::function<void()> Baseline(const std::string& name, const Buffer& x, const Buffer& y,
+                               WorkerPool& pool) {
+  const auto floats = [](const Buffer& buffer, size_t offset) {
+    return reinterpret_cast<float*>(buffer.data() + offset);
+  };
+  if (name == "bare acos") return [=] { BareAcos(floats(x, 0), x.size() / 4, floats(y, 0)); };
+  const auto copy = [=](size_t offset, size_t size) {
+    std::memcpy(y.data() + offset, x.data() + offset, size);
+  };
+  const auto acos = [=](size_t offset, size_t size) {
+    std::transform(floats(x, offset), floats(x, offset + size), floats(y, offset),
+                   [](float value) { return std::acos(value); });
+  };
+  if (name == "copy") return [=, &pool] { pool.ForEachByteRange(x.size(), copy); };
+  return [=, &pool] { pool.ForEachByteRange(x.size(), acos); };
+}
+
+absl::StatusOr<Json> Measure(const Json& request, const std::shared_ptr<const OpRegistry>& registry,
+                             WorkerPool& pool) {
   BufferPool buffers;
-  const Engine engine(BuiltInRegistry().value(), pool, buffers);
-  const OpCall call = workload.make_call();
+  const Engine engine(registry, pool, buffers);
+  const std::string op_type = request["op"];
+  OPSERVE_ASSIGN_OR_RETURN(const auto op, registry->Find(op_type));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, cli::BuildCall(op->prototype(), ArgumentsOf(request)));
+  call.op_type = op_type;
+  for (Tensor& input : call.inputs) OPSERVE_RETURN_IF_ERROR(MoveData(input, buffers, pool));
 
-  // This call, which is not timed, also pays for the page faults.
-  const int64_t bytes = BytesIn(call.inputs) + BytesIn(engine.Run(call).value().outputs);
-  for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(engine.Run(call));
-  state.SetBytesProcessed(state.iterations() * bytes);
-}
-
-void RunScalarAcos(benchmark::State& state) {
-  WorkerPool pool(kThreads);
-  const Tensor input = RandomTensor(DType::kFloat, {kLargeCount});
-  const float* x = input.data.As<float>().data();
-  std::vector<float> y(kLargeCount);
-  constexpr int64_t kBlock = 1 << 16;
-  for ([[maybe_unused]] auto iteration : state) {
-    pool.ParallelFor(kLargeCount / kBlock, [&](int64_t block) {
-      for (int64_t i = block * kBlock; i < (block + 1) * kBlock; ++i) y[i] = std::acos(x[i]);
-    });
-    benchmark::DoNotOptimize(y.data());
+  Json reply;
+  {
+    OPSERVE_ASSIGN_OR_RETURN(const OpResult result, engine.Run(call));
+    size_t bytes = 0;
+    for (const Tensor& tensor : call.inputs) bytes += tensor.data.size();
+    for (const Tensor& tensor : result.outputs) bytes += tensor.data.size();
+    reply = {{"bytes", bytes}, {"peak_bytes", buffers.usage().peak_in_use}};
+    if (request["save_as"].is_string()) reply["outputs"] = Save(result.outputs, request["save_as"]);
   }
-}
-
-void RunBareAcos(benchmark::State& state) {
-  const Tensor x = RandomTensor(DType::kFloat, {kSmallCount});
-  std::vector<float> y(kSmallCount);
-  for ([[maybe_unused]] auto iteration : state) {
-    BareAcos(x.data.As<float>().data(), kSmallCount, y.data());
-    benchmark::DoNotOptimize(y.data());
+  std::function<void()> run = [&] { engine.Run(call).IgnoreError(); };
+  if (request["baseline"].is_string()) {
+    OPSERVE_ASSIGN_OR_RETURN(const Buffer y, buffers.Allocate(call.inputs[0].data.size()));
+    run = Baseline(request["baseline"], call.inputs[0].data, y, pool);
   }
-}
-
-// Prints the usual table, then the comparisons, from each benchmark's median.
-class ComparingReporter final : public benchmark::ConsoleReporter {
- public:
-  ComparingReporter() : ConsoleReporter(OO_Tabular) {}
-
-  void ReportRuns(const std::vector<Run>& runs) override {
-    ConsoleReporter::ReportRuns(runs);
-    for (const Run& run : runs) {
-      if (run.run_type == Run::RT_Aggregate && run.aggregate_name != "median") continue;
-      microseconds_[run.run_name.function_name] = run.GetAdjustedRealTime();
-    }
-  }
-
-  void Finalize() override {
-    if (microseconds_.contains("Acos/4M") && microseconds_.contains("Acos/4M/scalar")) {
-      std::printf("Acos on 4M floats, %d threads: %.1fx a scalar std::acos loop\n", kThreads,
-                  microseconds_["Acos/4M/scalar"] / microseconds_["Acos/4M"]);
-    }
-    if (microseconds_.contains("Acos/16") && microseconds_.contains("Acos/16/bare")) {
-      std::printf("The pipeline adds %.2f us to a 16-element call\n",
-                  microseconds_["Acos/16"] - microseconds_["Acos/16/bare"]);
-    }
-  }
-
- private:
-  std::map<std::string, double> microseconds_;
-};
-
-template <typename... Arguments>
-void Register(const char* name, const Arguments&... arguments) {
-  benchmark::RegisterBenchmark(name, arguments...)->UseRealTime()->Unit(benchmark::kMicrosecond);
+  if (request["seconds"] > 0) reply["seconds"] = MedianSeconds(run, request["seconds"]);
+  return reply;
 }
 
 }  // namespace
 }  // namespace opserve::bench
 
-int main(int argc, char** argv) {
-  using namespace opserve::bench;
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
-  Register("Acos/4M/scalar", RunScalarAcos);
-  Register("Acos/16/bare", RunBareAcos);
-  for (const Workload& workload : Workloads()) Register(workload.name, RunThroughEngine, workload);
-  ComparingReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
+int main(int argc, char** argv) try {
+  using opserve::bench::Json;
+  opserve::WorkerPool pool(argc == 2 ? std::max(1, std::stoi(argv[1])) : 1);
+  const auto registry = opserve::BuiltInRegistry().value();
+  Json operators = Json::array();
+  for (const auto& op : registry->ops()) operators.push_back(op->prototype().op_type);
+  std::cout << Json{{"version", OPSERVE_VERSION}, {"operators", operators}} << '\n';
+  for (std::string line; std::getline(std::cin, line);) {
+    const absl::StatusOr<Json> reply = opserve::bench::Measure(Json::parse(line), registry, pool);
+    std::cout << (reply.ok() ? *reply : Json{{"error", reply.status().ToString()}}) << '\n';
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

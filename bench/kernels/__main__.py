@@ -1,0 +1,92 @@
+"""Times operators beside NumPy, PyTorch and ONNX Runtime. Start it with bench/run kernels."""
+
+# It exists only in the benchmark's environment.
+# mypy: disable-error-code="import-not-found, import-untyped"
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from tabulate import tabulate
+
+from .contenders import BenchmarkError, Contender, started
+from .sections import Cells, Field, all_rows
+
+THREADS = 2
+ROUNDS = 5
+
+Results = dict[str, dict[str, Cells]]  # By section, and then by row.
+
+
+def start_field(stack: ExitStack, program: Path, torch_python: Path) -> Field:
+    def start(name: str, *command: str | Path) -> Contender:
+        return stack.enter_context(started(name, list(command)))
+
+    def start_peer(name: str, python: str | Path, module: str) -> Contender:
+        return start(name, python, "-P", "-m", f"{__package__}.peers.{module}", str(THREADS))
+
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(THREADS)
+    return Field(
+        ours=start("opserve", program, str(THREADS)),
+        ours_on_one_thread=start("opserve", program, "1"),
+        peers=[
+            start_peer("NumPy", sys.executable, "with_numpy"),
+            start_peer("PyTorch", torch_python, "with_torch"),
+            start_peer("ORT", sys.executable, "with_onnxruntime"),
+        ],
+        folder=Path(stack.enter_context(tempfile.TemporaryDirectory())),
+        rounds=ROUNDS,
+    )
+
+
+def measure(field: Field, wanted: str) -> Results:
+    results: Results = {}
+    for section, name, measure_row in all_rows(field):
+        if wanted in f"{section}/{name}":
+            if sys.stderr.isatty():
+                print(f"\x1b[K{section}/{name}", end="\r", file=sys.stderr)
+            results.setdefault(section, {})[name] = measure_row()
+    if not results:
+        raise BenchmarkError(f'No row is named with "{wanted}"; a name is SECTION/WORKLOAD')
+    return results
+
+
+def as_text(section: str, rows: dict[str, Cells]) -> str:
+    table = [{section.title(): name, **cells} for name, cells in rows.items()]
+    text: str = tabulate(table, "keys", "github", floatfmt=".3g")
+    if speed_ups := [value for cells in rows.values() if (value := cells.get("Speed-up"))]:
+        mean = statistics.geometric_mean(speed_ups)
+        text += f"\n\nSpeed-up: geometric mean {mean:.2f}x, worst {min(speed_ups):.2f}x"
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="the built opserve-bench-kernels")
+    parser.add_argument("torch_python", type=Path, help="a Python that has PyTorch")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--filter", default="", metavar="TEXT", help="only rows named with this")
+    arguments = parser.parse_args()
+
+    try:
+        with ExitStack() as stack:
+            field = start_field(stack, arguments.program, arguments.torch_python)
+            results = measure(field, arguments.filter)
+    except BenchmarkError as error:
+        sys.exit(str(error))
+    versions = {each.name: each.about["version"] for each in [field.ours, *field.peers]}
+    print(", ".join(f"{name} {version}" for name, version in versions.items()))
+    for section, rows in results.items():
+        print(f"\n{as_text(section, rows)}")
+    if arguments.json:
+        document = {"versions": versions, "sections": results}
+        arguments.json.write_text(json.dumps(document, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Each peer is a program that speaks the protocol in contenders.py."""

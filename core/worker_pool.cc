@@ -20,6 +20,24 @@ size_t LaneIndex(int64_t cost) {
   return static_cast<size_t>(std::ranges::upper_bound(kLaneEnds, cost) - kLaneEnds.begin());
 }
 
+// Waits for what usually comes sooner than a thread could sleep and wake. Returns whether it did.
+template <typename Condition>
+bool SpinUntil(const Condition& holds) {
+  constexpr std::chrono::microseconds kLongestSpin{50};
+  if (holds()) return true;
+  const auto end = std::chrono::steady_clock::now() + kLongestSpin;
+  while (std::chrono::steady_clock::now() < end) {
+    if (holds()) return true;
+    std::this_thread::yield();
+  }
+  return false;
+}
+
+// The threads of a loop all want the lock at the same moments.
+void LockSoon(std::unique_lock<std::mutex>& lock) {
+  if (!SpinUntil([&] { return lock.try_lock(); })) lock.lock();
+}
+
 }  // namespace
 
 // One ParallelFor, on its caller's stack.
@@ -44,15 +62,6 @@ struct WorkerPool::Loop {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
     return true;
-  }
-
-  // The helpers are in their last blocks, which usually end sooner than a sleep and a wake-up.
-  void SpinWhileHelped() const {
-    constexpr std::chrono::microseconds kLongestSpin{50};
-    if (helpers == 0) return;
-    const auto end = std::chrono::steady_clock::now() + kLongestSpin;
-    while (helpers > 0 && std::chrono::steady_clock::now() < end) {
-    }
   }
 };
 
@@ -109,7 +118,8 @@ void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> blo
   const WorkerPool* const outer_pool = std::exchange(counted_in, this);
   const int newly_busy = outer_pool == this ? 0 : 1;
 
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  LockSoon(lock);
   loops_.push_back(&loop);
   busy_ += newly_busy;
   Wake(static_cast<int>(std::min<int64_t>(count - 1, threads_ - busy_)));
@@ -117,9 +127,9 @@ void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> blo
 
   while (loop.RunOneBlock()) {
   }
-  loop.SpinWhileHelped();
+  SpinUntil([&] { return loop.helpers == 0; });
 
-  lock.lock();
+  LockSoon(lock);
   std::erase(loops_, &loop);
   helper_left_.wait(lock, [&] { return loop.helpers == 0; });
   busy_ -= newly_busy;
@@ -167,7 +177,7 @@ bool WorkerPool::HelpOneLoop(std::unique_lock<std::mutex>& lock) {
   // Steps back when a new task has taken the core.
   while (neediest->RunOneBlock() && busy_.load(std::memory_order_relaxed) <= threads_) {
   }
-  lock.lock();
+  LockSoon(lock);
   --busy_;
   if (--neediest->helpers == 0) helper_left_.notify_all();
   return true;
@@ -178,8 +188,7 @@ void WorkerPool::Wake(int count) {
   for (; count > 0; --count) {
     if (sleeping_ > 0) {
       --sleeping_;
-      ++wakeups_;
-      work_arrived_.notify_one();
+      if (++wakeups_ > spinning_) work_arrived_.notify_one();
     } else if (!stopping_ && workers_.size() < most_workers) {
       try {
         workers_.emplace_back([this] { Work(); });
@@ -195,11 +204,32 @@ void WorkerPool::Work() {
   counted_in = this;
   std::unique_lock lock(mutex_);
   while (true) {
-    if (RunOneTask(lock) || HelpOneLoop(lock)) continue;
+    bool has_helped = false;
+    while (true) {
+      if (RunOneTask(lock)) continue;
+      if (!HelpOneLoop(lock)) break;
+      has_helped = true;
+    }
     if (stopping_) return;
-    ++sleeping_;
-    work_arrived_.wait(lock, [this] { return wakeups_ > 0 || stopping_; });
-    --(wakeups_ > 0 ? wakeups_ : sleeping_);
+    // A kernel often has several loops, and a graph several kernels.
+    Rest(lock, /*expects_work=*/has_helped);
+  }
+}
+
+void WorkerPool::Rest(std::unique_lock<std::mutex>& lock, bool expects_work) {
+  ++sleeping_;
+  if (expects_work) {
+    ++spinning_;
+    lock.unlock();
+    SpinUntil([this] { return wakeups_ > 0; });
+    LockSoon(lock);
+    --spinning_;
+  }
+  work_arrived_.wait(lock, [this] { return wakeups_ > 0 || stopping_; });
+  if (wakeups_ > 0) {
+    --wakeups_;
+  } else {
+    --sleeping_;
   }
 }
 

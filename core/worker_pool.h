@@ -69,6 +69,7 @@ class WorkerPool final : public Parallel {
   // All of these need `mutex_`; those given the lock release it while they work.
   bool RunOneTask(std::unique_lock<std::mutex>& lock);
   bool HelpOneLoop(std::unique_lock<std::mutex>& lock);
+  void Rest(std::unique_lock<std::mutex>& lock, bool expects_work);
   void Enqueue(Lane& lane, Queued queued);
   void Wake(int count);
 
@@ -81,8 +82,9 @@ class WorkerPool final : public Parallel {
   std::array<Lane, kLaneCount> lanes_;
   std::vector<Loop*> loops_;
   std::vector<std::thread> workers_;
-  int sleeping_ = 0;  // Workers that wait and have not been sent a wake-up.
-  int wakeups_ = 0;   // Wake-ups sent and not yet taken.
+  int sleeping_ = 0;              // Workers that wait and have not been sent a wake-up.
+  int spinning_ = 0;              // Workers that will see a wake-up without being notified.
+  std::atomic<int> wakeups_ = 0;  // Sent and not yet taken. Changed under `mutex_`.
   bool stopping_ = false;
   // Threads in a task or a loop. Changed under `mutex_`; helpers read it between blocks.
   std::atomic<int> busy_ = 0;

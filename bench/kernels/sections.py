@@ -110,7 +110,11 @@ def all_rows(field: Field) -> Iterator[tuple[str, str, Callable[[], Cells]]]:
     """Each row's section and name, and the function that measures it."""
     for section, workloads in (("main", MAIN), ("small", SMALL), ("nearby", NEARBY)):
         for each in workloads:
-            yield section, each.name, partial(beside_peers, field, each, in_detail=section == "main")
+            yield (
+                section,
+                each.name,
+                partial(beside_peers, field, each, in_detail=section == "main"),
+            )
     for each in MAIN:
         yield "growth", each.name, partial(when_grown, field, each)
     for count, baseline in ((4 * M, "scalar acos"), (16, "bare acos")):

@@ -3,12 +3,15 @@
 // several axes, and an input that is neither is first gathered into a buffer in the L1 cache.
 #include "kernels/loops/broadcast.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "status.h"
 
 namespace aicpu {
@@ -161,10 +164,10 @@ class Feeder {
 
   Operand Feed(int64_t offset, int64_t count) {
     const std::byte* source = data_ + offset * element_size_;
-    if (layout_ == Layout::kContiguous && count >= lanes_) return {source, 1};
+    if (layout_ == Layout::kContiguous && count >= lanes_) return {source, -1};
     // An input that is broadcast along the outer axes is buffered only once.
     if (source != buffered_source_ || count != buffered_count_) Buffer(source, count);
-    return {buffer_, layout_ == Layout::kConstant ? 0 : 1};
+    return {buffer_, layout_ == Layout::kConstant ? 0 : -1};
   }
 
  private:
@@ -198,6 +201,13 @@ class Feeder {
   int64_t buffered_count_ = 0;
 };
 
+// Stores that bypass the cache then save reading each line of the output before it is written.
+bool FillsTheCache(const CpuKernelContext& ctx) {
+  uint64_t bytes = ctx.Output(0)->GetDataSize();
+  for (uint32_t i = 0; i < ctx.GetInputsSize(); ++i) bytes += ctx.Input(i)->GetDataSize();
+  return bytes >= LastLevelCacheBytes();
+}
+
 void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tiling& tiling,
                   int64_t begin, int64_t end) {
   const uint32_t input_count = ctx.GetInputsSize();
@@ -206,6 +216,7 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
   auto* const output = static_cast<std::byte*>(ctx.Output(0)->GetData());
   const size_t element_size = GetSizeByDataType(ctx.Output(0)->GetDataType());
   alignas(64) std::byte padded[kMaxLanes * kMaxElementSize];
+  const bool fills_cache = tiling.tile_size() >= kMaxGathered / 2 && FillsTheCache(ctx);
 
   for (int64_t index = begin; index < end; ++index) {
     const Tile tile = tiling.TileAt(index);
@@ -213,13 +224,15 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
     const bool is_short = tile.count < loop.lanes;
     Run run = {.inputs = {},
                .output = is_short ? padded : target,
-               .count = std::max(tile.count, loop.lanes)};
+               .count = std::max(tile.count, loop.lanes),
+               .may_stream = fills_cache && (tile.output_offset | tile.count) % kMaxLanes == 0};
     for (uint32_t i = 0; i < input_count; ++i) {
       run.inputs[i] = feeders[i].Feed(tile.input_offsets[i], tile.count);
     }
     loop.compute(run);
     if (is_short) std::memcpy(target, padded, tile.count * element_size);
   }
+  if (fills_cache) hwy::FlushStream();
 }
 
 }  // namespace

@@ -17,11 +17,11 @@ inline constexpr int64_t kMaxLanes = 64;
 // The values of one input along a run.
 struct Operand {
   const void* data;
-  int64_t step;  // 1, or 0 if `data` is one vector that serves the whole run.
+  int64_t index_mask;  // All ones, or 0 if `data` is one vector that serves the whole run.
 
   template <typename T>
   const T* At(int64_t index) const {
-    return static_cast<const T*>(data) + index * step;
+    return static_cast<const T*>(data) + (index & index_mask);
   }
 };
 
@@ -30,6 +30,7 @@ struct Run {
   std::array<Operand, kMaxOperands> inputs;
   void* output;
   int64_t count;
+  bool may_stream;  // The output is whole cache lines, and would not stay in the cache anyway.
 };
 
 struct InnerLoop {

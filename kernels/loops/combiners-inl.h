@@ -39,16 +39,22 @@ template <bool kIsLarger>
 struct ExtremeOfTwo {
   static constexpr int64_t kCost = 1;
 
+  // Heeds neither NaN nor the signs of zeros.
+  struct Hasty {
+    template <class D, class V>
+    HWY_INLINE V operator()(D /*d*/, V x1, V x2) const {
+      return kIsLarger ? hn::Max(x1, x2) : hn::Min(x1, x2);
+    }
+  };
+
   template <class D, class V>
   HWY_INLINE V operator()(D /*d*/, V x1, V x2) const {
     if constexpr (hwy::IsFloat<hn::TFromD<D>>()) {
       const V extreme = kIsLarger ? hn::And(hn::Max(x1, x2), hn::Max(x2, x1))
                                   : hn::Or(hn::Min(x1, x2), hn::Min(x2, x1));
       return hn::IfThenElse(hn::IsNaN(x1), x1, hn::IfThenElse(hn::IsNaN(x2), x2, extreme));
-    } else if constexpr (kIsLarger) {
-      return hn::Max(x1, x2);
     } else {
-      return hn::Min(x1, x2);
+      return Hasty()(D(), x1, x2);
     }
   }
 };

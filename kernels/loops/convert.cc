@@ -12,9 +12,9 @@ namespace aicpu::HWY_NAMESPACE {
 template <typename From, typename To>
 void ConvertArray(const From* from, int64_t count, To* to) {
   const WideTag<From> d;
-  for (int64_t i = 0; i < count; i += kLanes<From>) {
-    StoreUpTo(count - i, LoadUpTo(count - i, d, from + i, hn::Zero(d)), d, to + i);
-  }
+  ForEachVector<From>(count, [=](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+    StoreUpTo(lanes, LoadUpTo(lanes, d, from + i, hn::Zero(d)), d, to + i);
+  });
 }
 
 // Highway dispatches on names, not on templates.

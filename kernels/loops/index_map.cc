@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/mover.h"
 #include "kernels/loops/operands.h"
@@ -210,9 +211,14 @@ uint32_t Gather(const CpuKernelContext& ctx, const IndexMap& map, const Tensor& 
       WithMover(row_bytes, [from, rows, start = to + first * row_bytes](auto move) {
         std::byte* target = start;
         const std::byte* const table = from;
-        for (const int64_t row : rows) {
-          move(table + row * move.size, target);
-          target += move.size;
+        // Long copies keep the processor from looking ahead to the next rows by itself.
+        const size_t ahead = std::max<int64_t>(kPrefetchBytes / move.size, 1);
+        for (size_t i = 0; i < rows.size(); ++i, target += move.size) {
+          if (move.size >= kCacheLine / 2 && i + ahead < rows.size()) {
+            PrefetchBytesPast(table, rows[i + ahead] * move.size,
+                              std::min(int64_t{move.size}, kPrefetchBytes));
+          }
+          move(table + rows[i] * move.size, target);
         }
       });
     });

@@ -26,6 +26,7 @@
 #include <utility>
 
 #include "kernels/loops/broadcast.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/vector_io-inl.h"
@@ -39,12 +40,25 @@ template <typename T, size_t... kInput, class Formula>
 HWY_NOINLINE void MapVectors(const Formula& formula, const Run run) {
   static_assert(kLanes<T> <= kMaxLanes);
   const WideTag<T> d;
-  for (int64_t next = 0; next < run.count; next += kLanes<T>) {
+  const auto at = [&](size_t input, int64_t i) OPSERVE_VECTOR_LAMBDA {
+    // A lone input is never broadcast.
+    return sizeof...(kInput) == 1 ? static_cast<const T*>(run.inputs[input].data) + i
+                                  : run.inputs[input].template At<T>(i);
+  };
+  for (int64_t i = 0;; i += kLanes<T>) {
     // The last vector overlaps the one before, so there is no tail with code of its own.
-    const int64_t i = std::min(next, run.count - kLanes<T>);
-    auto result = formula(d, LoadWide(d, run.inputs[kInput].template At<T>(i))...);
+    if (HWY_UNLIKELY(i > run.count - kLanes<T>)) {
+      if (i == run.count) return;
+      i = run.count - kLanes<T>;
+    }
+    // A long formula keeps the processor from reading far enough ahead by itself.
+    if constexpr (Formula::kCost > 2) PrefetchPast(at(0, i), kPrefetchBytes);
+    auto result = formula(d, LoadWide(d, at(kInput, i))...);
     if constexpr (std::is_same_v<decltype(result), hn::Mask<WideTag<T>>>) {
       StoreBools(result, d, static_cast<uint8_t*>(run.output) + i);
+    } else if constexpr (sizeof(T) >= 4) {
+      T* const to = static_cast<T*>(run.output) + i;
+      run.may_stream ? hn::Stream(result, d, to) : hn::StoreU(result, d, to);
     } else {
       StoreWide(result, d, static_cast<T*>(run.output) + i);
     }

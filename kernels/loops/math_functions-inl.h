@@ -12,8 +12,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
-#include <numbers>
 #include <type_traits>
 
 HWY_BEFORE_NAMESPACE();
@@ -80,7 +78,6 @@ OPSERVE_SLEEF_PAIR(Log1p, log1p, u10)  // Overflows above 1e38 in float, and 1e3
 OPSERVE_SLEEF_PAIR(Log2, log2, u10)
 OPSERVE_SLEEF_PAIR(Sin, sin, u35)
 OPSERVE_SLEEF_PAIR(Tan, tan, u35)
-OPSERVE_SLEEF_PAIR(Tanh, tanh, u35)
 
 // Pow is within 1 ULP, and only exists where OPSERVE_POW_FLOATS is defined.
 #undef OPSERVE_POW_FLOATS
@@ -131,6 +128,30 @@ HWY_INLINE V Polynomial(D d, V x, const Coefficients& coefficients) {
   return sum;
 }
 
+// The same in two chains, of the even and the odd powers, which the processor runs side by side.
+template <class D, class V, class Coefficients>
+HWY_INLINE V PolynomialInHalves(D d, V x, V square, const Coefficients& coefficients) {
+  V sums[] = {hn::Set(d, coefficients[0]), hn::Set(d, coefficients[1])};
+#pragma GCC unroll 32
+  for (size_t i = 2; i < coefficients.size(); ++i) {
+    sums[i % 2] = hn::MulAdd(sums[i % 2], square, hn::Set(d, coefficients[i]));
+  }
+  return hn::MulAdd(sums[coefficients.size() % 2], x, sums[1 - coefficients.size() % 2]);
+}
+
+// These two keep a NaN. The x86 instructions give their second operand if either is one.
+inline constexpr bool kExtremesKeepSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4;
+
+template <class V>
+HWY_INLINE V AtLeast(V x, V least) {
+  return kExtremesKeepSecond ? hn::Max(least, x) : hn::IfThenElse(hn::Lt(x, least), least, x);
+}
+
+template <class V>
+HWY_INLINE V AtMost(V x, V most) {
+  return kExtremesKeepSecond ? hn::Min(most, x) : hn::IfThenElse(hn::Gt(x, most), most, x);
+}
+
 // A rounded result and what rounding took from it. Where `value` is not finite, `rest` is useless.
 template <class D>
 struct Unrounded {
@@ -165,77 +186,6 @@ HWY_INLINE Unrounded<D> UnroundedProduct([[maybe_unused]] D d, V a, V b) {
   return {product, hn::MulAdd(a_low, b_low, rest)};
 #endif
 }
-
-// e^x = fraction * first_scale * second_scale, where the fraction is in [0.7, 1.42] and the scales
-// are powers of two. A formula that applies the scales last rounds into the denormals only once.
-template <class D>
-class Exponential {
- public:
-  using V = hn::Vec<D>;
-
-  // Arguments are clamped to this magnitude, which is far past underflow and overflow.
-  static constexpr auto kLimit = ByPrecision<D>(173.0F, 1410.0);
-
-  HWY_INLINE Exponential(D d, V x) : Exponential(d, {x, hn::Zero(d)}) {}
-
-  // The rest matters: rounding the argument would cost up to |x| ULP.
-  HWY_INLINE Exponential(D d, Unrounded<D> x) {
-    const V limit = hn::Set(d, kLimit);
-    const auto is_beyond = hn::Gt(hn::Abs(x.value), limit);
-    // Not CopySign, which Clang 19 miscompiles under an AVX-512 mask. The mask keeps a NaN.
-    const V clamped = hn::IfThenElse(is_beyond, hn::Clamp(x.value, hn::Neg(limit), limit), x.value);
-    const V k = NearestToProduct(d, clamped, hn::Set(d, std::numbers::log2e_v<T>));
-    const V reduced =
-        hn::Add(hn::NegMulAdd(k, hn::Set(d, kLn2High), clamped),
-                hn::NegMulAdd(k, hn::Set(d, kLn2Low), hn::IfThenZeroElse(is_beyond, x.rest)));
-    const V series =
-        hn::MulAdd(hn::Mul(reduced, reduced), Polynomial(d, reduced, kTaylor), reduced);
-    fraction = hn::Add(series, hn::Set(d, 1));
-    const V half_k = NearestToProduct(d, k, hn::Set(d, 0.5));
-    first_scale = PowerOfTwo(d, half_k);
-    second_scale = PowerOfTwo(d, hn::Sub(k, half_k));
-  }
-
-  HWY_INLINE V Scale(V factor) const { return hn::Mul(hn::Mul(factor, first_scale), second_scale); }
-
-  // Within about 1 ULP.
-  HWY_INLINE V Value() const { return Scale(fraction); }
-
-  V fraction;
-  V first_scale;
-  V second_scale;
-
- private:
-  using T = hn::TFromD<D>;
-
-  // The high part is short enough for its product with any k to be exact.
-  static constexpr T kLn2High = ByPrecision<D>(0x1.62e4p-1F, 0x1.62e42feep-1);
-  static constexpr T kLn2Low = ByPrecision<D>(0x1.7f7d1cp-20F, 0x1.a39ef35793c76p-33);
-  // Adding this leaves a number's nearest integer in the low bits of the sum.
-  static constexpr T kRounder = ByPrecision<D>(0x1.8p23F, 0x1.8p52);
-
-  // Of (e^r - 1 - r) / r^2.
-  static constexpr auto kTaylor = [] {
-    std::array<T, ByPrecision<D>(6, 12)> coefficients = {};
-    double factorial = 1;
-    for (size_t power = 2; power < coefficients.size() + 2; ++power) {
-      factorial *= static_cast<double>(power);
-      coefficients[coefficients.size() + 1 - power] = static_cast<T>(1 / factorial);
-    }
-    return coefficients;
-  }();
-
-  static HWY_INLINE V NearestToProduct(D d, V a, V b) {
-    return hn::Sub(hn::MulAdd(a, b, hn::Set(d, kRounder)), hn::Set(d, kRounder));
-  }
-
-  static HWY_INLINE V PowerOfTwo(D d, V exponent) {
-    constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-    const auto biased =
-        hn::BitCast(hn::RebindToUnsigned<D>(), hn::Add(exponent, hn::Set(d, kRounder + kBias)));
-    return hn::BitCast(d, hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(biased));
-  }
-};
 
 }  // namespace aicpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/panel_product.h"
 #include "kernels/loops/small_products.h"
 #include "status.h"
 
@@ -100,32 +101,12 @@ ProductMethod ChooseMethod(const MatrixView<T>& a, const MatrixView<T>& b, const
                                                      : ProductMethod::kBlis;
 }
 
-// c = a b, where the columns of a and b, and the rows of c, are contiguous. That suits neither
-// vector loop, so one operand is copied by rows, a tile at a time.
+// Whether an operand is small enough to stay in the cache without being packed. BLIS is as fast
+// beyond that, and better tuned to more processors.
 template <typename T>
-void MultiplyByPacking(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixView<T>& c) {
-  constexpr int64_t kShortSide = 16;
-  constexpr int64_t kLongSide = 256;
-  T memory[kShortSide * kLongSide];
-  const auto& loops = std::get<SmallProducts<T>>(*BestSmallProducts());
-  const bool packs_a = b.rows > c.columns;
-  const MatrixView<T>& whole = packs_a ? a : b;
-  for (int64_t i = 0; i < c.rows; ++i) std::fill_n(&c(i, 0), c.columns, 0);
-  for (int64_t row = 0; row < whole.rows; row += kShortSide) {
-    for (int64_t column = 0; column < whole.columns; column += kLongSide) {
-      const int64_t rows = std::min(kShortSide, whole.rows - row);
-      const int64_t columns = std::min(kLongSide, whole.columns - column);
-      const auto tile = MatrixView<T>::ByRows(memory, rows, columns);
-      for (int64_t j = 0; j < columns; ++j) {
-        for (int64_t i = 0; i < rows; ++i) tile(i, j) = whole(row + i, column + j);
-      }
-      if (packs_a) {
-        loops.add_dots(1, tile, b.Rows(column, columns), c.Rows(row, rows));
-      } else {
-        loops.add_rows(1, a.Columns(row, rows), tile, c.Columns(column, columns));
-      }
-    }
-  }
+bool SuitsPanels(const MatrixView<T>& a, const MatrixView<T>& c) {
+  constexpr int64_t kCachedBytes = 400 << 10;
+  return a.rows * a.columns * int64_t{sizeof(T)} <= kCachedBytes && c.columns > kThin;
 }
 
 // c = a b, or else c -= a b.
@@ -140,10 +121,14 @@ void MultiplyTile(MatrixView<T> a, MatrixView<T> b, MatrixView<T> c, bool subtra
   }
   const T sign = subtracts ? T(0) - T(1) : T(1);
   const ProductMethod method = ChooseMethod(a, b, c);
+  if constexpr (std::is_arithmetic_v<T>) {
+    const bool has_no_other = std::is_integral_v<T> && method == ProductMethod::kScalar;
+    if (!subtracts && method != ProductMethod::kDots && (has_no_other || SuitsPanels(a, c))) {
+      return MultiplyByPanels(a, b, c);
+    }
+  }
   if constexpr (!std::is_integral_v<T>) {
     if (method == ProductMethod::kBlis) return MultiplyWithBlis(sign, a, b, T(subtracts), c);
-  } else if (method == ProductMethod::kScalar) {
-    return MultiplyByPacking(a, b, c);
   }
   if constexpr (std::is_arithmetic_v<T>) {
     if (method != ProductMethod::kScalar) {

@@ -1,5 +1,9 @@
 #include "kernels/loops/order_keys.h"
 
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/loops/order_keys.cc"
 #include <hwy/foreach_target.h>
@@ -8,42 +12,53 @@
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 
-// The compiler vectorizes these loops for each target.
-template <typename Bits>
-uint64_t EncodeKeysOf(const KeyFormat& format, const void* elements, int64_t count,
-                      uint64_t* HWY_RESTRICT keys) {
-  constexpr int kShift = 64 - 8 * sizeof(Bits);
-  constexpr auto kAll = static_cast<Bits>(UINT64_MAX);
-  constexpr Bits kSign = kAll / 2 + 1;
-  const auto* x = static_cast<const Bits*>(elements);
-  const auto infinity = static_cast<Bits>(format.infinity);
-  const Bits reversal = format.is_descending ? kAll : 0;
-  Bits least = kAll;
-  if (infinity == 0) {
-    const Bits flip = reversal ^ (format.is_signed ? kSign : 0);
-    for (int64_t i = 0; i < count; ++i) {
-      const Bits key = x[i] ^ flip;
-      least = key < least ? key : least;
-      keys[i] = uint64_t{key} << kShift;
-    }
-  } else if constexpr (sizeof(Bits) > 1) {
-    for (int64_t i = 0; i < count; ++i) {
-      const Bits magnitude = x[i] & (kSign - 1);
-      const Bits number = x[i] >= kSign ? kSign - magnitude : kSign + magnitude;
-      const Bits key = (number | (magnitude > infinity ? kAll : 0)) ^ reversal;
-      least = key < least ? key : least;
-      keys[i] = uint64_t{key} << kShift;
-    }
+// The compiler vectorizes these loops for each target. Keys are signed until they are widened,
+// since few processors compare unsigned lanes.
+template <typename Signed, class KeyOf>
+HWY_INLINE void WriteKeys(const Signed* x, int64_t count, int64_t chunk,
+                          uint64_t* HWY_RESTRICT keys, const KeyOf& key_of) {
+  const auto widen = [](Signed key) {
+    return static_cast<uint64_t>(key) << (64 - 8 * sizeof(Signed)) ^ uint64_t { 1 } << 63;
+  };
+  if (chunk == 1) {
+    for (int64_t i = 0; i < count; ++i) keys[i] = widen(key_of(x[i]));
+    return;
   }
-  return uint64_t{least} << kShift;
+  for (int64_t first = 0; first < count; first += chunk) {
+    const int64_t end = std::min(first + chunk, count);
+    Signed least = std::numeric_limits<Signed>::max();
+    for (int64_t i = first; i < end; ++i) least = std::min(least, key_of(x[i]));
+    *keys++ = widen(least);
+  }
 }
 
-uint64_t EncodeKeysOfAnySize(const KeyFormat& format, const void* elements, int64_t count,
-                             uint64_t* keys) {
-  if (format.element_size == 1) return EncodeKeysOf<uint8_t>(format, elements, count, keys);
-  if (format.element_size == 2) return EncodeKeysOf<uint16_t>(format, elements, count, keys);
-  if (format.element_size == 4) return EncodeKeysOf<uint32_t>(format, elements, count, keys);
-  return EncodeKeysOf<uint64_t>(format, elements, count, keys);
+template <typename Signed>
+void WriteKeysOf(const KeyFormat& format, const void* elements, int64_t count, int64_t chunk,
+                 uint64_t* keys) {
+  using Limits = std::numeric_limits<Signed>;
+  const auto* x = static_cast<const Signed*>(elements);
+  const auto infinity = static_cast<Signed>(format.infinity);
+  const Signed reversal = format.is_descending ? -1 : 0;
+  if (infinity == 0) {
+    const auto flip = static_cast<Signed>(reversal ^ (format.is_signed ? 0 : Limits::min()));
+    WriteKeys(x, count, chunk, keys,
+              [flip](Signed bits) { return static_cast<Signed>(bits ^ flip); });
+  } else if constexpr (sizeof(Signed) > 1) {
+    WriteKeys(x, count, chunk, keys, [=](Signed bits) {
+      const auto magnitude = static_cast<Signed>(bits & Limits::max());
+      const auto sign = static_cast<Signed>(bits >> Limits::digits);
+      const auto number = static_cast<Signed>((magnitude ^ sign) - sign);
+      return static_cast<Signed>((magnitude > infinity ? Limits::max() : number) ^ reversal);
+    });
+  }
+}
+
+void WriteKeysOfAnySize(const KeyFormat& format, const void* elements, int64_t count, int64_t chunk,
+                        uint64_t* keys) {
+  if (format.element_size == 1) return WriteKeysOf<int8_t>(format, elements, count, chunk, keys);
+  if (format.element_size == 2) return WriteKeysOf<int16_t>(format, elements, count, chunk, keys);
+  if (format.element_size == 4) return WriteKeysOf<int32_t>(format, elements, count, chunk, keys);
+  WriteKeysOf<int64_t>(format, elements, count, chunk, keys);
 }
 
 }  // namespace aicpu::HWY_NAMESPACE
@@ -52,11 +67,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace aicpu {
 
-HWY_EXPORT(EncodeKeysOfAnySize);
+HWY_EXPORT(WriteKeysOfAnySize);
 
-uint64_t EncodeOrderKeys(const KeyFormat& format, const void* elements, int64_t count,
-                         uint64_t* keys) {
-  return HWY_DYNAMIC_DISPATCH(EncodeKeysOfAnySize)(format, elements, count, keys);
+void EncodeOrderKeys(const KeyFormat& format, const void* elements, int64_t count, uint64_t* keys) {
+  FindLeastKeys(format, elements, count, 1, keys);
+}
+
+void FindLeastKeys(const KeyFormat& format, const void* elements, int64_t count, int64_t chunk,
+                   uint64_t* keys) {
+  HWY_DYNAMIC_DISPATCH(WriteKeysOfAnySize)(format, elements, count, chunk, keys);
 }
 
 }  // namespace aicpu

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 #include <vector>
 
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/dtypes.h"
 #include "opserve/kernel_memory.h"
 
@@ -18,7 +20,8 @@ constexpr int64_t kKeysAtOnce = 128;
 constexpr uint64_t kHighHalf = 0xFFFF'FFFF'0000'0000;
 // Lines of at least twice this are cut into pieces for the pool.
 constexpr int64_t kLeastPiece = int64_t{1} << 17;
-constexpr int64_t kMostPieces = 256;
+constexpr int64_t kMostPieces = 64;
+constexpr int64_t kLeastSortedByDigits = 1024;
 
 KeyFormat KeyFormatOf(DataType dtype, bool is_descending) {
   switch (dtype) {
@@ -50,6 +53,31 @@ void GatherBits(const std::byte* from, int64_t stride, int64_t count, void* to) 
   for (int64_t i = 0; i < count; ++i) static_cast<Bits*>(to)[i] = elements[i * stride];
 }
 
+struct Candidate {
+  uint64_t key;
+  int64_t index;
+
+  bool operator<(const Candidate& other) const {
+    return key < other.key || (key == other.key && index < other.index);
+  }
+};
+
+// The n-th least, from 0. Reorders the keys.
+uint64_t NthKey(uint64_t* keys, int64_t count, int64_t n) {
+  if (count > 32) {
+    std::nth_element(keys, keys + n, keys + count);
+    return keys[n];
+  }
+  // Counting has no branch to mispredict.
+  uint64_t nth = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t below = 0;
+    for (int64_t j = 0; j < count; ++j) below += keys[j] < keys[i];
+    nth = std::max(nth, keys[i] & -uint64_t{below <= n});
+  }
+  return nth;
+}
+
 // Calls `work(piece)` for each, on the pool if there are several. Returns false if cancelled.
 template <typename Work>
 bool ForEachPiece(const CpuKernelContext& ctx, int64_t pieces, const Work& work) {
@@ -63,15 +91,6 @@ bool ForEachPiece(const CpuKernelContext& ctx, int64_t pieces, const Work& work)
 
 }  // namespace
 
-struct Ranker::Candidate {
-  uint64_t key;
-  int64_t index;
-
-  bool operator<(const Candidate& other) const {
-    return key < other.key || (key == other.key && index < other.index);
-  }
-};
-
 Ranker::Ranker(const CpuKernelContext& ctx, DataType dtype, bool is_descending, int64_t length,
                int64_t k, int64_t stride)
     : ctx_(ctx),
@@ -82,72 +101,75 @@ Ranker::Ranker(const CpuKernelContext& ctx, DataType dtype, bool is_descending, 
 
 bool Ranker::Rank(const std::byte* line) {
   line_ = line;
-  return k_ <= std::min(length_ / 32, kLeastPiece) ? SelectFirst() : SortAll();
+  return k_ <= std::min(length_ / 16, kLeastPiece) ? SelectFirst() : SortAll();
 }
 
-// REQUIRES: count <= kKeysAtOnce.
-uint64_t Ranker::Encode(int64_t first, int64_t count, uint64_t* keys) const {
-  const std::byte* from = line_ + first * stride_ * format_.element_size;
-  if (stride_ == 1) return EncodeOrderKeys(format_, from, count, keys);
+// Writes the least key of each `chunk` elements. REQUIRES: `chunk` divides kKeysAtOnce.
+void Ranker::Encode(int64_t first, int64_t count, int64_t chunk, uint64_t* keys) const {
+  const int64_t step = stride_ * format_.element_size;
+  if (stride_ == 1) return FindLeastKeys(format_, line_ + first * step, count, chunk, keys);
   constexpr std::array kGathers = {GatherBits<uint8_t>, GatherBits<uint16_t>, GatherBits<uint32_t>,
                                    GatherBits<uint64_t>};
+  const auto gather = kGathers[std::countr_zero<uint64_t>(format_.element_size)];
   alignas(64) std::array<std::byte, kKeysAtOnce * sizeof(uint64_t)> adjacent;
-  kGathers[std::countr_zero<uint64_t>(format_.element_size)](from, stride_, count, adjacent.data());
-  return EncodeOrderKeys(format_, adjacent.data(), count, keys);
+  for (int64_t done = 0; done < count; done += kKeysAtOnce) {
+    const int64_t size = std::min(kKeysAtOnce, count - done);
+    gather(line_ + (first + done) * step, stride_, size, adjacent.data());
+    FindLeastKeys(format_, adjacent.data(), size, chunk, keys + done / chunk);
+  }
 }
 
+// The k chunks with the least keys hold the first k elements, and the k-th of those keys rules out
+// most of the others there. So the time hardly depends on the order of the elements.
 bool Ranker::SelectFirst() {
-  const int64_t pieces =
-      std::clamp<int64_t>(length_ / std::max(kLeastPiece, 32 * k_), 1, kMostPieces);
+  const auto chunk = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
+      std::min<double>(kKeysAtOnce, 4 * std::sqrt(static_cast<double>(length_ / k_ / 2))))));
+  const int64_t chunks = CeilDiv(length_, chunk);
   const int64_t room = 2 * k_ + kKeysAtOnce;
   if (memory_ == nullptr) {
     memory_ =
-        opserve::AllocateScratch(ctx_, k_ * sizeof(uint64_t) + pieces * room * sizeof(Candidate));
+        opserve::AllocateScratch(ctx_, 2 * chunks * sizeof(uint64_t) + room * sizeof(Candidate));
     if (memory_ == nullptr) return false;
     ranked_ = static_cast<uint64_t*>(memory_.get());
   }
-  auto* candidates = reinterpret_cast<Candidate*>(ranked_ + k_);
-  const bool is_done = ForEachPiece(ctx_, pieces, [&](int64_t piece) {
-    SelectInSegment(length_ * piece / pieces, length_ * (piece + 1) / pieces,
-                    candidates + piece * room);
+  uint64_t* const least = ranked_ + chunks;
+  auto* const candidates = reinterpret_cast<Candidate*>(least + chunks);
+  const bool is_done = ForEachPiece(ctx_, CeilDiv(length_, kLeastPiece), [&](int64_t piece) {
+    const int64_t first = piece * kLeastPiece;
+    Encode(first, std::min(kLeastPiece, length_ - first), chunk, least + first / chunk);
   });
   if (!is_done) return false;
-  for (int64_t piece = 1; piece < pieces; ++piece) {
-    std::copy_n(candidates + piece * room, k_, candidates + k_);
-    std::nth_element(candidates, candidates + k_ - 1, candidates + 2 * k_);
-  }
-  std::sort(candidates, candidates + k_);
-  for (int64_t i = 0; i < k_; ++i) ranked_[i] = candidates[i].index;
-  return true;
-}
 
-// Leaves the segment's first k, in any order. Most elements are ruled out a vector at a time, by
-// the k-th best so far.
-void Ranker::SelectInSegment(int64_t begin, int64_t end, Candidate* candidates) const {
-  std::array<uint64_t, kKeysAtOnce> keys;
+  std::copy_n(least, chunks, ranked_);
+  const uint64_t last_chunk_key = NthKey(ranked_, chunks, k_ - 1);
+  int64_t ties_wanted =
+      k_ - std::count_if(least, least + chunks, [&](uint64_t key) { return key < last_chunk_key; });
+  uint64_t limit = last_chunk_key;
   int64_t held = 0;
-  bool has_limit = false;
-  uint64_t limit = 0;
-  for (int64_t first = begin; first < end; first += kKeysAtOnce) {
-    const int64_t count = std::min(kKeysAtOnce, end - first);
-    if (Encode(first, count, keys.data()) >= limit && has_limit) continue;
-    for (int64_t i = 0; i < count; ++i) {
-      if (keys[i] < limit || !has_limit) candidates[held++] = {keys[i], first + i};
+  std::array<uint64_t, kKeysAtOnce> keys;
+  for (int64_t first = 0, i = 0; i < chunks; ++i, first += chunk) {
+    if (least[i] > limit || (least[i] == last_chunk_key && --ties_wanted < 0)) continue;
+    const int64_t count = std::min(chunk, length_ - first);
+    Encode(first, count, 1, keys.data());
+    for (int64_t j = 0; j < count; ++j) {
+      candidates[held] = {keys[j], first + j};
+      held += keys[j] <= limit;
     }
     if (held < 2 * k_) continue;
     std::nth_element(candidates, candidates + k_ - 1, candidates + held);
     held = k_;
     limit = candidates[k_ - 1].key;
-    has_limit = true;
   }
-  std::nth_element(candidates, candidates + k_ - 1, candidates + held);
+  std::sort(candidates, candidates + held);
+  for (int64_t i = 0; i < k_; ++i) ranked_[i] = candidates[i].index;
+  return true;
 }
 
 bool Ranker::SortAll() {
   const int64_t pieces = std::max<int64_t>(length_ / kLeastPiece, 1);
   if (memory_ == nullptr) {
-    // SortInBuckets needs a second array.
-    memory_ = opserve::AllocateScratch(ctx_, (pieces > 1 ? 2 : 1) * length_ * sizeof(uint64_t));
+    // SortEntries uses the second half.
+    memory_ = opserve::AllocateScratch(ctx_, 2 * length_ * sizeof(uint64_t));
     if (memory_ == nullptr) return false;
     ranked_ = static_cast<uint64_t*>(memory_.get());
   }
@@ -156,7 +178,7 @@ bool Ranker::SortAll() {
     const int64_t end = length_ * (piece + 1) / pieces;
     for (int64_t first = length_ * piece / pieces; first < end; first += kKeysAtOnce) {
       const int64_t last = std::min(first + kKeysAtOnce, end);
-      Encode(first, last - first, entries + first);
+      Encode(first, last - first, 1, entries + first);
       for (int64_t i = first; i < last; ++i) entries[i] = (entries[i] & kHighHalf) | i;
     }
   });
@@ -189,58 +211,59 @@ bool Ranker::SortByLowHalves(uint64_t* entries, int64_t count) {
   return SortEntries(entries, count);
 }
 
+// REQUIRES: the entries are in the order of their indices.
 bool Ranker::SortEntries(uint64_t* entries, int64_t count) {
   if (std::is_sorted(entries, entries + count)) return true;
-  if (count >= 2 * kLeastPiece) return SortInBuckets(entries, count);
+  if (count >= kLeastSortedByDigits) return SortByDigits(entries, count);
   sorter_(entries, count, hwy::SortAscending());
   return true;
 }
 
-// Sample sort: each piece deals its entries into buckets, which are then sorted apart.
-bool Ranker::SortInBuckets(uint64_t* entries, int64_t count) {
-  constexpr int64_t kSamplesPerBucket = 64;
-  const auto pieces =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(count / kLeastPiece, kMostPieces)));
-  const int64_t buckets = pieces;
-  std::vector<uint64_t> samples(buckets * kSamplesPerBucket);
-  // Steps of a large prime line up with no pattern in the data.
-  for (size_t i = 0; i < samples.size(); ++i) samples[i] = entries[i * 2'654'435'761 % count];
-  sorter_(samples.data(), samples.size(), hwy::SortAscending());
-  std::array<uint64_t, kMostPieces> least;
-  for (int64_t i = 0; i < buckets; ++i) least[i] = samples[i * kSamplesPerBucket];
+// A radix sort by the high halves, which keeps the order of entries that share one.
+bool Ranker::SortByDigits(uint64_t* entries, int64_t count) {
+  constexpr int kDigitBits = 11;
+  constexpr uint64_t kDigitMask = (1 << kDigitBits) - 1;
+  const int64_t pieces = std::clamp<int64_t>(count / kLeastPiece, 1, kMostPieces);
+  // For each piece and digit: first how many entries have it, and then where the next one goes.
+  std::vector<std::array<uint32_t, kDigitMask + 1>> places(pieces);
+  uint64_t* from = entries;
+  uint64_t* to = ranked_ + length_;
+  const auto for_each_entry = [&](auto use) {
+    return ForEachPiece(ctx_, pieces, [&](int64_t piece) {
+      const auto own = use;  // A copy, which no store can change.
+      uint32_t* const place = places[piece].data();
+      const uint64_t* const end = from + count * (piece + 1) / pieces;
+      for (const uint64_t* at = from + count * piece / pieces; at < end; ++at) own(at, place);
+    });
+  };
 
-  const auto deal = [&](int64_t piece, const auto& take) {
-    const int64_t end = count * (piece + 1) / pieces;
-    for (int64_t i = count * piece / pieces; i < end; ++i) {
-      int64_t bucket = 0;
-      for (int64_t step = buckets / 2; step > 0; step /= 2) {
-        bucket += step * (entries[i] >= least[bucket + step]);
-      }
-      take(bucket, entries[i]);
+  for (int shift = std::max(32, 64 - 8 * static_cast<int>(format_.element_size)); shift < 64;
+       shift += kDigitBits) {
+    std::fill(places.begin(), places.end(), decltype(places)::value_type());
+    const auto tally = [shift](const uint64_t* entry, uint32_t* place) {
+      ++place[*entry >> shift & kDigitMask];
+    };
+    if (!for_each_entry(tally)) return false;
+    uint32_t total = 0;
+    bool is_shared = false;  // By all entries, as the top digits of small integers are.
+    for (uint64_t digit = 0; digit <= kDigitMask; ++digit) {
+      const uint32_t before = total;
+      for (auto& of_piece : places) total += std::exchange(of_piece[digit], total);
+      is_shared |= total - before == count;
     }
-  };
-  // For each piece and bucket: first how many entries it has, and then where they go.
-  std::vector<std::array<int32_t, kMostPieces>> places(pieces);
-  const auto tally = [&](int64_t piece) {
-    deal(piece, [&](int64_t bucket, uint64_t /*entry*/) { ++places[piece][bucket]; });
-  };
-  if (!ForEachPiece(ctx_, pieces, tally)) return false;
-  int32_t place = 0;
-  for (int64_t bucket = 0; bucket < buckets; ++bucket) {
-    for (auto& of_piece : places) place += std::exchange(of_piece[bucket], place);
+    if (is_shared) continue;
+    const auto deal = [shift, to](const uint64_t* entry, uint32_t* place) {
+      uint64_t* const target = to + place[*entry >> shift & kDigitMask]++;
+      PrefetchPast(target, kCacheLine);
+      *target = *entry;
+    };
+    if (!for_each_entry(deal)) return false;
+    std::swap(from, to);
   }
-
-  uint64_t* const dealt = ranked_ + length_;
-  const auto scatter = [&](int64_t piece) {
-    deal(piece, [&](int64_t bucket, uint64_t entry) { dealt[places[piece][bucket]++] = entry; });
-  };
-  const auto sort = [&](int64_t bucket) {
-    const int64_t begin = bucket == 0 ? 0 : places.back()[bucket - 1];
-    const int64_t size = places.back()[bucket] - begin;
-    std::copy_n(dealt + begin, size, entries + begin);
-    hwy::Sorter()(entries + begin, size, hwy::SortAscending());
-  };
-  return ForEachPiece(ctx_, pieces, scatter) && ForEachPiece(ctx_, buckets, sort);
+  return from == entries || ForEachPiece(ctx_, pieces, [&](int64_t piece) {
+           const int64_t begin = count * piece / pieces;
+           std::copy(from + begin, from + count * (piece + 1) / pieces, entries + begin);
+         });
 }
 
 }  // namespace aicpu

@@ -27,19 +27,16 @@ class Ranker {
   int32_t IndexAt(int64_t position) const { return IndexOf(ranked_[position]); }
 
  private:
-  struct Candidate;
-
   // An entry is half of a key, above an index. So entries are distinct, and any sort is stable.
   static int32_t IndexOf(uint64_t entry) { return static_cast<int32_t>(entry & INT32_MAX); }
 
-  uint64_t Encode(int64_t first, int64_t count, uint64_t* keys) const;
+  void Encode(int64_t first, int64_t count, int64_t chunk, uint64_t* keys) const;
 
   bool SelectFirst();
-  void SelectInSegment(int64_t begin, int64_t end, Candidate* candidates) const;
 
   bool SortAll();
   bool SortEntries(uint64_t* entries, int64_t count);
-  bool SortInBuckets(uint64_t* entries, int64_t count);
+  bool SortByDigits(uint64_t* entries, int64_t count);
   bool SortByLowHalves(uint64_t* entries, int64_t count);
 
   const CpuKernelContext& ctx_;

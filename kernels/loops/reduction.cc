@@ -25,7 +25,6 @@
 namespace aicpu {
 namespace {
 
-constexpr int64_t kFoldedAtOnce = 8;
 constexpr int64_t kStripRows = kFoldedAtOnce * kFoldedAtOnce;
 constexpr int64_t kFoldBufferBytes = 32768;
 constexpr int64_t kMostMarkedRows = 256;  // The smallest mark is a byte.
@@ -406,6 +405,12 @@ class TileFolder {
       reducer_.transpose(x, transposed_);
       x = Transposed(tile);
     }
+    if (reducer_.loops.fold_lines != nullptr && x.row_stride == 1 &&
+        Bytes(x.rows) >= kLineRowBytes) {
+      reducer_.loops.fold_lines(x, target);
+      unused_ = spare;
+      return target;
+    }
     for (; x.rows > 1; std::swap(target, spare)) {
       const int64_t abreast = CeilDiv(x.rows, kFoldedAtOnce);
       const int64_t width = abreast * x.width;
@@ -427,7 +432,7 @@ class TileFolder {
     if (tiling_.extent.inner == 1 && !IsTransposed()) {
       const auto* x = static_cast<const std::byte*>(Load(tile, 0).data);
       return WriteIndices(tile, indices, [&](int64_t group) {
-        return reducer_.loops.find(x + Bytes(group * tile.rows),
+        return reducer_.loops.find(x + Bytes(group * tile.rows), tile.rows,
                                    static_cast<const std::byte*>(extremes) + Bytes(group));
       });
     }

@@ -1,8 +1,11 @@
 #include "kernels/loops/reduction_loops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
+
+#include "kernels/loops/cache.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/loops/reduction_loops.cc"
@@ -22,6 +25,80 @@ constexpr int64_t kScanRun = 32;
 template <typename T>
 constexpr T kNeutralTerm = static_cast<T>(-0.0);
 
+template <class Combine, class D>
+HWY_INLINE hn::Vec<D> FoldInPairs(D d, const hn::TFromD<D>* x, int64_t stride) {
+  const auto pair = [&](int64_t row) OPSERVE_VECTOR_LAMBDA {
+    return Combine()(d, hn::LoadU(d, x + row * stride), hn::LoadU(d, x + (row + 1) * stride));
+  };
+  return Combine()(d, Combine()(d, pair(0), pair(2)), Combine()(d, pair(4), pair(6)));
+}
+
+// Combines kFoldedAtOnce vectors.
+template <class Combine, class D>
+HWY_INLINE hn::Vec<D> FoldEight(D d, const hn::TFromD<D>* x, int64_t stride) {
+  static_assert(kFoldedAtOnce == 8);
+  if constexpr (hwy::IsFloat<hn::TFromD<D>>() && requires { typename Combine::Hasty; }) {
+    // The bare instruction errs only with a NaN, which the sum shows, or in the sign of a zero.
+    const auto extreme = FoldInPairs<typename Combine::Hasty>(d, x, stride);
+    const auto is_doubtful =
+        hn::Or(hn::IsNaN(FoldInPairs<SumOfTwo>(d, x, stride)), hn::Eq(extreme, hn::Zero(d)));
+    if (HWY_LIKELY(hn::AllFalse(d, is_doubtful))) return extreme;
+  }
+  return FoldInPairs<Combine>(d, x, stride);
+}
+
+template <class Combine, class D>
+HWY_INLINE hn::TFromD<D> FoldLanes([[maybe_unused]] D d, hn::Vec<D> v) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    return FoldLanes<Combine>(half,
+                              Combine()(half, hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+#endif
+  return hn::GetLane(v);
+}
+
+// A line is taken as rows of kLineRowBytes, whatever the vectors' width, and the last row is halved
+// until one element is left. So every target combines in the same order.
+template <typename T, class Combine>
+void FoldLines(const RowGroups x, void* folded) {
+  constexpr int64_t kWidth = kLineRowBytes / sizeof(T);
+  constexpr int64_t kVectors = kWidth / kLanes<T>;
+  const WideTag<T> d;
+  for (int64_t line = 0; line < x.groups; ++line) {
+    const T* from = static_cast<const T*>(x.data) + line * x.rows;
+    const T* const end = from + x.rows;
+    hn::Vec<WideTag<T>> row[kVectors];
+    PrefetchPast(from, kPrefetchBytes);
+    for (int64_t v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, from + v * kLanes<T>);
+    for (from += kWidth; end - from >= kFoldedAtOnce * kWidth; from += kFoldedAtOnce * kWidth) {
+      if (!std::is_same_v<Combine, SumOfTwo>) {
+        PrefetchBytesPast(from, kPrefetchBytes, kFoldedAtOnce * kLineRowBytes);
+      }
+      for (int64_t v = 0; v < kVectors; ++v) {
+        row[v] = Combine()(d, row[v], FoldEight<Combine>(d, from + v * kLanes<T>, kWidth));
+      }
+    }
+    for (; end - from >= kWidth; from += kWidth) {
+      PrefetchPast(from, kPrefetchBytes);
+      for (int64_t v = 0; v < kVectors; ++v) {
+        row[v] = Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>));
+      }
+    }
+    for (int64_t v = 0; v < kVectors; ++v) {
+      const int64_t rest = end - from - v * kLanes<T>;
+      if (rest <= 0) continue;
+      row[v] = hn::IfThenElse(hn::FirstN(d, std::min(rest, kLanes<T>)),
+                              Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>)), row[v]);
+    }
+    for (int64_t half = kVectors / 2; half > 0; half /= 2) {
+      for (int64_t v = 0; v < half; ++v) row[v] = Combine()(d, row[v], row[v + half]);
+    }
+    static_cast<T*>(folded)[line] = FoldLanes<Combine>(d, row[0]);
+  }
+}
+
 template <typename T, class Combine>
 void FoldRowGroups(const RowGroups x, int64_t rest, void* folded) {
   static_assert(kLanes<T> * sizeof(T) <= kVectorOverrun);
@@ -31,8 +108,12 @@ void FoldRowGroups(const RowGroups x, int64_t rest, void* folded) {
     for (int64_t column = 0; column < x.width; column += kLanes<T>) {
       const T* top = static_cast<const T*>(x.data) + group * (whole_rows + rest) + column;
       auto result = hn::LoadU(d, top);
-      for (int64_t at = x.row_stride; at < whole_rows; at += x.row_stride) {
-        result = Combine()(d, result, hn::LoadU(d, top + at));
+      if (x.rows == kFoldedAtOnce) {
+        result = FoldEight<Combine>(d, top, x.row_stride);
+      } else {
+        for (int64_t at = x.row_stride; at < whole_rows; at += x.row_stride) {
+          result = Combine()(d, result, hn::LoadU(d, top + at));
+        }
       }
       if (column < rest) {
         result = hn::IfThenElse(hn::FirstN(d, std::min(rest - column, kLanes<T>)),
@@ -53,13 +134,26 @@ HWY_INLINE auto MatchesExtreme(V x, V extreme) {
 }
 
 template <typename T>
-int64_t FindExtreme(const void* x, const void* extreme) {
+int64_t FindExtreme(const void* x, int64_t count, const void* extreme) {
   const WideTag<T> d;
-  const auto wanted = hn::Set(d, *static_cast<const T*>(extreme));
-  for (int64_t i = 0;; i += kLanes<T>) {
-    const auto matches = MatchesExtreme(hn::LoadU(d, static_cast<const T*>(x) + i), wanted);
-    if (!hn::AllFalse(d, matches)) return i + hn::FindFirstTrue(d, matches);
+  const T* const elements = static_cast<const T*>(x);
+  const T wanted = *static_cast<const T*>(extreme);
+  if (std::isnan(wanted)) {
+    return std::find_if(elements, elements + count, [](T each) { return std::isnan(each); }) -
+           elements;
   }
+  const auto matches = [&](int64_t i) OPSERVE_VECTOR_LAMBDA {
+    return hn::Eq(hn::LoadU(d, elements + i), hn::Set(d, wanted));
+  };
+  constexpr int64_t kStep = kLanes<T>;
+  int64_t i = 0;
+  while (i + 4 * kStep <= count &&
+         hn::AllFalse(d, hn::Or(hn::Or(matches(i), matches(i + kStep)),
+                                hn::Or(matches(i + 2 * kStep), matches(i + 3 * kStep))))) {
+    i += 4 * kStep;
+  }
+  while (hn::AllFalse(d, matches(i))) i += kStep;
+  return i + hn::FindFirstTrue(d, matches(i));
 }
 
 template <typename T>
@@ -181,22 +275,28 @@ void ScanRowGroups(const RowGroups x, ScanOrder order, void* carries, void* y, i
   }
 }
 
+template <typename T, class Combine>
+constexpr ReductionLoops kFoldingLoops = {FoldRowGroups<T, Combine>, FoldLines<T, Combine>};
+
 template <typename T>
 ReductionLoops ReductionLoopsOf(Reduction reduction) {
   // Only order depends on the sign.
   using Bits = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;
   if constexpr (sizeof(T) >= sizeof(uint32_t)) {
     if constexpr (std::is_integral_v<T>) {
-      if (reduction == Reduction::kProduct) return {.fold = FoldRowGroups<Bits, ProductOfTwo>};
+      if (reduction == Reduction::kProduct) return kFoldingLoops<Bits, ProductOfTwo>;
     }
     if (reduction == Reduction::kSum || reduction == Reduction::kMean) {
-      return {.fold = FoldRowGroups<Bits, SumOfTwo>, .scan = ScanRowGroups<Bits>};
+      ReductionLoops loops = kFoldingLoops<Bits, SumOfTwo>;
+      loops.scan = ScanRowGroups<Bits>;
+      return loops;
     }
   }
-  return {.fold = reduction == Reduction::kMax ? FoldRowGroups<T, LargerOfTwo>
-                                               : FoldRowGroups<T, SmallerOfTwo>,
-          .find = FindExtreme<Bits>,
-          .mark = MarkExtremes<Bits>};
+  ReductionLoops loops =
+      reduction == Reduction::kMax ? kFoldingLoops<T, LargerOfTwo> : kFoldingLoops<T, SmallerOfTwo>;
+  loops.find = FindExtreme<Bits>;
+  loops.mark = MarkExtremes<Bits>;
+  return loops;
 }
 
 template <typename... Ts>

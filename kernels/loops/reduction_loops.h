@@ -10,6 +10,8 @@
 namespace aicpu {
 
 inline constexpr int64_t kVectorOverrun = 64;
+inline constexpr int64_t kFoldedAtOnce = 8;
+inline constexpr int64_t kLineRowBytes = 64;
 
 // Groups of rows. Each group follows the one before, and is reduced to one row of `width` elements.
 struct RowGroups {
@@ -23,11 +25,14 @@ struct RowGroups {
 struct ReductionLoops {
   // Each group ends with one more row, of only `rest` elements.
   void (*fold)(RowGroups x, int64_t rest, void* folded) = nullptr;
+  // The same, for groups of consecutive elements, which it reads in order. That is twice as fast
+  // from outside the cache. REQUIRES: each has at least kLineRowBytes.
+  void (*fold_lines)(RowGroups x, void* folded) = nullptr;
 
   // For kMax and kMin. An element matches if it is NaN or equals its extreme.
 
   // The index of the first match. REQUIRES: there is one.
-  int64_t (*find)(const void* x, const void* extreme) = nullptr;
+  int64_t (*find)(const void* x, int64_t count, const void* extreme) = nullptr;
   // Marks are unsigned and as large as elements. Where a column has a match, its mark becomes the
   // first one's row, numbered from `first_row`.
   void (*mark)(RowGroups x, const void* extremes, int64_t first_row, void* marks) = nullptr;

@@ -259,7 +259,9 @@ class ScatterRun {
     const int64_t groups = item_count_ * (width_ + 2) / std::max(8 * size_, kBlockCost);
     const int64_t most_groups = job_.combine == Combine::kAdd ? kMostItemGroups : 1;
     const int64_t used = std::clamp<int64_t>(groups, 1, most_groups);
-    return size_ <= kTileElements || used >= 8 ? FoldByGroup(used) : FoldByTile();
+    // Tiles read their items out of order, which is slow if those are short.
+    const int64_t enough = width_ * folder_.value_size < 64 ? 2 : 8;
+    return size_ <= kTileElements || used >= enough ? FoldByGroup(used) : FoldByTile();
   }
 
  private:

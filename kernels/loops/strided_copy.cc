@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/mover.h"
 #include "kernels/loops/operands.h"
 
@@ -115,19 +116,35 @@ template <typename Lane>
 void CopyTransposed(const std::byte* from, std::byte* to, const Plane& plane) {
   constexpr int64_t kSide = SquareOf<Lane>::kSide;
   constexpr int64_t kBytes = sizeof(Lane);
+  constexpr int64_t kLinesAhead = 6;
   const CopyAxis rows = plane.rows;
   const CopyAxis columns = plane.columns;
   if (rows.size < kSide || columns.size < kSide) {
     return CopyEachElement<FixedMover<kBytes>>(from, to, plane);
   }
+  // Far apart, the source's lines would evict each other before their squares were used up.
+  const int64_t line_bytes = rows.size * kBytes;
+  int64_t from_stride = columns.from_stride;
+  alignas(kCacheLine) std::byte staged[2 * kBoxBytes];
+  if (from_stride > 4 * line_bytes && line_bytes * columns.size <= std::ssize(staged)) {
+    for (int64_t column = 0; column < columns.size; ++column) {
+      const std::byte* const line = from + column * from_stride;
+      PrefetchBytesPast(line, kLinesAhead * from_stride, line_bytes);
+      std::memcpy(staged + column * line_bytes, line, line_bytes);
+    }
+    from = staged;
+    from_stride = line_bytes;
+  }
   // The last square of each line overlaps the one before it.
   for (int64_t next_row = 0; next_row < rows.size; next_row += kSide) {
     const int64_t row = std::min(next_row, rows.size - kSide);
+    for (int64_t ahead = row + kLinesAhead; ahead < row + kLinesAhead + kSide; ++ahead) {
+      PrefetchBytesPast(to, ahead * rows.to_stride, columns.size * kBytes);
+    }
     for (int64_t next_column = 0; next_column < columns.size; next_column += kSide) {
       const int64_t column = std::min(next_column, columns.size - kSide);
-      SquareOf<Lane>::Transpose(from + column * columns.from_stride + row * kBytes,
-                                columns.from_stride, to + row * rows.to_stride + column * kBytes,
-                                rows.to_stride);
+      SquareOf<Lane>::Transpose(from + column * from_stride + row * kBytes, from_stride,
+                                to + row * rows.to_stride + column * kBytes, rows.to_stride);
     }
   }
 }

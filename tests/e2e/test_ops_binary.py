@@ -238,3 +238,10 @@ def test_floor_mod_is_exact_however_far_apart_the_exponents_are(client, rng, nam
     x1[::2] *= -1
     x2[::3] *= -1
     np.testing.assert_array_equal(client.run("FloorMod", x1, x2)[0], np.mod(x1, x2))
+
+
+def test_tensors_larger_than_the_cache(client, rng):
+    """Their results bypass it, except in a last piece that is not whole cache lines."""
+    x1, x2 = rng.random((1100, 1), np.float32), rng.random(4096 * 4 + 5, np.float32)
+    for columns in [x2[:-5], x2]:
+        assert np.array_equal(client.run("Add", x1, columns)[0], x1 + columns)

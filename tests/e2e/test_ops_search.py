@@ -40,6 +40,16 @@ def test_unique(client, rng, dtype):
                 assert_identical(actual, want)
 
 
+@pytest.mark.parametrize("name", ["int8", "uint16", "int32", "int64", "uint64"])
+def test_unique_of_close_integers(client, rng, name):
+    limits = np.iinfo(name)
+    for middle in [0, limits.min, limits.max]:  # Around the last two, they wrap.
+        x = rng.integers(-100, 100, 70_000).astype(name) + np.array(middle, name)
+        y, idx = client.run("Unique", x)
+        assert_identical(y, x[np.sort(np.unique(x, return_index=True)[1])])
+        assert_identical(y[idx], x)
+
+
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 @pytest.mark.parametrize("index_type", ["int32", "int64"])
 def test_unique_of_any_rank(client, rng, dtype, index_type):

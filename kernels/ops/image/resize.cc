@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
@@ -40,10 +41,10 @@ struct ImageDims {
 
 // Where an output pixel lies along one axis of the input.
 struct Tap {
-  static constexpr int64_t kOutside = -1;
-
-  int64_t index;
-  float weight;  // Of the pixel after `index`, which need not exist if this is 0.
+  int64_t index = 0;
+  float weight = 0;  // Of the pixel after `index`.
+  uint8_t step = 0;  // To that pixel; 0 if it has no weight, and then it need not exist.
+  bool is_outside = false;
 };
 
 // The tap for output pixel `i` of a plane, along the rows (axis 0) or the columns (axis 1).
@@ -58,7 +59,8 @@ Tap TapAt(Real position, int64_t length) {
   if (position <= 0) return {0, 0};
   const auto index = static_cast<int64_t>(position);
   if (index >= length - 1) return {length - 1, 0};
-  return {index, static_cast<float>(position - static_cast<Real>(index))};
+  const auto weight = static_cast<float>(position - static_cast<Real>(index));
+  return {index, weight, weight > 0};
 }
 
 struct ResizeRule {
@@ -87,7 +89,7 @@ Tap CropTap(Real first, Real last, int64_t i, int64_t from, int64_t to, bool is_
   const Real position =
       std::clamp(rounded, std::min(first, last) * edge, std::max(first, last) * edge);
   // A huge box may overflow into NaN.
-  if (!(position >= 0 && position <= edge)) return {Tap::kOutside, 0};
+  if (!(position >= 0 && position <= edge)) return {.is_outside = true};
   return TapAt(is_nearest ? std::round(position) : position, from);
 }
 
@@ -110,24 +112,35 @@ float PixelValue(T element) {
   }
 }
 
-// Its outputs are floats, and 0 for a tap that is outside.
-template <typename T>
-void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t channels, void* to) {
+// Its outputs are floats. A kChannels other than 0 is their number.
+template <typename T, int64_t kChannels>
+void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t any_channels,
+                    void* to) {
+  const int64_t channels = kChannels == 0 ? any_channels : kChannels;
+  const T* const x = static_cast<const T*>(row);
   auto* __restrict pixel = static_cast<float*>(to);
-  for (int64_t i = 0; i < count; ++i, pixel += channels) {
-    const auto [index, weight] = taps[i];
-    if (index == Tap::kOutside) {
-      std::fill_n(pixel, channels, 0.0F);
-      continue;
+  const Tap* const end = taps + count;
+  // Single channels fill a vector with four pixels.
+  for (; kChannels == 1 && end - taps >= 4; taps += 4, pixel += 4) {
+    using Four [[gnu::vector_size(16)]] = float;
+    const auto four = [&](const auto& of) {
+      return Four{of(taps[0]), of(taps[1]), of(taps[2]), of(taps[3])};
+    };
+    PrefetchPast(x + taps->index, kPrefetchBytes);
+    const Four weight = four([](const Tap& tap) { return tap.weight; });
+    Four value = four([x](const Tap& tap) { return PixelValue(x[tap.index]); });
+    if ((taps[0].step | taps[1].step | taps[2].step | taps[3].step) != 0) {
+      const Four next = four([x](const Tap& tap) { return PixelValue(x[tap.index + tap.step]); });
+      value = weight > 0 ? value + (next - value) * weight : value;
     }
-    const T* left = static_cast<const T*>(row) + index * channels;
-    if (weight == 0) {
-      for (int64_t c = 0; c < channels; ++c) pixel[c] = PixelValue(left[c]);
-      continue;
-    }
+    std::memcpy(pixel, &value, sizeof(value));
+  }
+  for (; taps < end; ++taps, pixel += channels) {
+    const T* const left = x + taps->index * channels;
+    const float weight = taps->weight;
     for (int64_t c = 0; c < channels; ++c) {
       const float value = PixelValue(left[c]);
-      pixel[c] = value + (PixelValue(left[channels + c]) - value) * weight;
+      pixel[c] = weight > 0 ? value + (PixelValue(left[channels + c]) - value) * weight : value;
     }
   }
 }
@@ -157,6 +170,8 @@ RowSampler PixelCopierFor(int64_t size) {
       return CopyNearestPixels<8>;
     case 12:
       return CopyNearestPixels<12>;
+    case 16:
+      return CopyNearestPixels<16>;
     default:
       return CopyNearestPixels<0>;
   }
@@ -200,7 +215,9 @@ class Resampler {
   uint32_t Interpolate(const TapFinder& find_tap) const {
     RowSampler sample = nullptr;
     const uint32_t status = Dispatch(kRealTypes, *ctx_.Input(0), [&]<typename T>() {
-      sample = InterpolateRow<T>;
+      sample = to_.channels == 1   ? InterpolateRow<T, 1>
+               : to_.channels == 3 ? InterpolateRow<T, 3>
+                                   : InterpolateRow<T, 0>;
       return KERNEL_STATUS_OK;
     });
     if (status != KERNEL_STATUS_OK) return status;
@@ -208,7 +225,7 @@ class Resampler {
     return ForEachStrip(find_tap, 3, [&](Strip& strip, int64_t row, Tap tap, std::byte* y) {
       const int64_t count = strip.width * to_.channels;
       float* values = gives_bytes ? strip.lines[2] : reinterpret_cast<float*>(y);
-      if (tap.index == Tap::kOutside) {
+      if (tap.is_outside) {
         std::fill_n(values, count, outside_);
       } else if (const float* upper = SampledRow(sample, strip, row); tap.weight == 0) {
         std::copy_n(upper, count, values);
@@ -219,7 +236,7 @@ class Resampler {
       }
       // Only now, since blending would spoil an infinity or -0.
       for (int64_t i = 0; source_of_ && i < strip.width; ++i) {
-        if (strip.taps[i].index != Tap::kOutside) continue;
+        if (!strip.taps[i].is_outside) continue;
         std::fill_n(values + i * to_.channels, to_.channels, outside_);
       }
       for (int64_t i = 0; gives_bytes && i < count; ++i) {
@@ -283,7 +300,7 @@ class Resampler {
       }
     };
     // A block finds its own column taps, so it gets enough rows to be worth that.
-    const int64_t rows_per_block = std::max<int64_t>(32, ItemsPerBlock(32 + 2 * line_size));
+    const int64_t rows_per_block = std::max<int64_t>(64, ItemsPerBlock(32 + line_size));
     const uint32_t status = CpuKernelUtils::ParallelFor(
         ctx_, CeilDiv(to_.width, strip_width) * rows, rows_per_block, std::cref(make_rows));
     return lacks_memory ? uint32_t{KERNEL_STATUS_INNER_ERROR} : status;

@@ -16,6 +16,7 @@
 #include "kernels/loops/factorize.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/small_determinants.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -176,6 +177,12 @@ class MatrixWorker {
     if (scratch == nullptr) return begin;
     auto* pivots = static_cast<int64_t*>(scratch.get());
     const MatrixWorker worker(batch, pivots, reinterpret_cast<T*>(pivots + integer_room));
+    if constexpr (std::is_floating_point_v<T>) {
+      if (batch.task == MatrixTask::kDeterminant && batch.order > 0 &&
+          batch.order <= kMostSmallOrder) {
+        return worker.DoSmallDeterminants(begin, end);
+      }
+    }
     while (begin < end && worker.Do(begin)) ++begin;
     return begin;
   }
@@ -200,6 +207,23 @@ class MatrixWorker {
     batch_.x.Load(index * order_ * order_, order_ * order_, by_rows_.data);
     if (batch_.task == MatrixTask::kDeterminant) return Determinant(index);
     return batch_.task == MatrixTask::kCholesky ? Cholesky(index) : Solve(index);
+  }
+
+  int64_t DoSmallDeterminants(int64_t begin, int64_t end) const {
+    constexpr int64_t kRoom = 16 * kMostSmallOrder * kMostSmallOrder;
+    const int64_t size = order_ * order_;
+    T matrices[kRoom];
+    T results[kRoom];
+    for (int64_t count = 0; begin < end; begin += count) {
+      count = std::min(kRoom / size / 16 * 16, end - begin);
+      batch_.x.Load(begin * size, count * size, matrices);
+      SmallDeterminants(matrices, order_, count, results);
+      batch_.y.Store(results, begin, count);
+      for (int64_t i = 0; i < count; ++i) {
+        if (std::isnan(results[i]) && !Do(begin + i)) return begin + i;
+      }
+    }
+    return end;
   }
 
   bool ShouldStop() const { return order_ > 32 && CpuKernelUtils::IsCancelled(ctx_); }
@@ -363,7 +387,8 @@ uint32_t ComputeForEachMatrix(const CpuKernelContext& ctx, MatrixTask task) {
   const auto run = MatrixWorkerFor(x->GetDataType());
 
   std::atomic<int64_t> first_failure = count;
-  const int64_t matrix_cost = order * (order + batch.columns) * (32 + order);
+  const bool is_vectorized = task == MatrixTask::kDeterminant && order <= kMostSmallOrder;
+  const int64_t matrix_cost = order * (order + batch.columns) * ((is_vectorized ? 1 : 32) + order);
   const uint32_t status = ForEachBlock(ctx, count, matrix_cost, [&](int64_t begin, int64_t end) {
     if (first_failure < begin) return;
     const int64_t failure = run(batch, begin, end);

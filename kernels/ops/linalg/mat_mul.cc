@@ -45,10 +45,15 @@ struct ProductPlan {
       x1_batch = BatchAxes(x1_dims, y_dims, rows * depth);
       x2_batch = BatchAxes(x2_dims, y_dims, depth * columns);
     }
-    tile_rows = std::min(rows, EvenTileSize(rows, 256));
-    tile_columns = std::min(columns, EvenTileSize(columns, rows <= 16 ? 1024 : 512));
-    tiles_down = CeilDiv(rows, tile_rows);
+    tile_columns = std::min(columns, EvenTileSize(columns, rows <= 16 ? 2048 : 512));
     tiles_across = CeilDiv(columns, tile_columns);
+    // Each tile packs its part of x2 anew, so low tiles pay only where they give threads work.
+    int64_t most_rows = 256;
+    while (most_rows > 64 && x1_batch.count() * tiles_across * CeilDiv(rows, most_rows) < 4) {
+      most_rows /= 2;
+    }
+    tile_rows = std::min(rows, EvenTileSize(rows, most_rows));
+    tiles_down = CeilDiv(rows, tile_rows);
   }
 
   static StridedAxes BatchAxes(const std::vector<int64_t>& dims, const std::vector<int64_t>& y_dims,

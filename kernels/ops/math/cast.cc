@@ -149,6 +149,9 @@ uint32_t ComputeCast(CpuKernelContext& ctx) {
   const auto* const x_data = DataOf<const std::byte>(x);
   auto* const y_data = DataOf<std::byte>(y);
   return ForEachBlock(ctx, x->NumElements(), 1, [&](int64_t begin, int64_t end) {
+    if (step_count == 1) {
+      return steps[0](x_data + begin * x_size, end - begin, y_data + begin * y_size);
+    }
     constexpr int64_t kChunk = 1024;
     alignas(64) std::byte between[2][kChunk * sizeof(int64_t)];
     for (int64_t first = begin; first < end; first += kChunk) {

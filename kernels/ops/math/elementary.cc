@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -8,6 +9,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "kernels/loops/exponential-inl.h"
 #include "kernels/loops/map-inl.h"
 #include "kernels/loops/math_functions-inl.h"
 
@@ -15,18 +17,55 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
 
+using FloatVector = hn::Vec<WideTag<float>>;
+using DoubleVector = hn::Vec<WideTag<double>>;
+
 struct ArcCosine {
   static constexpr int64_t kCost = 4;
 
+  // A minimax fit of (acos(a) / sqrt(1 - a) - pi / 2) / a on [0, 1].
+  static constexpr std::array kFit = {-0.00151203549F, 0.00757206883F, -0.0183791071F, 0.031818606F,
+                                      -0.0505217649F,  0.0890428349F,  -0.214603454F};
+
+  FloatVector operator()(WideTag<float> d, FloatVector x) const {
+    constexpr float kPi = std::numbers::pi_v<float>;
+    const FloatVector a = hn::Abs(x);
+    const FloatVector fit = PolynomialInHalves(d, a, hn::Mul(x, x), kFit);
+    const FloatVector root = hn::Sqrt(hn::Sub(hn::Set(d, 1), a));
+    // acos(-a) = pi - acos(a).
+    const auto is_negative = hn::Lt(x, hn::Zero(d));
+    return hn::MulAdd(hn::MulAdd(fit, a, hn::Set(d, kPi / 2)),
+                      hn::Xor(root, hn::IfThenElseZero(is_negative, hn::SignBit(d))),
+                      hn::IfThenElseZero(is_negative, hn::Set(d, kPi)));
+  }
+
   // Highway promises nothing outside [-1, 1].
-  template <class D, class V>
-  V operator()(D d, V x) const {
+  DoubleVector operator()(WideTag<double> d, DoubleVector x) const {
     return hn::IfThenElse(hn::Le(hn::Abs(x), hn::Set(d, 1)), hn::Acos(d, x), hn::NaN(d));
   }
 };
 
-using FloatVector = hn::Vec<WideTag<float>>;
-using DoubleVector = hn::Vec<WideTag<double>>;
+struct ErrorFunction {
+  static constexpr int64_t kCost = 8;
+
+  // Minimax fits: of erf(x) / x - 1 in x^2, up to 1; and of log(1 - erf(1 + t)), for t up to 3.
+  static constexpr std::array kNear = {-0.000563121634F, 0.00491748378F, -0.0267112274F,
+                                       0.112801753F,     -0.37612325F,   0.128379121F};
+  static constexpr std::array kFar = {-0.00116298895F, 0.0090633966F, -0.0410626829F,
+                                      -0.843212962F,   -2.63896036F,  -1.84960556F};
+
+  FloatVector operator()(WideTag<float> d, FloatVector x) const {
+    const FloatVector one = hn::Set(d, 1);
+    const FloatVector near = hn::MulAdd(Polynomial(d, hn::Mul(x, x), kNear), x, x);
+    const auto is_far = hn::Gt(hn::Abs(x), one);
+    if (hn::AllFalse(d, is_far)) return near;
+    const FloatVector t = hn::Sub(hn::Min(hn::Abs(x), hn::Set(d, 4)), one);
+    const FloatVector tail = ExpOfNonPositive(d, PolynomialInHalves(d, t, hn::Mul(t, t), kFar));
+    return hn::IfThenElse(is_far, hn::Xor(hn::Sub(one, tail), hn::And(x, hn::SignBit(d))), near);
+  }
+
+  DoubleVector operator()(WideTag<double> /*d*/, DoubleVector x) const { return sleef::Erf(x); }
+};
 
 // Takes the two overloads of a function in namespace sleef.
 template <FloatVector (*kOnFloats)(FloatVector), DoubleVector (*kOnDoubles)(DoubleVector)>
@@ -53,7 +92,7 @@ struct NaturalExponential {
 
   template <class D, class V>
   V operator()(D d, V x) const {
-    return Exponential<D>(d, x).Value();
+    return FullRangeExp(d, x);
   }
 };
 
@@ -205,12 +244,10 @@ uint32_t ComputeTan(CpuKernelContext& ctx) {
 }
 
 uint32_t ComputeTanh(CpuKernelContext& ctx) {
-  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Tanh, sleef::Tanh>());
+  return MapUnary(ctx, kFloatTypes, HyperbolicTangent());
 }
 
-uint32_t ComputeErf(CpuKernelContext& ctx) {
-  return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Erf, sleef::Erf>());
-}
+uint32_t ComputeErf(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, ErrorFunction()); }
 
 uint32_t ComputeExpm1(CpuKernelContext& ctx) {
   return MapUnary(ctx, kFloatTypes, SleefFormula<sleef::Expm1, sleef::Expm1>());

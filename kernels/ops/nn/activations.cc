@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/nn/activations.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/loops/exponential-inl.h"
 #include "kernels/loops/map-inl.h"
 #include "kernels/loops/math_functions-inl.h"
 
@@ -38,19 +39,8 @@ struct LeakyRectifier {
   float slope;
 };
 
-// With e = exp(-|x|), which cannot overflow, this is e / (1 + e) below zero and 1 / (1 + e) above.
-struct Logistic {
-  static constexpr int64_t kCost = 6;
-
-  template <class D, class V>
-  V operator()(D d, V x) const {
-    const V one = hn::Set(d, 1);
-    const V e = Exponential<D>(d, hn::Neg(hn::Abs(x))).Value();
-    return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(one, e));
-  }
-};
-
-// Like Logistic, but x multiplies e before that is rounded to a denormal.
+// With e = exp(-|gate|), which cannot overflow, this is x e / (1 + e) below zero and x / (1 + e)
+// above. x multiplies e before that is rounded to a denormal.
 struct SelfGated {
   static constexpr int64_t kCost = 8;
 
@@ -75,7 +65,7 @@ struct SmoothRectifier {
 
   template <class D, class V>
   V operator()(D d, V x) const {
-    const V e = Exponential<D>(d, hn::Neg(hn::Abs(x))).Value();
+    const V e = ExpOfNonPositive(d, hn::Or(x, hn::SignBit(d)));
     return hn::Add(Rectifier()(d, x), sleef::Log1p(e));
   }
 };

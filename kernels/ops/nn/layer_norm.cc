@@ -10,6 +10,7 @@
 
 #include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/convert.h"
 #include "opserve/kernel_memory.h"
 
@@ -53,43 +54,47 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
 
+template <class D>
+struct Deviations {
+  hn::Vec<D> sum;
+  hn::Vec<D> sum_of_squares;
+};
+
 template <typename T>
 RowMoments MeasureSegment(const void* data, int64_t offset, int64_t count) {
-  // Short sums gather few roundings, and the processor overlaps them.
-  constexpr int64_t kRun = 16 * kLanes<T>;
-  const WideTag<T> d;
+  using D = WideTag<T>;
+  using V = hn::Vec<D>;
+  constexpr int64_t kRun = 64 * kLanes<T>;  // Short sums gather few roundings.
+  const D d;
   const T* x = static_cast<const T*>(data) + offset;
   const double share = 1 / static_cast<double>(count);
+  const V zero = hn::Zero(d);
 
   // Measured from the first element, a constant row's pivot is exact.
-  const auto first = hn::Set(d, hn::GetLane(LoadUpTo(count, d, x, hn::Zero(d))));
-  const auto origin = hn::IfThenElseZero(hn::IsFinite(first), first);
-  auto total = hn::Zero(d);
-  for (int64_t run = 0; run < count; run += kRun) {
-    auto sum = hn::Zero(d);
-    for (int64_t i = run; i < std::min(run + kRun, count); i += kLanes<T>) {
-      sum = hn::Add(sum, hn::Sub(LoadUpTo(count - i, d, x + i, origin), origin));
-    }
-    total = hn::Add(total, sum);
-  }
-  const auto pivot =
+  const V first = hn::Set(d, hn::GetLane(LoadUpTo(count, d, x, zero)));
+  const V origin = hn::IfThenElseZero(hn::IsFinite(first), first);
+  const V total = FoldVectors<T>(
+      count, zero,
+      [&](int64_t i, int64_t lanes)
+          OPSERVE_VECTOR_LAMBDA { return hn::Sub(LoadUpTo(lanes, d, x + i, origin), origin); },
+      [](V a, V b) OPSERVE_VECTOR_LAMBDA { return hn::Add(a, b); });
+  const V pivot =
       hn::MulAdd(hn::SumOfLanes(d, total), hn::Set(d, static_cast<Wide<T>>(share)), origin);
 
-  total = hn::Zero(d);
-  auto total_of_squares = hn::Zero(d);
+  const auto add = [](Deviations<D> a, Deviations<D> b) OPSERVE_VECTOR_LAMBDA {
+    return Deviations<D>{hn::Add(a.sum, b.sum), hn::Add(a.sum_of_squares, b.sum_of_squares)};
+  };
+  Deviations<D> all = {zero, zero};
   for (int64_t run = 0; run < count; run += kRun) {
-    auto sum = hn::Zero(d);
-    auto sum_of_squares = hn::Zero(d);
-    for (int64_t i = run; i < std::min(run + kRun, count); i += kLanes<T>) {
-      const auto deviation = hn::Sub(LoadUpTo(count - i, d, x + i, pivot), pivot);
-      sum = hn::Add(sum, deviation);
-      sum_of_squares = hn::MulAdd(deviation, deviation, sum_of_squares);
-    }
-    total = hn::Add(total, sum);
-    total_of_squares = hn::Add(total_of_squares, sum_of_squares);
+    const auto deviate = [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+      const V deviation = hn::Sub(LoadUpTo(lanes, d, x + run + i, pivot), pivot);
+      return Deviations<D>{deviation, hn::Mul(deviation, deviation)};
+    };
+    all = add(all,
+              FoldVectors<T>(std::min(kRun, count - run), Deviations<D>{zero, zero}, deviate, add));
   }
-  const double rest = hn::GetLane(hn::SumOfLanes(d, total)) * share;
-  const double mean_square = hn::GetLane(hn::SumOfLanes(d, total_of_squares)) * share;
+  const double rest = hn::GetLane(hn::SumOfLanes(d, all.sum)) * share;
+  const double mean_square = hn::GetLane(hn::SumOfLanes(d, all.sum_of_squares)) * share;
   return {hn::GetLane(pivot), rest, std::max(mean_square - rest * rest, 0.0)};
 }
 
@@ -109,13 +114,14 @@ void NormalizeSegment(const LayerNormArrays& arrays, int64_t offset, int64_t cou
     const T* beta = static_cast<const T*>(arrays.beta) + param;
     T* y = static_cast<T*>(arrays.y) + offset;
     const int64_t piece = std::min(count, arrays.param_count - param);
-    for (int64_t i = 0; i < piece; i += kLanes<T>) {
-      const int64_t left = piece - i;
-      const auto centered = hn::Sub(hn::Sub(LoadUpTo(left, d, x + i, zero), pivot), rest);
-      const auto result = hn::MulAdd(hn::Mul(centered, scale), LoadUpTo(left, d, gamma + i, zero),
-                                     LoadUpTo(left, d, beta + i, zero));
-      StoreUpTo(left, result, d, y + i);
-    }
+    ForEachVector<T>(piece, [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+      PrefetchPast(x + i, piece * sizeof(T));
+      PrefetchPast(y + i, piece * sizeof(T));
+      const auto centered = hn::Sub(hn::Sub(LoadUpTo(lanes, d, x + i, zero), pivot), rest);
+      const auto result = hn::MulAdd(hn::Mul(centered, scale), LoadUpTo(lanes, d, gamma + i, zero),
+                                     LoadUpTo(lanes, d, beta + i, zero));
+      StoreUpTo(lanes, result, d, y + i);
+    });
     offset += piece;
     count -= piece;
   }

@@ -2,16 +2,20 @@
 // logarithm differs only in the last pass, which gives (x - max) - log(sum).
 //
 // A NaN, a +inf or nothing but -inf makes some x - max NaN, and so the sum and every result. The
-// maximum therefore need not take care of NaN.
+// maximum therefore need not take care of NaN. The exponentials and their sum are boosted by one
+// power of two, which cancels in the quotient.
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <limits>
-#include <type_traits>
+#include <memory>
 
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/cache.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
+#include "opserve/kernel_memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/nn/softmax.cc"
@@ -19,19 +23,12 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "kernels/loops/exponential-inl.h"
 #include "kernels/loops/vector_io-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
-
-// exp(x) for x <= 0 or NaN. Highway's Exp takes only finite numbers.
-template <class D, class V>
-HWY_INLINE V ExpOfNonPositive(D d, V x) {
-  const auto is_in_range = hn::Ge(x, hn::Set(d, -1000));
-  const V power = hn::Exp(d, hn::IfThenElseZero(is_in_range, x));
-  return hn::IfThenElse(is_in_range, power, hn::IfThenElseZero(hn::IsNaN(x), x));
-}
 
 // log(x) for x >= 1 or NaN.
 template <class D, class V>
@@ -50,17 +47,20 @@ HWY_INLINE void AddCompensated(V term, V& sum, V& excess) {
   sum = next;
 }
 
+// Where rows are reduced, they are cut into lines, and a group's statistics take one vector. Where
+// they are kept, a strip of their columns is worked on at once, with a lane for each column.
 template <typename In, typename Out>
 class Softmax {
  public:
   static uint32_t Compute(const CpuKernelContext& ctx, const AxisSplit& split, bool is_log) {
-    const Softmax softmax = {DataOf<In>(ctx.Input(0)), DataOf<Out>(ctx.Output(0)), split, is_log};
-    // Where rows are kept, each strip of columns is work of its own.
-    const int64_t width = split.is_row_reduced ? split.row_size : kStripWidth;
-    const int64_t strips = CeilDiv(split.row_size, width);
-    const int64_t strip_cost = kCost * split.reduced.count() * std::min(width, split.row_size);
-    return ForEachBlock(ctx, split.kept.count() * strips, strip_cost,
-                        [&](int64_t begin, int64_t end) { softmax.Normalize(begin, end, strips); });
+    const Softmax softmax(ctx, split, is_log);
+    std::atomic<uint32_t> failure = KERNEL_STATUS_OK;
+    const uint32_t status =
+        ForEachBlock(ctx, split.kept.count() * softmax.strips_, kCost * softmax.group_size_,
+                     [&](int64_t begin, int64_t end) {
+                       if (const uint32_t result = softmax.Normalize(begin, end)) failure = result;
+                     });
+    return failure == KERNEL_STATUS_OK ? status : failure.load();
   }
 
  private:
@@ -70,14 +70,33 @@ class Softmax {
   static constexpr D d = {};
   static constexpr int64_t kCost = 6;
   static constexpr int64_t kStep = kLanes<In>;
-  static constexpr int64_t kStripWidth = 2048 / sizeof(Wide<In>);  // Long enough to prefetch.
+  static constexpr int64_t kLineLength = 4096 / sizeof(Wide<In>);
+  static constexpr int64_t kStripVectors = kLineLength / kStep;
   // Short enough for a plain sum, which is faster than a compensated one.
-  static constexpr int64_t kSumBlock = 8 * kStep;
+  static constexpr int64_t kSumBlock = 16 * kStep;
+  // A group of at least twice this many elements is spread over the pool.
+  static constexpr int64_t kLeastPart = int64_t{1} << 16;
+  static constexpr int64_t kMostParts = 64;
   // The output holds the exponentials between passes, unless that would round them.
   static constexpr bool kKeepsPowers = !NarrowFloat<Out>;
 
-  Softmax(const In* x, Out* y, const AxisSplit& split, bool is_log)
-      : x_(x), y_(y), split_(split), is_log_(is_log) {}
+  // Some lines of a group or a strip.
+  struct Part {
+    int64_t origin;
+    int64_t width;  // Of a strip.
+    int64_t begin;
+    int64_t end;
+  };
+
+  Softmax(const CpuKernelContext& ctx, const AxisSplit& split, bool is_log)
+      : ctx_(ctx),
+        x_(DataOf<In>(ctx.Input(0))),
+        y_(DataOf<Out>(ctx.Output(0))),
+        split_(split),
+        is_log_(is_log),
+        strips_(split.is_row_reduced ? 1 : CeilDiv(split.row_size, kLineLength)),
+        lines_per_row_(split.is_row_reduced ? CeilDiv(split.row_size, kLineLength) : 1),
+        group_size_(split.reduced.count() * CeilDiv(split.row_size, strips_)) {}
 
   static HWY_INLINE V MinusInfinity() {
     return hn::Set(d, -std::numeric_limits<Wide<In>>::infinity());
@@ -85,130 +104,213 @@ class Softmax {
 
   // What Finish needs to know of the sum.
   HWY_INLINE V ScaleFor(V sum) const {
-    return is_log_ ? LogOfSum(d, sum) : hn::Div(hn::Set(d, 1), sum);
+    return is_log_ ? LogOfSum(d, hn::Mul(sum, hn::Set(d, kUnboost))) : hn::Div(hn::Set(d, 1), sum);
   }
 
-  // These three work on one vector at `offset`, of which at most `count` elements exist.
-  HWY_INLINE V Load(int64_t offset, int64_t count) const {
-    return LoadUpTo(count, d, x_ + offset, MinusInfinity());
+  // These three work on one vector, of which `lanes` elements exist.
+  static HWY_INLINE V Load(const In* x, int64_t lanes) {
+    return LoadUpTo(lanes, d, x, MinusInfinity());
   }
 
-  HWY_INLINE V Exponentiate(int64_t offset, int64_t count, V max) const {
-    const V power = ExpOfNonPositive(d, hn::Sub(Load(offset, count), max));
-    if (kKeepsPowers && !is_log_) StoreUpTo(count, power, d, y_ + offset);
+  static HWY_INLINE V Exponentiate(const In* x, Out* y, int64_t lanes, V max) {
+    const V power = BoostedExpOfNonPositive(d, hn::Sub(Load(x, lanes), max));
+    if (kKeepsPowers) StoreUpTo(lanes, power, d, y);
     return power;
   }
 
-  HWY_INLINE void Finish(int64_t offset, int64_t count, V max, V scale) const {
+  static HWY_INLINE void Finish(const In* x, Out* y, int64_t lanes, V max, V scale, bool is_log) {
     V result;
-    if (kKeepsPowers && !is_log_) {
-      result = hn::Mul(LoadUpTo(count, d, y_ + offset, hn::Zero(d)), scale);
+    if (is_log) {
+      result = hn::Sub(hn::Sub(Load(x, lanes), max), scale);
+    } else if (kKeepsPowers) {
+      result = hn::Mul(LoadUpTo(lanes, d, y, hn::Zero(d)), scale);
     } else {
-      const V shifted = hn::Sub(Load(offset, count), max);
-      result = kKeepsPowers || is_log_ ? hn::Sub(shifted, scale)
-                                       : hn::Mul(ExpOfNonPositive(d, shifted), scale);
+      result = hn::Mul(Exponentiate(x, y, lanes, max), scale);
     }
-    StoreUpTo(count, result, d, y_ + offset);
+    StoreUpTo(lanes, result, d, y);
   }
 
-  // Normalizes a group that fits in one vector, without a trip through memory between the passes.
-  void NormalizeVector(int64_t origin) const {
-    const V x = Load(origin, split_.row_size);
-    const V shifted = hn::Sub(x, hn::MaxOfLanes(d, x));
-    const V power = ExpOfNonPositive(d, shifted);
-    const V sum = hn::SumOfLanes(d, power);
-    const V result = is_log_ ? hn::Sub(shifted, LogOfSum(d, sum)) : hn::Div(power, sum);
-    StoreUpTo(split_.row_size, result, d, y_ + origin);
-  }
-
-  // Normalizes the rows from `origin` as one group.
-  void NormalizeRows(int64_t origin) const {
-    const StridedAxes& rows = split_.reduced;
-    const int64_t size = split_.row_size;
-
-    V max = MinusInfinity();
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t i = 0; i < size; i += kStep) max = hn::Max(max, Load(start + i, size - i));
-    }
-    max = hn::MaxOfLanes(d, max);
-
-    V sum = hn::Zero(d);
-    V excess = hn::Zero(d);
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t block = 0; block < size; block += kSumBlock) {
-        V block_sum = hn::Zero(d);
-        for (int64_t i = block; i < std::min(block + kSumBlock, size); i += kStep) {
-          block_sum = hn::Add(block_sum, Exponentiate(start + i, size - i, max));
-        }
-        AddCompensated(block_sum, sum, excess);
-      }
-    }
-
-    const V scale = ScaleFor(hn::SumOfLanes(d, sum));
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t i = 0; i < size; i += kStep) Finish(start + i, size - i, max, scale);
+  // Calls `use(x, y, count)` for each line.
+  template <class Use>
+  HWY_INLINE void ForEachLine(const Part& part, const Use& use) const {
+    int64_t row = part.begin == 0 ? 0 : part.begin / lines_per_row_;
+    int64_t column = (part.begin - row * lines_per_row_) * kLineLength;
+    for (int64_t line = part.begin; line < part.end; ++line) {
+      const int64_t offset = part.origin + split_.reduced.OffsetOf(row) + column;
+      use(x_ + offset, y_ + offset, std::min(kLineLength, part.width - column));
+      column += kLineLength;
+      if (column >= part.width) column = 0, ++row;
     }
   }
 
-  // Normalizes each of the `width` columns from `origin`, one to a lane.
-  void NormalizeColumns(int64_t origin, int64_t width) const {
-    const StridedAxes& rows = split_.reduced;
-    const int64_t vectors = CeilDiv(width, kStep);
-    V max[kStripWidth / kStep];
-    V sum[kStripWidth / kStep];
-    V excess[kStripWidth / kStep];
-    V scale[kStripWidth / kStep];
-    for (int64_t v = 0; v < vectors; ++v) {
-      max[v] = MinusInfinity();
-      sum[v] = excess[v] = hn::Zero(d);
-    }
-
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t v = 0; v < vectors; ++v) {
-        max[v] = hn::Max(max[v], Load(start + v * kStep, width - v * kStep));
-      }
-    }
-
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t v = 0; v < vectors; ++v) {
-        const V power = Exponentiate(start + v * kStep, width - v * kStep, max[v]);
-        AddCompensated(power, sum[v], excess[v]);
-      }
-    }
-
-    for (int64_t v = 0; v < vectors; ++v) scale[v] = ScaleFor(sum[v]);
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      const int64_t start = origin + rows.OffsetOf(row);
-      for (int64_t v = 0; v < vectors; ++v) {
-        Finish(start + v * kStep, width - v * kStep, max[v], scale[v]);
-      }
-    }
+  int64_t VectorsOf(const Part& part) const {
+    return split_.is_row_reduced ? 1 : CeilDiv(part.width, kStep);
   }
 
-  void Normalize(int64_t begin, int64_t end, int64_t strips) const {
-    const bool fits_in_vector = split_.reduced.count() == 1 && split_.row_size <= kStep;
-    for (int64_t item = begin; item < end; ++item) {
-      if (split_.is_row_reduced && fits_in_vector) {
-        NormalizeVector(split_.kept.OffsetOf(item));
-      } else if (split_.is_row_reduced) {
-        NormalizeRows(split_.kept.OffsetOf(item));
+  HWY_NOINLINE void FindMax(const Part part, V* max) const {
+    std::fill_n(max, VectorsOf(part), MinusInfinity());
+    ForEachLine(part, [&](const In* x, Out* /*y*/, int64_t count) OPSERVE_VECTOR_LAMBDA {
+      const auto load = [x](int64_t i, int64_t lanes)
+                            OPSERVE_VECTOR_LAMBDA { return Load(x + i, lanes); };
+      const auto larger = [](V a, V b) OPSERVE_VECTOR_LAMBDA { return hn::Max(a, b); };
+      if (split_.is_row_reduced) {
+        *max = FoldVectors<In>(count, *max, load, larger);
       } else {
-        const int64_t column = item % strips * kStripWidth;
-        NormalizeColumns(split_.kept.OffsetOf(item / strips) + column,
-                         std::min(kStripWidth, split_.row_size - column));
+        ForEachVector<In>(count, [&](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+          max[i / kStep] = larger(max[i / kStep], load(i, lanes));
+        });
       }
+    });
+    if (split_.is_row_reduced) *max = hn::MaxOfLanes(d, *max);
+  }
+
+  // This pass has time to spare, in which it fetches the lines that follow.
+  HWY_NOINLINE void SumPowers(const Part part, const V* max, V* sum) const {
+    V excess[kStripVectors];
+    std::fill_n(sum, VectorsOf(part), hn::Zero(d));
+    std::fill_n(excess, VectorsOf(part), hn::Zero(d));
+    const int64_t ahead = std::min(split_.row_size, split_.is_row_reduced ? kLeastPart : INT32_MAX);
+    ForEachLine(part, [&](const In* x, Out* y, int64_t count) OPSERVE_VECTOR_LAMBDA {
+      if (!split_.is_row_reduced) {
+        return ForEachVector<In>(count, [&](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+          PrefetchPast(x + i, ahead * sizeof(In));
+          PrefetchPast(y + i, ahead * sizeof(Out));
+          AddCompensated(Exponentiate(x + i, y + i, lanes, max[i / kStep]), sum[i / kStep],
+                         excess[i / kStep]);
+        });
+      }
+      for (const V most = *max; count > 0; count -= kSumBlock) {
+        V block_sum = hn::Zero(d);
+        ForEachVector<In>(std::min(count, kSumBlock),
+                          [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+                            PrefetchPast(x + i, ahead * sizeof(In));
+                            PrefetchPast(y + i, kLineLength * sizeof(Out));
+                            block_sum = hn::Add(block_sum, Exponentiate(x + i, y + i, lanes, most));
+                          });
+        AddCompensated(block_sum, *sum, *excess);
+        if (count > kSumBlock) x += kSumBlock, y += kSumBlock;
+      }
+    });
+    if (split_.is_row_reduced) *sum = hn::SumOfLanes(d, *sum);
+  }
+
+  HWY_NOINLINE void Scale(const Part part, const V* max, const V* scale) const {
+    const bool is_log = is_log_;
+    ForEachLine(part, [&](const In* x, Out* y, int64_t count) OPSERVE_VECTOR_LAMBDA {
+      if (split_.is_row_reduced) {
+        const V most = *max;
+        const V factor = *scale;
+        return ForEachVector<In>(count, [=](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+          Finish(x + i, y + i, lanes, most, factor, is_log);
+        });
+      }
+      ForEachVector<In>(count, [=](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+        Finish(x + i, y + i, lanes, max[i / kStep], scale[i / kStep], is_log);
+      });
+    });
+  }
+
+  // A row that fits in two vectors needs no trip through memory between the passes.
+  HWY_NOINLINE void NormalizeShortRows(int64_t begin, int64_t end) const {
+    const int64_t size = split_.row_size;
+    const int64_t rest = std::max<int64_t>(size - kStep, 0);
+    const int64_t second = size - rest;
+    for (int64_t at = begin * size; at < end * size; at += size) {
+      // What lies past a row is the next one's, and is overwritten in its turn.
+      const bool has_room = at + 2 * kStep <= end * size;
+      const V first_x = Load(x_ + at, size);
+      const V second_x = Load(x_ + at + second, rest);
+      const V max = hn::MaxOfLanes(d, hn::Max(first_x, second_x));
+      const V first_power = BoostedExpOfNonPositive(d, hn::Sub(first_x, max));
+      const V second_power =
+          rest > 0 ? BoostedExpOfNonPositive(d, hn::Sub(second_x, max)) : hn::Zero(d);
+      const V scale = ScaleFor(hn::SumOfLanes(d, hn::Add(first_power, second_power)));
+      const auto finish = [&](V x, V power) OPSERVE_VECTOR_LAMBDA {
+        return is_log_ ? hn::Sub(hn::Sub(x, max), scale) : hn::Mul(power, scale);
+      };
+      StoreUpTo(has_room ? kStep : size, finish(first_x, first_power), d, y_ + at);
+      if (rest == 0) continue;
+      StoreUpTo(has_room ? kStep : rest, finish(second_x, second_power), d, y_ + at + second);
     }
   }
 
-  const In* x_;
-  Out* y_;
+  void NormalizeAlone(const Part& whole) const {
+    V max[kStripVectors];
+    V scale[kStripVectors];
+    FindMax(whole, max);
+    SumPowers(whole, max, scale);
+    for (int64_t v = 0; v < VectorsOf(whole); ++v) scale[v] = ScaleFor(scale[v]);
+    Scale(whole, max, scale);
+  }
+
+  // The parts' statistics are merged into the first one's.
+  uint32_t NormalizeOnPool(const Part& whole, int64_t parts) const {
+    const int64_t vectors = VectorsOf(whole);
+    // Apart by a cache line or more, since threads write them.
+    const int64_t stride = vectors + kCacheLine / sizeof(V);
+    const std::shared_ptr<void> scratch =
+        opserve::AllocateScratch(ctx_, 2 * parts * stride * sizeof(V));
+    if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
+    V* const max = static_cast<V*>(scratch.get());
+    V* const sum = max + parts * stride;
+    const auto pass = [&](const auto& work) {
+      return ForEachBlock(ctx_, parts, kBlockCost, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          work(Part{whole.origin, whole.width, whole.end * i / parts, whole.end * (i + 1) / parts},
+               i * stride);
+        }
+      });
+    };
+
+    if (const uint32_t status = pass([&](Part part, int64_t at) { FindMax(part, max + at); })) {
+      return status;
+    }
+    for (int64_t v = 0; v < vectors; ++v) {
+      for (int64_t i = 1; i < parts; ++i) max[v] = hn::Max(max[v], max[i * stride + v]);
+    }
+    if (const uint32_t status =
+            pass([&](Part part, int64_t at) { SumPowers(part, max, sum + at); })) {
+      return status;
+    }
+    for (int64_t v = 0; v < vectors; ++v) {
+      V excess = hn::Zero(d);
+      for (int64_t i = 1; i < parts; ++i) AddCompensated(sum[i * stride + v], sum[v], excess);
+      sum[v] = ScaleFor(sum[v]);
+    }
+    return pass([&](Part part, int64_t /*at*/) { Scale(part, max, sum); });
+  }
+
+  uint32_t Normalize(int64_t begin, int64_t end) const {
+    if (split_.is_row_reduced && split_.reduced.count() == 1 && split_.row_size <= 2 * kStep) {
+      NormalizeShortRows(begin, end);
+      return KERNEL_STATUS_OK;
+    }
+    const int64_t lines = split_.reduced.count() * lines_per_row_;
+    const int64_t parts = std::min(group_size_ / kLeastPart, kMostParts);
+    for (int64_t item = begin; item < end; ++item) {
+      Part whole = {0, split_.row_size, 0, lines};
+      if (strips_ > 1) {
+        whole.origin = item % strips_ * kLineLength;
+        whole.width = std::min(kLineLength, split_.row_size - whole.origin);
+      }
+      whole.origin += split_.kept.OffsetOf(strips_ > 1 ? item / strips_ : item);
+      if (parts < 2) {
+        NormalizeAlone(whole);
+      } else if (const uint32_t status = NormalizeOnPool(whole, parts)) {
+        return status;
+      }
+    }
+    return KERNEL_STATUS_OK;
+  }
+
+  const CpuKernelContext& ctx_;
+  const In* const x_;
+  Out* const y_;
   const AxisSplit& split_;
-  bool is_log_;
+  const bool is_log_;
+  const int64_t strips_;  // In a row.
+  const int64_t lines_per_row_;
+  const int64_t group_size_;  // Or about a strip's.
 };
 
 uint32_t SoftmaxOrItsLog(const CpuKernelContext& ctx, bool is_log) {

@@ -9,8 +9,10 @@
 #include <memory>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
@@ -27,6 +29,32 @@ using FlagReader = std::function<void(int64_t first, int64_t count, uint8_t* fla
 // Gets the elements `first + offsets[i]`, which are the selected ones from number `position` on.
 using SelectionWriter =
     std::function<void(int64_t position, int64_t first, std::span<const uint16_t> offsets)>;
+
+constexpr int64_t kWord = 8;  // Flags that are read at once.
+
+// The positions of the ones in each byte.
+constexpr auto kOnesOfByte = [] {
+  std::array<std::array<uint16_t, kWord>, 256> table = {};
+  for (size_t byte = 0; byte < table.size(); ++byte) {
+    for (size_t rest = byte, found = 0; rest != 0; rest &= rest - 1) {
+      table[byte][found++] = static_cast<uint16_t>(std::countr_zero(rest));
+    }
+  }
+  return table;
+}();
+
+// Lists which of the kWord flags from `first` are set, and returns how many. Without a branch to
+// mispredict, since it always writes kWord offsets.
+size_t ListFlags(const uint8_t* flags, int64_t first, uint16_t* offsets) {
+  uint64_t word = 0;
+  std::memcpy(&word, flags + first, sizeof(word));
+  // The products gather the bytes' low bits, and their sum, in the top byte.
+  const std::array<uint16_t, kWord> ones = kOnesOfByte[word * 0x0102'0408'1020'4080 >> 56];
+  using Offsets [[gnu::vector_size(sizeof(ones))]] = uint16_t;
+  const Offsets moved = std::bit_cast<Offsets>(ones) + static_cast<uint16_t>(first);
+  std::memcpy(offsets, &moved, sizeof(moved));
+  return word * 0x0101'0101'0101'0101 >> 56;
+}
 
 class Selection {
  public:
@@ -58,13 +86,10 @@ class Selection {
       int64_t position = starts_[block];
       if (position == starts_[block + 1]) return;
       ForEachChunk(begin, end, [&](int64_t first, int64_t count, const Flags& flags) {
-        std::array<uint16_t, kChunk> offsets;
+        std::array<uint16_t, kChunk + kWord> offsets;
         size_t found = 0;
-        for (int64_t i = 0; i < count; i += kWord) {
-          for (uint64_t bits = PackFlags(&flags[i]); bits != 0; bits &= bits - 1) {
-            offsets[found++] = static_cast<uint16_t>(i + std::countr_zero(bits));
-          }
-        }
+        for (int64_t i = 0; i < count; i += kWord)
+          found += ListFlags(flags.data(), i, &offsets[found]);
         write(position, first, {offsets.data(), found});
         position += static_cast<int64_t>(found);
       });
@@ -72,21 +97,9 @@ class Selection {
   }
 
  private:
-  static constexpr int64_t kWord = 64;
   static constexpr int64_t kChunk = 4096;
   static constexpr int64_t kMostBlocks = 1024;
   using Flags = std::array<uint8_t, kChunk + kWord>;
-
-  // A bit for each of kWord flags. The product gathers eight bytes' low bits in its top byte.
-  static uint64_t PackFlags(const uint8_t* flags) {
-    uint64_t bits = 0;
-    for (int i = 0; i < kWord; i += 8) {
-      uint64_t eight = 0;
-      std::memcpy(&eight, flags + i, sizeof(eight));
-      bits |= (eight * 0x0102'0408'1020'4080 >> 56) << i;
-    }
-    return bits;
-  }
 
   template <typename Work>
   uint32_t ForEachSpan(const Work& work) const {
@@ -124,8 +137,9 @@ template <typename Word, int kWords = 1>
 FlagReader AnyBitReader(const void* data, Word magnitude) {
   return [data, magnitude](int64_t first, int64_t count, uint8_t* __restrict flags) {
     const Word* words = static_cast<const Word*>(data) + first * kWords;
+    const Word mask = magnitude;  // A flag might overwrite the captured one, for all GCC knows.
     for (int64_t i = 0; i < count; ++i) {
-      flags[i] = ((words[i * kWords] | words[i * kWords + kWords - 1]) & magnitude) != 0;
+      flags[i] = ((words[i * kWords] | words[i * kWords + kWords - 1]) & mask) != 0;
     }
   };
 }
@@ -164,23 +178,32 @@ SelectionWriter CoordinateWriter(const std::vector<int64_t>& dims, Index* y, int
                                  int64_t axis_stride) {
   return [=, &dims](int64_t position, int64_t first, std::span<const uint16_t> offsets) {
     const int64_t rank = std::ssize(dims);
-    std::vector<int64_t> coordinates(rank);
-    int64_t previous = 0;
-    for (const uint16_t offset : offsets) {
-      // Stepping from the previous element divides only where an axis wraps around.
-      int64_t carry = first + offset - previous;
-      previous = first + offset;
-      Index* to = y + position++ * element_stride;
-      for (int64_t axis = rank - 1; axis >= 0; --axis) {
-        int64_t coordinate = coordinates[axis] + carry;
-        carry = 0;
-        if (coordinate >= dims[axis]) {
-          carry = coordinate / dims[axis];
-          coordinate %= dims[axis];
-        }
-        coordinates[axis] = coordinate;
-        to[axis * axis_stride] = static_cast<Index>(coordinate);
+    const int64_t width = dims.back();
+    absl::InlinedVector<int64_t, 8> coordinates(rank);
+    // The elements of one row at a time, which differ only in their last coordinate.
+    for (int64_t row_start = 0; !offsets.empty();) {
+      int64_t carry = first + offsets[0] - row_start;
+      // Stepping from the previous row divides only where an axis wraps around.
+      for (int64_t axis = rank - 1; axis >= 0 && carry > 0; --axis) {
+        const int64_t sum = coordinates[axis] + carry;
+        carry = sum < dims[axis] ? 0 : sum / dims[axis];
+        coordinates[axis] = sum - carry * dims[axis];
       }
+      row_start = first + offsets[0] - std::exchange(coordinates[rank - 1], 0);
+      const int64_t shift = first - row_start;
+      Index* const to = y + position * element_stride;
+      Index* const last = to + (rank - 1) * axis_stride;
+      int64_t count = 0;
+      for (; count < std::ssize(offsets) && offsets[count] + shift < width; ++count) {
+        last[count * element_stride] = static_cast<Index>(offsets[count] + shift);
+      }
+      for (int64_t axis = 0; axis + 1 < rank; ++axis) {
+        const auto coordinate = static_cast<Index>(coordinates[axis]);
+        for (int64_t i = 0; i < count; ++i)
+          to[axis * axis_stride + i * element_stride] = coordinate;
+      }
+      position += count;
+      offsets = offsets.subspan(count);
     }
   };
 }

@@ -1,8 +1,13 @@
 #include <hwy/base.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <limits>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <type_traits>
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
@@ -23,6 +28,7 @@ struct Encoding {
   Bits magnitude_mask = std::numeric_limits<Bits>::max();
   Bits infinity = std::numeric_limits<Bits>::max();
 
+  bool IsInteger() const { return infinity == magnitude_mask; }
   bool IsNaN(Bits bits) const { return (bits & magnitude_mask) > infinity; }
   Bits KeyOf(Bits bits) const { return (bits & magnitude_mask) == 0 ? 0 : bits; }
 };
@@ -53,8 +59,9 @@ uint32_t CountOccurrences(const CpuKernelContext& ctx, int64_t distinct) {
   return KERNEL_STATUS_OK;
 }
 
+// These two return the number of distinct elements, or nothing if the call failed.
 template <typename Index, typename Bits>
-uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
+std::optional<Index> NumberByHashing(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
   const int64_t total = ctx.Input(0)->NumElements();
   const Bits* x = DataOf<Bits>(ctx.Input(0));
   Bits* y = DataOf<Bits>(ctx.Output(0));
@@ -64,8 +71,7 @@ uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
   Index distinct = 0;
   for (int64_t begin = 0; begin < total; begin += kBatchSize) {
     const int64_t end = std::min(begin + kBatchSize, total);
-    if (CpuKernelUtils::IsCancelled(ctx) || !table.Reserve(end - begin))
-      return KERNEL_STATUS_INNER_ERROR;
+    if (CpuKernelUtils::IsCancelled(ctx) || !table.Reserve(end - begin)) return std::nullopt;
     for (int64_t i = begin; i < end; ++i) {
       if (i + kPrefetchDistance < total) table.Prefetch(x[i + kPrefetchDistance]);
       const Bits bits = x[i];
@@ -75,8 +81,81 @@ uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
       idx[i] = id;
     }
   }
-  ctx.Output(0)->GetTensorShape()->SetDimSizes({distinct});
-  if (ctx.GetOutputsSize() == 3) return CountOccurrences<Index>(ctx, distinct);
+  return distinct;
+}
+
+// Integers from `first` on, wrapping around.
+template <typename Bits>
+struct Interval {
+  Bits first;
+  uint64_t size;
+};
+
+// For integers that lie close together, as ids do. The table has a place for each.
+template <typename Index, typename Bits>
+std::optional<Index> NumberByLookUp(const CpuKernelContext& ctx, Interval<Bits> interval) {
+  const int64_t total = ctx.Input(0)->NumElements();
+  const Bits* x = DataOf<Bits>(ctx.Input(0));
+  Bits* y = DataOf<Bits>(ctx.Output(0));
+  Index* idx = DataOf<Index>(ctx.Output(1));
+
+  const std::shared_ptr<void> scratch =
+      opserve::AllocateScratch(ctx, interval.size * sizeof(Index));
+  if (scratch == nullptr) return std::nullopt;
+  auto* const ids = static_cast<Index*>(scratch.get());
+  std::fill_n(ids, interval.size, -1);
+  Index distinct = 0;
+  for (int64_t begin = 0; begin < total; begin += kBlockCost) {
+    if (CpuKernelUtils::IsCancelled(ctx)) return std::nullopt;
+    const int64_t end = std::min(begin + kBlockCost, total);
+    for (int64_t i = begin; i < end; ++i) {
+      Index& id = ids[static_cast<Bits>(x[i] - interval.first)];
+      if (id < 0) {
+        y[distinct] = x[i];
+        id = distinct++;
+      }
+      idx[i] = id;
+    }
+  }
+  return distinct;
+}
+
+// An interval that holds all elements, if it is no longer than they are many.
+template <typename Bits>
+std::optional<Interval<Bits>> ShortIntervalOf(const CpuKernelContext& ctx) {
+  using Distance = std::make_signed_t<Bits>;
+  const int64_t total = ctx.Input(0)->NumElements();
+  const Bits* x = DataOf<Bits>(ctx.Input(0));
+  std::mutex mutex;
+  int64_t least = 0;
+  int64_t most = 0;
+  std::atomic<bool> is_short = total > 0;
+  const uint32_t status = ForEachBlock(ctx, total, 1, [&](int64_t begin, int64_t end) {
+    if (!is_short) return;
+    Distance low = 0;
+    Distance high = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      low = std::min(low, static_cast<Distance>(x[i] - x[0]));
+      high = std::max(high, static_cast<Distance>(x[i] - x[0]));
+    }
+    const std::lock_guard lock(mutex);
+    least = std::min<int64_t>(least, low);
+    most = std::max<int64_t>(most, high);
+    if (most >= least + total) is_short = false;
+  });
+  if (status != KERNEL_STATUS_OK || !is_short) return std::nullopt;
+  return {{static_cast<Bits>(x[0] + static_cast<Bits>(least)),
+           static_cast<uint64_t>(most - least + 1)}};
+}
+
+template <typename Index, typename Bits>
+uint32_t FindUnique(const CpuKernelContext& ctx, Encoding<Bits> encoding) {
+  const auto interval = encoding.IsInteger() ? ShortIntervalOf<Bits>(ctx) : std::nullopt;
+  const std::optional<Index> distinct =
+      interval ? NumberByLookUp<Index>(ctx, *interval) : NumberByHashing<Index>(ctx, encoding);
+  if (!distinct) return KERNEL_STATUS_INNER_ERROR;
+  ctx.Output(0)->GetTensorShape()->SetDimSizes({*distinct});
+  if (ctx.GetOutputsSize() == 3) return CountOccurrences<Index>(ctx, *distinct);
   return KERNEL_STATUS_OK;
 }
 

@@ -10,7 +10,7 @@ namespace opserve::testing {
 
 struct Expectation {
   std::vector<Exact> outputs;
-  double max_ulps = 0;  // The bound that docs/operators.md states.
+  double max_ulps = 0;  // The bound that docs/numbers.md states.
 };
 
 // Each takes a valid call, with its inputs in the prototype's order.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -73,6 +74,17 @@ Calls CholeskyCalls(DType dtype, Random& random) {
   return calls;
 }
 
+// Has half the dtype's digits, so products are exact, whether or not a target fuses them with their
+// sum. The sums still round, and show any change of their order.
+Tensor RandomFactor(DType dtype, const Dims& shape, Random& random) {
+  Tensor tensor = RandomTensor(dtype, shape, 1, random);
+  if (dtype != DType::kFloat && dtype != DType::kDouble) return tensor;
+  const long double steps = dtype == DType::kFloat ? 0x1p12L : 0x1p26L;
+  std::vector<Number> values = NumbersOf(tensor);
+  for (Number& value : values) value = std::round(value.real() * steps) / steps;
+  return TensorOf(dtype, shape, values);
+}
+
 // x1 is [..., m, k] and x2 is [..., k, n], before some are transposed and some get a bias.
 Calls ProductCalls(const std::vector<std::pair<Dims, Dims>>& pairs, const std::string& flag,
                    DType dtype, Random& random) {
@@ -83,7 +95,7 @@ Calls ProductCalls(const std::vector<std::pair<Dims, Dims>>& pairs, const std::s
     const bool transpose_x2 = random() % 2 == 0;
     if (transpose_x1) std::swap(x1.rbegin()[0], x1.rbegin()[1]);
     if (transpose_x2) std::swap(x2.rbegin()[0], x2.rbegin()[1]);
-    OpCall call = CallOf({RandomTensor(dtype, x1, 1, random), RandomTensor(dtype, x2, 1, random)},
+    OpCall call = CallOf({RandomFactor(dtype, x1, random), RandomFactor(dtype, x2, random)},
                          {{flag + "_x1", transpose_x1}, {flag + "_x2", transpose_x2}});
     if (calls.size() % 2 == 0) {
       call.inputs.push_back(
@@ -99,7 +111,11 @@ Calls MatMulCalls(DType dtype, Random& random) {
       {{2, 0}, {0, 3}},       {{0, 2}, {2, 3}},    {{1, 1}, {1, 1}},    {{3, 5}, {5, 7}},
       {{2, 1025}, {1025, 3}}, {{1, 65}, {65, 33}}, {{33, 17}, {17, 35}}};
   if (dtype == DType::kFloat16) pairs.push_back({{257, 3}, {3, 17}});
-  if (dtype == DType::kFloat) pairs.push_back({{17, 9}, {9, 1025}});
+  if (dtype == DType::kFloat) {
+    pairs.insert(
+        pairs.end(),
+        {{{17, 9}, {9, 1025}}, {{2, 19}, {19, 131}}, {{7, 35}, {35, 131}}, {{51, 259}, {259, 37}}});
+  }
   return ProductCalls(pairs, "transpose", dtype, random);
 }
 

@@ -13,6 +13,10 @@ Calls SoftmaxCalls(DType dtype, Random& random) {
     cases.push_back({{3, shape[0]}, {-1}});
     cases.push_back({{3, shape[0]}, {0}});
   }
+  if (dtype == DType::kFloat) {
+    // Groups that are spread over the pool: in one row, in several, and in strips of columns.
+    cases.insert(cases.end(), {{{140'001}, {0}}, {{65, 2, 2049}, {0, 2}}, {{257, 1025}, {0}}});
+  }
   for (const Dims& shape : {Dims{2, 3, 4, 5}, Dims{3, 1, 2, 1}}) {
     for (unsigned subset = 0; subset < 16; ++subset) {
       cases.emplace_back(shape, Axes());

@@ -21,6 +21,7 @@ size_t LaneIndex(int64_t cost) {
 }
 
 // Waits for what usually comes sooner than a thread could sleep and wake. Returns whether it did.
+// It does not yield, which on a busy core would cost a whole time slice.
 template <typename Condition>
 bool SpinUntil(const Condition& holds) {
   constexpr std::chrono::microseconds kLongestSpin{50};
@@ -28,7 +29,6 @@ bool SpinUntil(const Condition& holds) {
   const auto end = std::chrono::steady_clock::now() + kLongestSpin;
   while (std::chrono::steady_clock::now() < end) {
     if (holds()) return true;
-    std::this_thread::yield();
   }
   return false;
 }

@@ -61,7 +61,7 @@ def started(name: str, command: list[str | Path]) -> Iterator[Contender]:
 
 def request_for(call: Call, folder: Path) -> Json:
     """Valid until the next request in that folder."""
-    inputs = []
+    inputs: list[Json] = []
     for name, array in call.inputs.items():
         path = folder / f"input{len(inputs)}.bin"
         array.tofile(path)

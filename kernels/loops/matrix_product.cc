@@ -106,7 +106,11 @@ ProductMethod ChooseMethod(const MatrixView<T>& a, const MatrixView<T>& b, const
 template <typename T>
 bool SuitsPanels(const MatrixView<T>& a, const MatrixView<T>& c) {
   constexpr int64_t kCachedBytes = 400 << 10;
-  return a.rows * a.columns * int64_t{sizeof(T)} <= kCachedBytes && c.columns > kThin;
+  // Then each step along a row of a lands in the same few sets of the cache.
+  const bool thrashes = a.column_stride * sizeof(T) % 1024 == 0 && c.rows > kMostStreamedRows;
+  const bool is_narrow =
+      c.columns <= (a.rows * a.columns * c.columns <= kFewVectorized ? 15 : kThin);
+  return a.rows * a.columns * int64_t{sizeof(T)} <= kCachedBytes && !thrashes && !is_narrow;
 }
 
 // c = a b, or else c -= a b.

@@ -21,7 +21,6 @@ constexpr uint64_t kHighHalf = 0xFFFF'FFFF'0000'0000;
 // Lines of at least twice this are cut into pieces for the pool.
 constexpr int64_t kLeastPiece = int64_t{1} << 17;
 constexpr int64_t kMostPieces = 64;
-constexpr int64_t kLeastSortedByDigits = 1024;
 
 KeyFormat KeyFormatOf(DataType dtype, bool is_descending) {
   switch (dtype) {
@@ -214,7 +213,8 @@ bool Ranker::SortByLowHalves(uint64_t* entries, int64_t count) {
 // REQUIRES: the entries are in the order of their indices.
 bool Ranker::SortEntries(uint64_t* entries, int64_t count) {
   if (std::is_sorted(entries, entries + count)) return true;
-  if (count >= kLeastSortedByDigits) return SortByDigits(entries, count);
+  // Short keys have fewer digits, and so pay sooner for the counters.
+  if (count >= (format_.element_size <= 2 ? 1 << 12 : 1 << 16)) return SortByDigits(entries, count);
   sorter_(entries, count, hwy::SortAscending());
   return true;
 }

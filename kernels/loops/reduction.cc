@@ -405,7 +405,7 @@ class TileFolder {
       reducer_.transpose(x, transposed_);
       x = Transposed(tile);
     }
-    if (reducer_.loops.fold_lines != nullptr && x.row_stride == 1 &&
+    if (reducer_.loops.fold_lines != nullptr && tiling_.extent.inner == 1 && !IsTransposed() &&
         Bytes(x.rows) >= kLineRowBytes) {
       reducer_.loops.fold_lines(x, target);
       unused_ = spare;

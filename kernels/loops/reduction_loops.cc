@@ -65,6 +65,7 @@ template <typename T, class Combine>
 void FoldLines(const RowGroups x, void* folded) {
   constexpr int64_t kWidth = kLineRowBytes / sizeof(T);
   constexpr int64_t kVectors = kWidth / kLanes<T>;
+  constexpr int64_t kStretch = kFoldedAtOnce * kWidth;
   const WideTag<T> d;
   for (int64_t line = 0; line < x.groups; ++line) {
     const T* from = static_cast<const T*>(x.data) + line * x.rows;
@@ -72,13 +73,21 @@ void FoldLines(const RowGroups x, void* folded) {
     hn::Vec<WideTag<T>> row[kVectors];
     PrefetchPast(from, kPrefetchBytes);
     for (int64_t v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, from + v * kLanes<T>);
-    for (from += kWidth; end - from >= kFoldedAtOnce * kWidth; from += kFoldedAtOnce * kWidth) {
-      if (!std::is_same_v<Combine, SumOfTwo>) {
-        PrefetchBytesPast(from, kPrefetchBytes, kFoldedAtOnce * kLineRowBytes);
+    // In runs, so that few roundings pile up in one sum.
+    for (from += kWidth; end - from >= kStretch;) {
+      const int64_t count = std::min((end - from) / kStretch, kFoldedAtOnce) * kStretch;
+      hn::Vec<WideTag<T>> run[kVectors] = {};
+      for (int64_t at = 0; at < count; at += kStretch) {
+        if (!std::is_same_v<Combine, SumOfTwo>) {
+          PrefetchBytesPast(from + at, kPrefetchBytes, kStretch * sizeof(T));
+        }
+        for (int64_t v = 0; v < kVectors; ++v) {
+          const auto eight = FoldEight<Combine>(d, from + at + v * kLanes<T>, kWidth);
+          run[v] = at == 0 ? eight : Combine()(d, run[v], eight);
+        }
       }
-      for (int64_t v = 0; v < kVectors; ++v) {
-        row[v] = Combine()(d, row[v], FoldEight<Combine>(d, from + v * kLanes<T>, kWidth));
-      }
+      for (int64_t v = 0; v < kVectors; ++v) row[v] = Combine()(d, row[v], run[v]);
+      from += count;
     }
     for (; end - from >= kWidth; from += kWidth) {
       PrefetchPast(from, kPrefetchBytes);

@@ -370,3 +370,16 @@ LAST = {"begin_norm_axis": 1, "begin_params_axis": 1}
 )
 def test_refusals(client, op_type, inputs, attrs, message):
     assert_refused(client, op_type, inputs, attrs, message)
+
+
+@pytest.mark.parametrize(("lines", "length"), [(513, 8), (410, 10), (513, 64), (1025, 640)])
+def test_a_sum_does_not_depend_on_its_place_in_the_batch(client, rng, lines, length):
+    x = np.tile(rng.normal(size=length) * 10.0 ** rng.integers(0, 16, length), (lines, 1))
+    for array, axis in [(x, 1), (x.T, 0)]:
+        assert len(set(client.run("ReduceSum", array, np.int32([axis]))[0])) == 1
+
+
+def test_roundings_do_not_pile_up_in_sums_of_constant_rows(client, rng):
+    values = rng.uniform(1, 2, 200).astype(np.float32)
+    (sums,) = client.run("ReduceSum", np.repeat(values[:, None], 8192, 1), np.int32([1]))
+    np.testing.assert_array_max_ulp(sums, values * 8192, 4)

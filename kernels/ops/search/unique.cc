@@ -120,12 +120,13 @@ std::optional<Index> NumberByLookUp(const CpuKernelContext& ctx, Interval<Bits> 
   return distinct;
 }
 
-// An interval that holds all elements, if it is no longer than they are many.
+// An interval that holds all elements, if its table would be small beside the outputs.
 template <typename Bits>
 std::optional<Interval<Bits>> ShortIntervalOf(const CpuKernelContext& ctx) {
   using Distance = std::make_signed_t<Bits>;
   const int64_t total = ctx.Input(0)->NumElements();
   const Bits* x = DataOf<Bits>(ctx.Input(0));
+  const int64_t longest = std::max(total / 4, std::min(total, kBlockCost));
   std::mutex mutex;
   int64_t least = 0;
   int64_t most = 0;
@@ -141,7 +142,7 @@ std::optional<Interval<Bits>> ShortIntervalOf(const CpuKernelContext& ctx) {
     const std::lock_guard lock(mutex);
     least = std::min<int64_t>(least, low);
     most = std::max<int64_t>(most, high);
-    if (most >= least + total) is_short = false;
+    if (most >= least + longest) is_short = false;
   });
   if (status != KERNEL_STATUS_OK || !is_short) return std::nullopt;
   return {{static_cast<Bits>(x[0] + static_cast<Bits>(least)),

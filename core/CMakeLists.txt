@@ -1,5 +1,5 @@
 add_library(opserve_core STATIC
-  address.cc attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc machine.cc npy.cc
+  address.cc attr.cc buffer.cc buffer_pool.cc dtype.cc element.cc graph.cc machine.cc npy.cc
   secret_files.cc shape.cc tensor.cc text.cc text_file.cc worker_pool.cc)
 target_include_directories(opserve_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(opserve_core PUBLIC

@@ -11,16 +11,16 @@
 
 namespace opserve {
 
-absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  constexpr size_t kLargest = size_t{1} << 20;
+absl::StatusOr<std::string> ReadTextFile(const std::string& path, size_t most_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  std::string text(file ? kLargest + 1 : 0, '\0');
+  std::string text(file ? most_bytes + 1 : 0, '\0');
   if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   if (!file || std::ferror(file.get()) != 0) {
     const std::string cause = std::generic_category().message(errno);
     return InvalidArgument("cannot read ", Printable(path), ": ", cause);
   }
-  if (text.size() > kLargest) return InvalidArgument(Printable(path), " is larger than 1 MiB");
+  if (text.size() > most_bytes)
+    return InvalidArgument(Printable(path), " is larger than ", FormatBytes(most_bytes));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return InvalidArgument(Printable(path), " is in UTF-16; save it as UTF-8");
   }

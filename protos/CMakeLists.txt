@@ -24,8 +24,8 @@ opserve_add_proto(opserve_grpc_messages ${OPSERVE_GRPC_PROTO_DIR}
 
 # Between the wire and core's types.
 add_library(opserve_wire STATIC
-  byte_chain.cc call_codec.cc message_parser.cc message_writer.cc prototype_codec.cc result_codec.cc
-  value_codec.cc)
+  byte_chain.cc call_codec.cc graph_codec.cc message_parser.cc message_writer.cc prototype_codec.cc
+  resident_codec.cc result_codec.cc value_codec.cc)
 target_link_libraries(opserve_wire PUBLIC opserve_core opserve_messages)
 
 add_library(opserve_grpc_bytes STATIC grpc_bytes.cc)

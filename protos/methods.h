@@ -9,6 +9,14 @@ inline constexpr char kRunOpStream[] = "/opserve.v1.OpService/RunOpStream";
 inline constexpr char kInferShape[] = "/opserve.v1.OpService/InferShape";
 inline constexpr char kListOps[] = "/opserve.v1.OpService/ListOps";
 inline constexpr char kDescribeOp[] = "/opserve.v1.OpService/DescribeOp";
+inline constexpr char kRunGraph[] = "/opserve.v1.OpService/RunGraph";
+inline constexpr char kInferGraph[] = "/opserve.v1.OpService/InferGraph";
+inline constexpr char kListGraphs[] = "/opserve.v1.OpService/ListGraphs";
+inline constexpr char kDescribeGraph[] = "/opserve.v1.OpService/DescribeGraph";
+inline constexpr char kPutTensor[] = "/opserve.v1.OpService/PutTensor";
+inline constexpr char kGetTensor[] = "/opserve.v1.OpService/GetTensor";
+inline constexpr char kListTensors[] = "/opserve.v1.OpService/ListTensors";
+inline constexpr char kDeleteTensor[] = "/opserve.v1.OpService/DeleteTensor";
 
 inline constexpr char kHealthCheck[] = "/grpc.health.v1.Health/Check";
 inline constexpr char kHealthWatch[] = "/grpc.health.v1.Health/Watch";

@@ -41,6 +41,7 @@ MessageWriter ResultEncoder::NextChunk(size_t most_bytes) {
     header->set_dtype(EncodeDType(output.dtype));
     header->mutable_shape()->Add(output.shape.begin(), output.shape.end());
     header->set_format(EncodeFormat(output.format));
+    header->set_kept(!output.data);
   }
   // Rounded up, so that no chunk splits an element.
   most_bytes = (most_bytes + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment;
@@ -67,7 +68,7 @@ absl::Status ResultAssembler::Add(const v1::RunOpResponse& response, const Paylo
     if (chunk.offset() != data.size() - missing || size > missing) {
       return Garbled("a chunk does not continue its output");
     }
-    payloads.CopyTo(chunk.data(), data.data() + chunk.offset());
+    if (size > 0) payloads.CopyTo(chunk.data(), data.data() + chunk.offset());
     bytes_received_ += size;
   }
   if (response.has_stats()) {
@@ -85,8 +86,10 @@ absl::Status ResultAssembler::BeginOutput(const v1::OutputChunk& chunk) {
   OPSERVE_ASSIGN_OR_RETURN(output.format, DecodeFormat(chunk.format()));
   const absl::StatusOr<size_t> bytes = ByteSize(output.dtype, output.shape);
   if (!bytes.ok()) return Garbled(StdView(bytes.status().message()));
-  OPSERVE_ASSIGN_OR_RETURN(output.data, allocator_.Allocate(*bytes));
-  bytes_expected_ += *bytes;
+  if (!chunk.kept()) {
+    OPSERVE_ASSIGN_OR_RETURN(output.data, allocator_.Allocate(*bytes));
+    bytes_expected_ += *bytes;
+  }
   result_.outputs.push_back(std::move(output));
   return absl::OkStatus();
 }

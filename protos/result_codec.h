@@ -20,7 +20,8 @@ inline constexpr size_t kLongestStatusMessage = 2000;
 // The tensor data in one message. With a chunk's header, it stays well under the limit above.
 inline constexpr size_t kChunkBytes = size_t{2} << 20;
 
-// Cuts a result into messages that refer to its memory, and lets go of each output once cut.
+// Cuts a result into messages that refer to its memory, and lets go of each output once cut. An
+// output without data counts as kept resident.
 class ResultEncoder {
  public:
   explicit ResultEncoder(OpResult result) : result_(std::move(result)) {}

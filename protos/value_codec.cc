@@ -133,9 +133,7 @@ void EncodeDescription(const Tensor& tensor, v1::Tensor& message) {
 }
 
 absl::StatusOr<Tensor> DecodeDescription(const v1::Tensor& message) {
-  if (!message.resident().empty()) {
-    return absl::UnimplementedError("this server has no resident tensors");
-  }
+  if (!message.resident().empty()) return InvalidArgument("cannot be resident here");
   Tensor tensor{.name = message.name(), .shape = {message.shape().begin(), message.shape().end()}};
   OPSERVE_ASSIGN_OR_RETURN(tensor.dtype, DecodeDType(message.dtype()));
   OPSERVE_ASSIGN_OR_RETURN(tensor.format, DecodeFormat(message.format()));

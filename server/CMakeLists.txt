@@ -12,13 +12,25 @@ endforeach()
 
 add_subdirectory(plugins)
 
+add_library(opserve_graph STATIC
+  graph/graph_engine.cc graph/graph_run.cc graph/plan.cc graph/plan_cache.cc
+  graph/resident_tensors.cc graph/sources.cc graph/wiring.cc)
+target_link_libraries(opserve_graph PUBLIC opserve_engine)
+
+add_library(opserve_graph_files STATIC graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)
+target_link_libraries(opserve_graph_files
+  PUBLIC opserve_graph PRIVATE nlohmann_json::nlohmann_json opserve_wire)
+# Files are read only at a start or a reload, and the JSON parser is slow to optimize.
+target_compile_options(opserve_graph_files PRIVATE -O1)
+
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
-  rpc/authenticator.cc rpc/health_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc
-  rpc/router.cc rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/run_op_stream_handler.cc
-  rpc/stream_replies.cc rpc/submit.cc)
+  rpc/authenticator.cc rpc/graph_handlers.cc rpc/health_handlers.cc rpc/query_handlers.cc
+  rpc/reflection_handler.cc rpc/resident_handlers.cc rpc/result_handler.cc rpc/router.cc
+  rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/run_op_stream_handler.cc rpc/stream_replies.cc
+  rpc/submit.cc)
 target_link_libraries(opserve_rpc
-  PUBLIC opserve_engine opserve_wire opserve_grpc_messages
+  PUBLIC opserve_graph opserve_wire opserve_grpc_messages
   PRIVATE OpenSSL::Crypto)
 
 add_library(opserve_grpc_server STATIC
@@ -28,8 +40,8 @@ target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grp
 add_executable(opserve-server
   call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_grpc_server opserve_plugins CLI11::CLI11 PkgConfig::GRPC
-  prometheus-cpp::pull spdlog::spdlog)
+  opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins CLI11::CLI11
+  PkgConfig::GRPC prometheus-cpp::pull spdlog::spdlog)
 # CLI11 is slow to optimize, and flags are read only once.
 set_source_files_properties(options.cc PROPERTIES
   COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

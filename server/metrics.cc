@@ -38,6 +38,13 @@ class Gauges final : public prometheus::Collectable {
     add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
     add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
     add("opserve_open_rpcs", "RPCs in progress.", service_.OpenRpcs());
+    const std::vector<ResidentTensor> residents = service_.residents.List();
+    size_t resident_bytes = 0;
+    for (const ResidentTensor& tensor : residents) resident_bytes += tensor.bytes;
+    add("opserve_resident_tensors", "Resident tensors.", residents.size());
+    add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
+    add("opserve_cached_plans", "Plans of graphs kept for reuse.",
+        service_.graphs.plans().usage().plans);
     return registry.Collect();
   }
 
@@ -50,7 +57,7 @@ class PrometheusMetrics final : public Metrics {
  public:
   PrometheusMetrics(const Address& address, const Service& service, const BufferPool& memory)
       : address_(address),
-        engine_(service.engine),
+        service_(service),
         gauges_(std::make_shared<Gauges>(service, memory)),
         exposer_(address.ToString()) {
     address_.port = static_cast<uint16_t>(exposer_.GetListeningPorts().at(0));
@@ -63,7 +70,9 @@ class PrometheusMetrics final : public Metrics {
   void Count(const CallRecord& record) override {
     // Only our own names become labels, or clients could make series without end.
     std::string_view op_type = record.op_type;
-    if (!op_type.empty() && !engine_.registry()->Contains(op_type)) op_type = "unknown";
+    if (!op_type.empty() && !service_.engine.registry()->Contains(op_type) &&
+        !service_.graphs.named_graphs()->contains(op_type))
+      op_type = "unknown";
     const Series series = SeriesFor(record, op_type);
     series.calls->Increment();
     if (!record.stats) return;
@@ -98,7 +107,7 @@ class PrometheusMetrics final : public Metrics {
   }
 
   Address address_;
-  const Engine& engine_;
+  const Service& service_;
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   prometheus::Family<prometheus::Counter>& calls_ = prometheus::BuildCounter()
                                                         .Name("opserve_calls_total")

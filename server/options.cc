@@ -105,9 +105,13 @@ auto Pem(const std::string& label) {
   return [label](const std::string& path) { return ReadPemFile(path, label); };
 }
 
+absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
+
 void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.AddList("--listen", "ADDRESS", options.grpc.addresses, ParseAddress,
                 "HOST:PORT or unix:PATH; may be repeated [127.0.0.1:50051]");
+  flags.Add("--graphs", "DIR", options.graph_folder, Folder,
+            "Serve the graph files in this folder");
   flags.Add("--threads", "N", options.threads, Count(kMostThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
   flags.Add("--io-threads", "N", options.grpc.io_threads, Count(kMostThreads),
@@ -139,8 +143,6 @@ void AddLimitFlags(Flags flags, ServerOptions& options) {
 absl::StatusOr<bool> Isolation(const std::string& text) {
   return Choice<bool>({"none", "process"})(text);
 }
-
-absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 
 void AddPluginFlags(Flags flags, PluginOptions& options) {
   flags

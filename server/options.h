@@ -18,6 +18,7 @@ struct ServerOptions {
   GrpcOptions grpc;
   ServiceLimits limits;
   PluginOptions plugins;
+  std::string graph_folder;  // Empty for none.
   int threads = 1;
   size_t memory_limit = 0;
   int max_queued = Engine::kDefaultMaxQueued;

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "server/call_log.h"
 #include "server/descriptor_limit.h"
+#include "server/graph/graph_files.h"
 #include "server/metrics.h"
 #include "server/plugins/plugin_host.h"
 
@@ -80,7 +81,17 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
   }
 }
 
-void Reload(PluginHost& plugins, Engine& engine, const Cancellation& stopping) {
+absl::Status LoadGraphs(const std::string& folder, Service& service, const Cancellation& stopping) {
+  if (folder.empty()) return absl::OkStatus();
+  OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs, ReadGraphFolder(folder, service.engine.allocator()));
+  const auto count = static_cast<int64_t>(graphs.size());
+  OPSERVE_RETURN_IF_ERROR(service.graphs.ReplaceNamedGraphs(std::move(graphs), stopping));
+  Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
+  return absl::OkStatus();
+}
+
+void Reload(const ServerOptions& options, PluginHost& plugins, Engine& engine, Service& service,
+            const Cancellation& stopping) {
   if (!stopping.Check().ok()) return;
   absl::StatusOr<std::shared_ptr<const OpRegistry>> registry = plugins.Load(stopping);
   if (!registry.ok()) {
@@ -88,22 +99,29 @@ void Reload(PluginHost& plugins, Engine& engine, const Cancellation& stopping) {
                {{"error", std::string(registry.status().message())}});
   }
   engine.ReplaceRegistry(*std::move(registry));
+  service.graphs.plans().Clear();
+  if (const absl::Status status = LoadGraphs(options.graph_folder, service, stopping);
+      !status.ok()) {
+    return Log(LogLevel::kError, "the reload failed; the graphs stay as they were",
+               {{"error", std::string(status.message())}});
+  }
   Log(LogLevel::kInfo, "reloaded");
 }
 
-void AwaitStopSignal(PluginHost& plugins, Engine& engine, BufferPool& memory) {
+void AwaitStopSignal(const ServerOptions& options, PluginHost& plugins, Engine& engine,
+                     Service& service, BufferPool& memory) {
+  constexpr int kSecondsBetweenReleases = 10;
   Cancellation stopping;
   WorkerPool reloader(1);  // A plugin may take any time to load.
-  while (true) {
-    const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, seconds(10));
-    if (signal == SIGHUP) {
-      reloader.Post(0, [&] { Reload(plugins, engine, stopping); });
-    } else if (signal == 0) {
-      plugins.ReleaseIdle();
-      ReleaseIdleMemory(memory);
-    } else {
-      return stopping.Cancel();
-    }
+  for (int64_t tick = 1;; ++tick) {
+    const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, seconds(1));
+    if (signal == SIGINT || signal == SIGTERM) return stopping.Cancel();
+    if (signal == SIGHUP)
+      reloader.Post(0, [&] { Reload(options, plugins, engine, service, stopping); });
+    service.residents.DropExpired();
+    if (tick % kSecondsBetweenReleases != 0) continue;
+    plugins.ReleaseIdle();
+    ReleaseIdleMemory(memory);
   }
 }
 
@@ -141,6 +159,7 @@ absl::Status Serve(const ServerOptions& options) {
   Observer observer;
   Service service{engine, observer, options.limits,
                   Authenticator(options.tokens, !options.grpc.tls.client_ca.empty())};
+  OPSERVE_RETURN_IF_ERROR(LoadGraphs(options.graph_folder, service, Cancellation()));
   std::unique_ptr<Metrics> metrics;
   if (options.metrics_address) {
     OPSERVE_ASSIGN_OR_RETURN(metrics, Metrics::Start(*options.metrics_address, service, memory));
@@ -149,7 +168,7 @@ absl::Status Serve(const ServerOptions& options) {
   OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, service));
   Announce(options, *server, metrics.get());
 
-  AwaitStopSignal(*plugins, engine, memory);
+  AwaitStopSignal(options, *plugins, engine, service, memory);
   Drain(options, service);
   if (!server->Stop(seconds(2))) {
     Log(LogLevel::kWarning, "exiting while a kernel or a connection is still busy");
@@ -157,6 +176,7 @@ absl::Status Serve(const ServerOptions& options) {
     std::_Exit(EXIT_SUCCESS);
   }
   metrics.reset();
+  service.graphs.plans().Clear();
   // Their threads may still be letting go of a call, which refers to the server.
   plugins.reset();
   pool.reset();

@@ -26,6 +26,7 @@ struct BackendOptions {
   bool verbose = false;
   std::vector<std::string> plugins;
   bool isolate_plugins = true;
+  std::optional<std::string> graph_folder;
 };
 
 // Where operators run. The methods are those of Client.
@@ -33,10 +34,16 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual absl::StatusOr<OpResult> Run(OpCall call) const = 0;
+  virtual absl::StatusOr<OpResult> Run(OpCall call, const Residency& residency) const = 0;
   virtual absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const = 0;
   virtual absl::StatusOr<std::vector<OpSummary>> ListOps() const = 0;
   virtual absl::StatusOr<Prototype> Describe(const std::string& op_type) const = 0;
+  virtual absl::StatusOr<GraphResult> RunGraph(GraphCall call,
+                                               const Residency& residency) const = 0;
+  virtual absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const = 0;
+  virtual absl::StatusOr<std::vector<GraphSummary>> ListGraphs() const = 0;
+  virtual absl::StatusOr<Graph> DescribeGraph(const std::string& name) const = 0;
+  virtual absl::StatusOr<Replica> Pin() const = 0;  // The same one each time.
   virtual absl::Status CheckHealth() const = 0;
 };
 

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/security_flags.h"
+#include "client/cli/syntax.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -23,6 +24,8 @@ constexpr const char* kExamples = R"(Examples:
   opserve run SoftmaxV2 x=@logits.npy --attr axes=1 --out y=probs.npy
   opserve run Less 'x1=@a.bin:float16[2,3]' 'x2=@b.bin:float16[3]'
   opserve infer Add 'x1=float32[?,3]' 'x2=float32[3]'
+  opserve put table @table.npy
+  opserve run-graph search.textproto queries=@q.npy --resident table=table
   opserve new MyOp
   opserve build MyOp --out MyOp/plugin
   opserve run --local --plugin MyOp/plugin MyOp 'x=[1,2,3]')";
@@ -51,10 +54,11 @@ std::string Unshield(const std::string& text) {
   return text.starts_with(' ') && IsMisread(text) ? text.substr(1) : text;
 }
 
-absl::StatusOr<std::chrono::milliseconds> ParseTimeout(const std::string& text) {
+absl::StatusOr<std::chrono::milliseconds> ParseTime(std::string_view flag,
+                                                    const std::string& text) {
   const absl::StatusOr<std::chrono::milliseconds> timeout = ParseDuration(text);
   if (timeout.ok() && timeout->count() > 0) return *timeout;
-  return InvalidArgument("--timeout takes a time above zero, such as 30, 1.5s or 200ms, not ",
+  return InvalidArgument(flag, " takes a time above zero, such as 30, 1.5s or 200ms, not ",
                          Quote(text));
 }
 
@@ -75,6 +79,19 @@ absl::StatusOr<bool> ParseIsolation(const std::string& text) {
   return InvalidArgument("--plugin-isolation takes process or none, not ", Quote(text));
 }
 
+absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
+    std::string_view flag, const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& text : texts) {
+    const auto [name, tensor] = SplitAssignment(text);
+    if (name.empty() || tensor.empty())
+      return InvalidArgument(flag, " takes NAME=TENSOR, not ", Quote(text));
+    if (!pairs.emplace(name, tensor).second)
+      return InvalidArgument(flag, " names ", Quote(name), " twice");
+  }
+  return pairs;
+}
+
 bool UsesBackend(Command command) {
   return command != Command::kNew && command != Command::kBuild && command != Command::kCheck;
 }
@@ -88,12 +105,13 @@ class Parser {
 
     CLI::App& run = AddCommand(Command::kRun, "run", "Run an operator");
     AddCallOptions(run);
-    AddRepeatable(run, "--out", "[NAME=]PATH", line_.output_files,
-                  "Save an output as .npy, .bin or .json");
+    AddRunOptions(run);
     AddCallOptions(AddCommand(Command::kInfer, "infer", "Show the outputs' dtypes and shapes"));
     AddCommand(Command::kOps, "ops", "List the operators");
     AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
     AddCommand(Command::kHealth, "health", "Check that the server is serving");
+    AddGraphCommands();
+    AddResidentCommands();
     AddNewOptions(AddCommand(Command::kNew, "new", "Write the sources of a new operator"));
     AddBuildOptions(AddCommand(Command::kBuild, "build", "Compile operators into a plugin"));
     AddCheckOptions(AddCommand(Command::kCheck, "check", "Look for bugs in a plugin's operators"));
@@ -118,6 +136,7 @@ class Parser {
     OPSERVE_RETURN_IF_ERROR(CheckOptionsSuit(*app_.get_subcommands().front()));
     if (UsesBackend(line_.command)) OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
     OPSERVE_RETURN_IF_ERROR(ResolveNumbers());
+    OPSERVE_RETURN_IF_ERROR(ResolveResidency());
     return std::move(line_);
   }
 
@@ -152,6 +171,8 @@ class Parser {
         ->transform(Unshield);
     AddSingle(app, "--plugin-isolation", "process|none", isolation_,
               "With --local: run plugins in workers (the default) or in this process");
+    AddSingle(app, "--graphs", "DIR", line_.backend.graph_folder, "With --local: load these graphs")
+        ->transform(Unshield);
     app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a request after 30s, 200ms...");
     app.add_flag("--json", line_.json, "Print JSON");
@@ -159,19 +180,80 @@ class Parser {
   }
 
   void AddOperator(CLI::App& app) {
-    app.add_option("OPERATOR", line_.op_type, "A name that `opserve ops` lists")
+    app.add_option("OPERATOR", line_.subject, "A name that `opserve ops` lists")
         ->type_name("")
         ->required();
   }
 
-  void AddCallOptions(CLI::App& app) {
+  void AddInputOptions(CLI::App& app) {
     app.footer(kValues);
-    AddOperator(app);
     app.add_option("INPUT", line_.call.inputs, "NAME=VALUE, or every VALUE in order")
         ->type_name("");
-    AddRepeatable(app, "--attr", "NAME=VALUE", line_.call.attrs, "Set an attribute");
+    AddFormatOption(app);
+    AddRepeatable(app, "--resident", "INPUT=TENSOR", resident_inputs_,
+                  "Take an input from a resident tensor");
+  }
+
+  void AddFormatOption(CLI::App& app) {
     AddRepeatable(app, "--format", "NAME=FORMAT", line_.call.formats,
                   "Set an input's format, such as NCHW");
+  }
+
+  void AddOutOption(CLI::App& app) {
+    AddRepeatable(app, "--out", "[NAME=]PATH", line_.output_files,
+                  "Save an output as .npy, .bin or .json");
+  }
+
+  void AddExpiryOption(CLI::App& app) {
+    AddSingle(app, "--expire", "TIME", expiry_, "Delete what becomes resident after 30s, 5m...");
+  }
+
+  void AddRunOptions(CLI::App& app) {
+    AddOutOption(app);
+    AddRepeatable(app, "--keep", "OUTPUT=TENSOR", kept_outputs_,
+                  "Make an output a resident tensor");
+    AddExpiryOption(app);
+  }
+
+  void AddGraphCommands() {
+    const std::string graph_help = "A name that `opserve graphs` lists, or a graph file";
+    const auto add = [&](Command command, const char* name, const char* summary) -> CLI::App& {
+      CLI::App& app = AddCommand(command, name, summary);
+      AddRequired(app, "GRAPH", line_.subject, graph_help);
+      AddInputOptions(app);
+      return app;
+    };
+    CLI::App& run = add(Command::kRunGraph, "run-graph", "Run a graph");
+    AddRunOptions(run);
+    run.add_flag("--time-nodes", line_.time_nodes, "Show how long each node took");
+    add(Command::kInferGraph, "infer-graph", "Show the dtypes and shapes of a graph's outputs");
+    add(Command::kDraw, "draw", "Print a graph for Mermaid, with inferred shapes")
+        .add_flag("--dot", line_.draws_dot, "For Graphviz instead");
+    AddCommand(Command::kGraphs, "graphs", "List the server's graphs, or describe one")
+        .add_option("GRAPH", line_.subject, graph_help)
+        ->type_name("");
+  }
+
+  void AddResidentCommands() {
+    const auto add = [&](Command command, const char* name, const char* summary) -> CLI::App& {
+      CLI::App& app = AddCommand(command, name, summary);
+      AddRequired(app, "TENSOR", line_.subject, "The resident tensor's name");
+      return app;
+    };
+    CLI::App& put = add(Command::kPut, "put", "Make a tensor resident in the server");
+    put.footer(kValues);
+    put.add_option("VALUE", line_.call.inputs, "A literal or a file")->type_name("")->required();
+    AddFormatOption(put);
+    AddExpiryOption(put);
+    AddOutOption(add(Command::kGet, "get", "Fetch a resident tensor"));
+    AddCommand(Command::kTensors, "tensors", "List the resident tensors");
+    add(Command::kDelete, "delete", "Delete a resident tensor");
+  }
+
+  void AddCallOptions(CLI::App& app) {
+    AddOperator(app);
+    AddInputOptions(app);
+    AddRepeatable(app, "--attr", "NAME=VALUE", line_.call.attrs, "Set an attribute");
     AddRepeatable(app, "--declare", "NAME=DTYPE[SHAPE]", line_.call.declared_outputs,
                   "Declare an output that cannot be inferred");
   }
@@ -245,6 +327,9 @@ class Parser {
       const char* const flag = backend.plugins.empty() ? "--plugin-isolation" : "--plugin";
       return InvalidArgument(flag, " works only with --local; a server takes its own ", flag);
     }
+    if (!backend.local && backend.graph_folder) {
+      return InvalidArgument("--graphs works only with --local; a server takes its own --graphs");
+    }
     const char* const from_environment = std::getenv("OPSERVE_SERVER");
     if (server_) {
       backend.address = *server_;
@@ -265,7 +350,10 @@ class Parser {
       OPSERVE_ASSIGN_OR_RETURN(line_.backend.threads, ParseThreads("--threads", *threads_));
     }
     if (timeout_) {
-      OPSERVE_ASSIGN_OR_RETURN(line_.backend.timeout, ParseTimeout(*timeout_));
+      OPSERVE_ASSIGN_OR_RETURN(line_.backend.timeout, ParseTime("--timeout", *timeout_));
+    }
+    if (expiry_) {
+      OPSERVE_ASSIGN_OR_RETURN(line_.residency.keep.expires_in, ParseTime("--expire", *expiry_));
     }
     if (jobs_) {
       OPSERVE_ASSIGN_OR_RETURN(line_.build.jobs, ParseThreads("--jobs", *jobs_));
@@ -274,6 +362,15 @@ class Parser {
       OPSERVE_ASSIGN_OR_RETURN(line_.check.seed, ParseSeed(*seed_));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status ResolveResidency() {
+    Residency& residency = line_.residency;
+    OPSERVE_ASSIGN_OR_RETURN(residency.inputs, ParsePairs("--resident", resident_inputs_));
+    OPSERVE_ASSIGN_OR_RETURN(residency.keep.names, ParsePairs("--keep", kept_outputs_));
+    if (!expiry_ || line_.command == Command::kPut || !kept_outputs_.empty())
+      return absl::OkStatus();
+    return InvalidArgument("--expire works only with --keep");
   }
 
   std::string Advice() const {
@@ -298,6 +395,9 @@ class Parser {
   std::optional<std::string> isolation_;
   std::optional<std::string> jobs_;
   std::optional<std::string> seed_;
+  std::optional<std::string> expiry_;
+  std::vector<std::string> resident_inputs_;
+  std::vector<std::string> kept_outputs_;
 };
 
 }  // namespace

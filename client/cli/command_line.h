@@ -13,16 +13,37 @@
 
 namespace opserve::cli {
 
-enum class Command { kShowText, kRun, kInfer, kOps, kDescribe, kHealth, kNew, kBuild, kCheck };
+enum class Command {
+  kShowText,
+  kRun,
+  kInfer,
+  kOps,
+  kDescribe,
+  kHealth,
+  kRunGraph,
+  kInferGraph,
+  kDraw,
+  kGraphs,
+  kPut,
+  kGet,
+  kTensors,
+  kDelete,
+  kNew,
+  kBuild,
+  kCheck
+};
 
 struct CommandLine {
   Command command = Command::kShowText;
   std::string text;  // For kShowText: the help or the version.
   BackendOptions backend;
   bool json = false;
-  std::string op_type;
+  std::string subject;  // The operator, graph or resident tensor.
   CallArguments call;
   std::vector<std::string> output_files;
+  Residency residency;
+  bool time_nodes = false;
+  bool draws_dot = false;
   NewArguments new_project;
   BuildArguments build;
   CheckArguments check;

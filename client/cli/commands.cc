@@ -4,11 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "client/cli/graph_commands.h"
 #include "client/cli/json_output.h"
 #include "client/cli/output_files.h"
+#include "client/cli/resident_commands.h"
 #include "client/cli/text_output.h"
 #include "core/status.h"
-#include "core/text.h"
 
 namespace opserve::cli {
 namespace {
@@ -22,45 +23,26 @@ absl::StatusOr<T> ForOperator(const Prototype& prototype, absl::StatusOr<T> resu
   return WithContext(prototype.op_type, result.status());
 }
 
-absl::Status CheckInputsHaveValues(const OpCall& call) {
-  for (const Tensor& input : call.inputs) {
-    if (input.data) continue;
-    return InvalidArgument(call.op_type, ": input ", Quote(input.name), " is only described as ",
-                           TypeAndShape(input), "; give it values, or use opserve infer");
-  }
-  return absl::OkStatus();
-}
-
-std::string ResultToText(const OpResult& result, const OutputFiles& files) {
-  std::string text;
-  for (const Tensor& output : result.outputs) {
-    const std::string* const path = files.PathOf(output.name);
-    text += path == nullptr ? TensorToText(output)
-                            : Cat(Heading(output), " -> ", Printable(*path), "\n");
-  }
-  return text;
-}
-
 Printout Run(const Backend& backend, const CommandLine& line) {
-  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
   OPSERVE_ASSIGN_OR_RETURN(const OutputFiles files,
-                           ForOperator(prototype, OutputFiles::Plan(prototype, line.output_files)));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, line.call)));
-  OPSERVE_RETURN_IF_ERROR(CheckInputsHaveValues(call));
-  OPSERVE_ASSIGN_OR_RETURN(const OpResult result, backend.Run(std::move(call)));
+                           ForOperator(prototype, PlanOutputFiles(prototype, line)));
+  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, arguments)));
+  OPSERVE_RETURN_IF_ERROR(
+      WithContext(prototype.op_type, KeepInputsToSend(line.residency, call.inputs)));
+  OPSERVE_ASSIGN_OR_RETURN(const OpResult result, backend.Run(std::move(call), line.residency));
   OPSERVE_RETURN_IF_ERROR(WithContext(prototype.op_type, files.Save(result.outputs)));
   if (files.UsesStandardOutput()) return "";
   return line.json ? ResultToJson(result, files) : ResultToText(result, files);
 }
 
 Printout Infer(const Backend& backend, const CommandLine& line) {
-  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.op_type));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, line.call)));
+  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, arguments)));
   OPSERVE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, backend.Infer(std::move(call)));
-  if (line.json) return InferredOutputsToJson(outputs);
-  std::string text;
-  for (const Tensor& output : outputs) text += Heading(output) + "\n";
-  return text;
+  return line.json ? InferredOutputsToJson(outputs) : HeadingsOf(outputs);
 }
 
 Printout ListOps(const Backend& backend, const CommandLine& line) {
@@ -69,7 +51,7 @@ Printout ListOps(const Backend& backend, const CommandLine& line) {
 }
 
 Printout Describe(const Backend& backend, const CommandLine& line) {
-  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
   return line.json ? PrototypeToJson(prototype) : PrototypeToText(prototype);
 }
 
@@ -102,6 +84,22 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
       return WithBackend(Describe, line);
     case Command::kHealth:
       return WithBackend(CheckHealth, line);
+    case Command::kRunGraph:
+      return WithBackend(RunGraph, line);
+    case Command::kInferGraph:
+      return WithBackend(InferGraph, line);
+    case Command::kDraw:
+      return WithBackend(Draw, line);
+    case Command::kGraphs:
+      return WithBackend(ShowGraphs, line);
+    case Command::kPut:
+      return WithBackend(PutTensor, line);
+    case Command::kGet:
+      return WithBackend(GetTensor, line);
+    case Command::kTensors:
+      return WithBackend(ListTensors, line);
+    case Command::kDelete:
+      return WithBackend(DeleteTensor, line);
     case Command::kNew:
       return NewProject(line.new_project);
     case Command::kBuild:

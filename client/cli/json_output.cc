@@ -149,15 +149,60 @@ std::string ToJson(const CallStats& stats) {
 
 std::string TensorToJson(const Tensor& tensor) { return ToJson(tensor) + "\n"; }
 
-std::string ResultToJson(const OpResult& result, const OutputFiles& files) {
+std::string ResultToJson(const OpResult& result, const OutputFiles& files,
+                         std::span<const NodeTime> node_times) {
   const auto output_to_json = [&](const Tensor& output) {
     const std::string* const path = files.PathOf(output.name);
     return path == nullptr ? ToJson(output) : Describe(output).Add("file", ToJson(*path)).Text();
   };
+  Object object;
+  object.Add("outputs", Array(result.outputs, output_to_json)).Add("stats", ToJson(result.stats));
+  const auto time_to_json = [](const NodeTime& time) {
+    return Object()
+        .Add("name", ToJson(time.name))
+        .Add("start_ns", ToJson(time.start_ns))
+        .Add("compute_ns", ToJson(time.compute_ns))
+        .Text();
+  };
+  if (!node_times.empty()) object.Add("node_times", Array(node_times, time_to_json));
+  return object.Line();
+}
+
+std::string GraphsToJson(std::span<const GraphSummary> graphs) {
+  const auto to_json = [](const GraphSummary& graph) {
+    return Object().Add("name", ToJson(graph.name)).Add("summary", ToJson(graph.summary)).Text();
+  };
+  return Object().Add("graphs", Array(graphs, to_json)).Line();
+}
+
+std::string GraphToJson(const std::string& name, const Graph& graph,
+                        std::span<const Tensor> outputs) {
+  const auto describe = [](const Tensor& tensor) { return Describe(tensor).Text(); };
+  const auto node_to_json = [](const GraphNode& node) {
+    return Object()
+        .Add("name", ToJson(node.name))
+        .Add("op_type", ToJson(node.op_type))
+        .Add("inputs", ToJson(node.inputs))
+        .Text();
+  };
   return Object()
-      .Add("outputs", Array(result.outputs, output_to_json))
-      .Add("stats", ToJson(result.stats))
+      .Add("name", ToJson(name))
+      .Add("description", ToJson(graph.description))
+      .Add("inputs", ToJson(graph.inputs))
+      .Add("outputs", ToJson(outputs))
+      .Add("constants", Array(graph.constants, describe))
+      .Add("nodes", Array(graph.nodes, node_to_json))
       .Line();
+}
+
+std::string ResidentsToJson(std::span<const ResidentTensor> tensors) {
+  const auto to_json = [](const ResidentTensor& tensor) {
+    Object object = Describe(tensor.description);
+    object.Add("size_bytes", Cat(tensor.bytes));
+    if (tensor.expires_in) object.Add("expires_in_ms", Cat(tensor.expires_in->count()));
+    return object.Text();
+  };
+  return Object().Add("tensors", Array(tensors, to_json)).Line();
 }
 
 std::string InferredOutputsToJson(std::span<const Tensor> outputs) {

@@ -6,6 +6,7 @@
 #include "core/machine.h"
 #include "core/status.h"
 #include "server/engine/engine.h"
+#include "server/graph/graph_files.h"
 #include "server/plugins/plugin_host.h"
 
 namespace opserve::cli {
@@ -26,7 +27,13 @@ class LocalBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<OpResult> Run(OpCall call) const override {
+  absl::Status LoadGraphs(const std::string& folder) {
+    OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs, ReadGraphFolder(folder, buffers_));
+    return graphs_.ReplaceNamedGraphs(std::move(graphs), Deadline());
+  }
+
+  absl::StatusOr<OpResult> Run(OpCall call, const Residency& residency) const override {
+    if (!residency.empty()) return Pin().status();
     return engine_.Run(std::move(call), Deadline());
   }
 
@@ -48,6 +55,31 @@ class LocalBackend final : public Backend {
     return op->prototype();
   }
 
+  absl::StatusOr<GraphResult> RunGraph(GraphCall call, const Residency& residency) const override {
+    if (!residency.empty()) return Pin().status();
+    return graphs_.Run(std::move(call), Deadline());
+  }
+
+  absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const override {
+    return graphs_.Infer(std::move(call), Deadline());
+  }
+
+  absl::StatusOr<std::vector<GraphSummary>> ListGraphs() const override {
+    const std::shared_ptr<const NamedGraphs> graphs = graphs_.named_graphs();
+    std::vector<GraphSummary> summaries;
+    for (const auto& [name, graph] : *graphs) summaries.push_back({name, graph->Summary()});
+    return summaries;
+  }
+
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name) const override {
+    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> graph, graphs_.Find(name));
+    return *graph;
+  }
+
+  absl::StatusOr<Replica> Pin() const override {
+    return InvalidArgument("resident tensors live in a server; leave out --local");
+  }
+
   absl::Status CheckHealth() const override { return absl::OkStatus(); }
 
  private:
@@ -60,6 +92,7 @@ class LocalBackend final : public Backend {
   BufferPool buffers_;
   PluginHost plugins_;
   Engine engine_;
+  mutable GraphEngine graphs_{engine_};
 };
 
 }  // namespace
@@ -68,6 +101,7 @@ absl::StatusOr<std::unique_ptr<Backend>> OpenLocalBackend(const BackendOptions& 
   ShowOpLogsIfAsked(options);
   auto backend = std::make_unique<LocalBackend>(options);
   OPSERVE_RETURN_IF_ERROR(backend->LoadOperators());
+  if (options.graph_folder) OPSERVE_RETURN_IF_ERROR(backend->LoadGraphs(*options.graph_folder));
   return backend;
 }
 

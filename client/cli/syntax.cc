@@ -107,7 +107,10 @@ std::string ShellWord(const std::string& text) {
 Assignment SplitAssignment(std::string_view argument) {
   const size_t equals = argument.find('=');
   const std::string_view name = Trim(argument.substr(0, equals));
-  if (equals == std::string_view::npos || !IsIdentifier(name)) return {"", argument};
+  const size_t colon = name.find(':');
+  const bool is_name = IsIdentifier(name.substr(0, colon)) &&
+                       (colon == std::string_view::npos || IsIdentifier(name.substr(colon + 1)));
+  if (equals == std::string_view::npos || !is_name) return {"", argument};
   return {name, argument.substr(equals + 1)};
 }
 

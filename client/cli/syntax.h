@@ -22,7 +22,7 @@ struct Assignment {
   std::string_view value;
 };
 
-// Only an identifier counts as a name, so "@a=b.npy" and "./a=b.npy" are values.
+// Only an identifier or "node:output" is a name, so "@a=b.npy" and "./a=b.npy" are values.
 Assignment SplitAssignment(std::string_view argument);
 
 // The trimmed items of "a,b" or "[a,b]". Commas within inner brackets do not split.

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/element_text.h"
 #include "client/cli/syntax.h"
@@ -157,6 +158,25 @@ Row RowOf(const AttrSpec& attr) {
   return {Printable(attr.name), Cat(AttrTypeName(attr.type), ", ", when_absent)};
 }
 
+Row RowOf(const GraphSummary& graph) { return {Printable(graph.name), Printable(graph.summary)}; }
+
+Row RowOf(const Tensor& tensor) { return {Printable(tensor.name), TypeAndShape(tensor)}; }
+
+Row RowOf(const GraphNode& node) {
+  return {Printable(node.name),
+          Printable(Cat(node.op_type, "(", absl::StrJoin(node.inputs, ", "), ")"))};
+}
+
+Row RowOf(const ResidentTensor& tensor) {
+  Row row = RowOf(tensor.description);
+  row.meaning += Cat(", ", FormatBytes(tensor.bytes));
+  if (tensor.expires_in) {
+    row.meaning += Cat(", expires in ",
+                       std::chrono::ceil<std::chrono::seconds>(*tensor.expires_in).count(), " s");
+  }
+  return row;
+}
+
 template <typename Items>
 std::vector<Row> RowsOf(const Items& items) {
   std::vector<Row> rows;
@@ -167,6 +187,15 @@ std::vector<Row> RowsOf(const Items& items) {
 
 std::string Section(std::string_view title, const std::vector<Row>& rows) {
   return rows.empty() ? "" : Cat("\n", title, ":\n", Table(rows, "  "));
+}
+
+std::string Title(const std::string& name, std::string_view description) {
+  std::string text = Printable(name) + "\n";
+  if (description = Trim(description); description.empty()) return text;
+  for (const absl::string_view line : absl::StrSplit(AbslView(description), '\n')) {
+    text += Cat(line.empty() ? "" : "  ", Printable(StdView(line)), "\n");
+  }
+  return text;
 }
 
 }  // namespace
@@ -181,16 +210,42 @@ std::string TensorToText(const Tensor& tensor) {
   return Cat(Heading(tensor), "\n", values, "\n");
 }
 
+std::string HeadingsOf(std::span<const Tensor> tensors) {
+  std::string text;
+  for (const Tensor& tensor : tensors) text += Heading(tensor) + "\n";
+  return text;
+}
+
+std::string ResultToText(const OpResult& result, const OutputFiles& files) {
+  std::string text;
+  for (const Tensor& output : result.outputs) {
+    if (const std::string* const path = files.PathOf(output.name)) {
+      text += Cat(Heading(output), " -> ", Printable(*path), "\n");
+    } else {
+      text += output.data ? TensorToText(output) : Heading(output) + " is resident\n";
+    }
+  }
+  return text;
+}
+
+std::string GraphsToText(std::span<const GraphSummary> graphs) { return Table(RowsOf(graphs), ""); }
+
+std::string GraphToText(const std::string& name, const Graph& graph,
+                        std::span<const Tensor> outputs) {
+  return Title(name, graph.description) + Section("Inputs", RowsOf(graph.inputs)) +
+         Section("Outputs", RowsOf(outputs)) + Section("Constants", RowsOf(graph.constants)) +
+         Section("Nodes", RowsOf(graph.nodes));
+}
+
+std::string ResidentsToText(std::span<const ResidentTensor> tensors) {
+  return Table(RowsOf(tensors), "");
+}
+
 std::string OpsToText(std::span<const OpSummary> ops) { return Table(RowsOf(ops), ""); }
 
 std::string PrototypeToText(const Prototype& prototype) {
-  std::string text = Printable(prototype.op_type) + "\n";
-  if (const std::string_view description = Trim(prototype.description); !description.empty()) {
-    for (const absl::string_view line : absl::StrSplit(AbslView(description), '\n')) {
-      text += Cat(line.empty() ? "" : "  ", Printable(StdView(line)), "\n");
-    }
-  }
-  return text + Section("Inputs", RowsOf(prototype.inputs)) +
+  return Title(prototype.op_type, prototype.description) +
+         Section("Inputs", RowsOf(prototype.inputs)) +
          Section("Outputs", RowsOf(prototype.outputs)) +
          Section("Attributes", RowsOf(prototype.attrs));
 }

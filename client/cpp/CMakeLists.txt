@@ -1,3 +1,4 @@
-add_library(opserve_client STATIC balancer.cc channel.cc client.cc rpc.cc stream_calls.cc)
+add_library(opserve_client STATIC
+  balancer.cc channel.cc client.cc connection.cc replica.cc rpc.cc stream_calls.cc)
 target_include_directories(opserve_client PUBLIC include)
 target_link_libraries(opserve_client PUBLIC opserve_core PRIVATE opserve_grpc_bytes)

@@ -11,7 +11,7 @@
 namespace opserve {
 
 // Spreads calls over a list of addresses, and tries again when a server is unavailable. That is
-// safe because running an operator changes nothing on a server. Thread-safe.
+// safe for a call that changes nothing on a server. Thread-safe.
 class Balancer {
  public:
   // Must start afresh each time that it is called.

@@ -105,10 +105,7 @@ MessageWriter StreamCalls::NextChunk() {
   const auto [id, input, offset] = *upload_;
   const Buffer& data = calls_[id].inputs[input].data;
   const size_t size = std::min(data.size() - offset, kChunkBytes);
-  MessageWriter chunk;
-  chunk.AddVarint(v1::InputChunk::kIndexFieldNumber, input);
-  chunk.AddVarint(v1::InputChunk::kOffsetFieldNumber, offset);
-  chunk.AddPayload(v1::InputChunk::kDataFieldNumber, data.Slice(offset, size));
+  MessageWriter chunk = EncodeChunk(input, data, offset);
   progress_.bytes_sent += size;
   upload_->offset += size;
   SkipSentInputs();

@@ -115,12 +115,16 @@ absl::StatusOr<PreparedCall> Engine::PrepareFor(const std::shared_ptr<const Op>&
 absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call,
                                                   const Cancellation& cancellation) const {
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
-  return OnBehalfOf(*op, [&]() -> absl::StatusOr<std::vector<Tensor>> {
+  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound, Infer(*op, std::move(call), cancellation));
+  return std::move(bound.outputs.tensors);
+}
+
+absl::StatusOr<BoundCall> Engine::Infer(const Op& op, OpCall call,
+                                        const Cancellation& cancellation) const {
+  return OnBehalfOf(op, [&]() -> absl::StatusOr<BoundCall> {
     OPSERVE_RETURN_IF_ERROR(cancellation.Check());
-    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<OpCode> code, op->Begin(cancellation));
-    OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
-                             Describe(*op, *code, std::move(call), InputValues::kOptional));
-    return std::move(bound.outputs.tensors);
+    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<OpCode> code, op.Begin(cancellation));
+    return Describe(op, *code, std::move(call), InputValues::kOptional);
   });
 }
 
@@ -132,7 +136,25 @@ absl::Status Engine::Validate(const OpCall& call) const {
 
 absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call, const Cancellation& cancellation) const {
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  return Prepare(op, std::move(call), cancellation);
+}
+
+absl::StatusOr<PreparedCall> Engine::Prepare(const std::shared_ptr<const Op>& op, OpCall call,
+                                             const Cancellation& cancellation) const {
   return PrepareFor(op, AlreadyLoaded(call), cancellation);
+}
+
+absl::StatusOr<PreparedCall> Engine::Prepare(const std::shared_ptr<const Op>& op,
+                                             BoundCall inferred,
+                                             const Cancellation& cancellation) const {
+  return OnBehalfOf(*op, [&]() -> absl::StatusOr<PreparedCall> {
+    OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<OpCode> code, op->Begin(cancellation));
+    PreparedCall prepared{op, std::move(code), std::move(inferred)};
+    OPSERVE_RETURN_IF_ERROR(
+        PrepareInputs(prepared.bound, /*kernel_may_write=*/false, allocator_, pool_));
+    OPSERVE_RETURN_IF_ERROR(Reserve(prepared, allocator_));
+    return prepared;
+  });
 }
 
 absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
@@ -169,14 +191,14 @@ void Engine::SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader lo
 
 void Engine::PrepareLater(const std::shared_ptr<const Op>& op, int64_t cost, Loader load,
                           const Cancellation& cancellation, Done done) const {
-  if (const absl::Status room = CheckQueueRoom(*op); !room.ok()) return done(room);
+  if (const absl::Status room = CheckQueueRoom(op.get()); !room.ok()) return done(room);
   auto prepare = [this, op, load = std::move(load), &cancellation, done = std::move(done),
                   queued = Clock::now()]() mutable {
     done = ReportingQueueTime(std::move(done), NanosecondsSince(queued));
     absl::StatusOr<PreparedCall> call = PrepareFor(op, std::move(load), cancellation);
     Schedule(std::move(call), cancellation, std::move(done));
   };
-  Enqueue(*op, cost, std::move(prepare), cancellation);
+  Enqueue(op.get(), cost, std::move(prepare), cancellation);
 }
 
 void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
@@ -185,7 +207,7 @@ void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& can
   const int64_t cost = call->cost;
   const bool is_in_place = call->op->waiting_threads() != nullptr || IsCheap(call->bound, cost);
   if (is_in_place) return done(Execute(*std::move(call), cancellation));
-  if (const absl::Status room = CheckQueueRoom(*call->op); !room.ok()) return done(room);
+  if (const absl::Status room = CheckQueueRoom(call->op.get()); !room.ok()) return done(room);
   auto execute = [this, call = *std::move(call), &cancellation, done = std::move(done),
                   queued = Clock::now()]() mutable {
     done = ReportingQueueTime(std::move(done), NanosecondsSince(queued));
@@ -194,24 +216,25 @@ void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& can
   pool_.Post(cost, std::move(execute), &cancellation);
 }
 
-absl::Status Engine::Post(std::string_view op_type, int64_t cost, WorkerPool::Task task,
+absl::Status Engine::Post(const Op* op, int64_t cost, WorkerPool::Task task,
                           const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(op_type));
-  OPSERVE_RETURN_IF_ERROR(CheckQueueRoom(*op));
-  Enqueue(*op, cost, std::move(task), cancellation);
+  OPSERVE_RETURN_IF_ERROR(CheckQueueRoom(op));
+  Enqueue(op, cost, std::move(task), cancellation);
   return absl::OkStatus();
 }
 
-absl::Status Engine::CheckQueueRoom(const Op& op) const {
-  const WorkerPool* const own = op.waiting_threads();
+absl::Status Engine::CheckQueueRoom(const Op* op) const {
+  const WorkerPool* const own = op == nullptr ? nullptr : op->waiting_threads();
   if ((own == nullptr ? pool_ : *own).load().queued < max_queued_) return absl::OkStatus();
-  return ResourceExhausted(op.prototype().op_type, ": the server is overloaded: ", max_queued_,
-                           " calls already wait for a worker; try again later");
+  const absl::Status refusal =
+      ResourceExhausted("the server is overloaded: ", max_queued_,
+                        " calls already wait for a worker; try again later");
+  return op == nullptr ? refusal : WithContext(op->prototype().op_type, refusal);
 }
 
-void Engine::Enqueue(const Op& op, int64_t cost, WorkerPool::Task task,
+void Engine::Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
                      const Cancellation& cancellation) const {
-  WorkerPool* const own = op.waiting_threads();
+  WorkerPool* const own = op == nullptr ? nullptr : op->waiting_threads();
   if (own == nullptr) return pool_.Post(cost, std::move(task), &cancellation);
   // In one lane, so that the pool's size bounds the processes.
   own->Post(WorkerPool::kUnknownCost, std::move(task), &cancellation);

@@ -70,8 +70,18 @@ class Engine {
   absl::StatusOr<PreparedCall> Prepare(OpCall call, const Cancellation& cancellation) const;
   absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
 
-  // Queues other work that runs an operator's code, where its calls wait. See WorkerPool::Post.
-  absl::Status Post(std::string_view op_type, int64_t cost, WorkerPool::Task task,
+  // For graphs, which find an operator once. The last takes what the first gave for a built-in, if
+  // it knew all that it read, with the inputs' data filled in.
+  absl::StatusOr<BoundCall> Infer(const Op& op, OpCall call,
+                                  const Cancellation& cancellation) const;
+  absl::StatusOr<PreparedCall> Prepare(const std::shared_ptr<const Op>& op, OpCall call,
+                                       const Cancellation& cancellation) const;
+  absl::StatusOr<PreparedCall> Prepare(const std::shared_ptr<const Op>& op, BoundCall inferred,
+                                       const Cancellation& cancellation) const;
+
+  // Queues other work where the operator's calls wait, or with none on the pool. See
+  // WorkerPool::Post.
+  absl::Status Post(const Op* op, int64_t cost, WorkerPool::Task task,
                     const Cancellation& cancellation) const;
 
   WorkerPool& pool() const { return pool_; }
@@ -88,8 +98,8 @@ class Engine {
                     const Cancellation& cancellation, Done done) const;
   void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                 Done done) const;
-  absl::Status CheckQueueRoom(const Op& op) const;
-  void Enqueue(const Op& op, int64_t cost, WorkerPool::Task task,
+  absl::Status CheckQueueRoom(const Op* op) const;
+  void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
                const Cancellation& cancellation) const;
   Allocator& MemoryFor(OpCode& code) const;
 

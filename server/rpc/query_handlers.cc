@@ -2,38 +2,14 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
 #include "protos/call_codec.h"
 #include "protos/prototype_codec.h"
-#include "protos/result_codec.h"
 #include "protos/value_codec.h"
 #include "server/rpc/handlers.h"
+#include "server/rpc/query_handler.h"
 
 namespace opserve {
 namespace {
-
-template <typename Request>
-class QueryHandler : public RequestHandler {
- public:
-  using RequestHandler::RequestHandler;
-
- protected:
-  virtual absl::Status OnQuery(const Request& request, const Payloads& payloads) = 0;
-
-  void Answer(const google::protobuf::MessageLite& response) {
-    MessageWriter message(response);
-    if (message.size() <= kMaxResponseBytes) return End(absl::OkStatus(), std::move(message));
-    End(ResourceExhausted("the answer would be larger than ", FormatBytes(kMaxResponseBytes)));
-  }
-
- private:
-  void OnRequest(ByteChain bytes) final {
-    Request request;
-    const absl::StatusOr<Payloads> payloads = ParseMessage(std::move(bytes), request);
-    const absl::Status status = payloads.ok() ? OnQuery(request, *payloads) : payloads.status();
-    if (!status.ok()) End(status);
-  }
-};
 
 class InferShapeHandler final : public QueryHandler<v1::InferShapeRequest> {
  public:
@@ -44,27 +20,25 @@ class InferShapeHandler final : public QueryHandler<v1::InferShapeRequest> {
     const Engine& engine = service().engine;
     set_op_type(request.op_type());
     OPSERVE_ASSIGN_OR_RETURN(DecodedCall call,
-                             DecodedCall::From(request, payloads, engine.allocator()));
+                             DecodedCall::From(request, {payloads, engine.allocator(),
+                                                         Chunks::kRefused, &service().residents}));
+    OPSERVE_ASSIGN_OR_RETURN(const auto op, engine.registry()->Find(request.op_type()));
     // A shape function may take any time.
     const auto cost = static_cast<int64_t>(call.bytes_to_copy());
     auto infer = [this, keep_alive = shared_from_this(), call = std::move(call)]() mutable {
       Infer(std::move(call).Finish());
     };
-    return engine.Post(request.op_type(), cost, std::move(infer), cancellation_);
+    return engine.Post(op.get(), cost, std::move(infer), cancellation());
   }
-
-  void OnClosed() override { cancellation_.Cancel(); }
 
   void Infer(OpCall call) {
     const absl::StatusOr<std::vector<Tensor>> outputs =
-        service().engine.Infer(std::move(call), cancellation_);
+        service().engine.Infer(std::move(call), cancellation());
     if (!outputs.ok()) return End(outputs.status());
     v1::InferShapeResponse response;
     for (const Tensor& output : *outputs) EncodeDescription(output, *response.add_outputs());
     Answer(response);
   }
-
-  Cancellation cancellation_{transport().deadline()};
 };
 
 class ListOpsHandler final : public QueryHandler<v1::ListOpsRequest> {

@@ -7,6 +7,7 @@
 #include "server/rpc/handlers.h"
 #include "server/rpc/stream_replies.h"
 #include "server/rpc/submit.h"
+#include "server/rpc/upload_progress.h"
 
 namespace opserve {
 namespace {
@@ -32,9 +33,8 @@ class RunOpStreamHandler final : public RpcHandler {
 
   struct Upload {
     Call* call;
-    DecodedCall request;
-    Clock::time_point last_progress;
-    size_t bytes_since = 0;
+    ServedCall request;
+    UploadProgress progress = {};
   };
 
   void OnStart() override {
@@ -79,7 +79,7 @@ class RunOpStreamHandler final : public RpcHandler {
 
   void OnTick(Clock::time_point now) override {
     FailUploadsIf([&](const Upload& upload) {
-      if (now - upload.last_progress < service().limits.io_timeout)
+      if (upload.progress.TimeLeft(service().limits.io_timeout, now) > Clock::duration::zero())
         return upload.call->cancellation.Check();
       return absl::DeadlineExceededError("less than 64 KiB of chunks came within --io-timeout");
     });
@@ -140,11 +140,11 @@ class RunOpStreamHandler final : public RpcHandler {
     const size_t unanswered = calls_.size() - replies_.size();
     lock.unlock();
 
-    absl::StatusOr<DecodedCall> request = Admit(part.call(), payloads, unanswered);
+    absl::StatusOr<ServedCall> request = Admit(part.call(), payloads, unanswered);
     if (!request.ok()) {
       Answer(call, request.status());
-    } else if (request->awaits_chunks()) {
-      uploads_.emplace(call.id, Upload{&call, *std::move(request), now});
+    } else if (request->decoded.awaits_chunks()) {
+      uploads_.emplace(call.id, Upload{&call, *std::move(request)});
     } else {
       Run(call, *std::move(request));
     }
@@ -152,38 +152,29 @@ class RunOpStreamHandler final : public RpcHandler {
   }
 
   // An upload gets all its memory now or is refused, so uploads never wait for one another.
-  absl::StatusOr<DecodedCall> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
-                                    size_t unanswered) const {
+  absl::StatusOr<ServedCall> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
+                                   size_t unanswered) const {
     if (service().phase == Service::Phase::kDraining) return Draining();
     if (unanswered > limits::kMaxStreamCalls) {
       return ResourceExhausted("the stream is overloaded: it has the limit of ",
                                limits::kMaxStreamCalls, " unanswered calls");
     }
-    const Engine& engine = service().engine;
-    OPSERVE_ASSIGN_OR_RETURN(
-        DecodedCall request,
-        DecodedCall::From(message, payloads, engine.allocator(), Chunks::kAllowed));
-    if (request.awaits_chunks()) OPSERVE_RETURN_IF_ERROR(engine.Validate(request.outline()));
+    OPSERVE_ASSIGN_OR_RETURN(ServedCall request,
+                             DecodeServedCall(service(), message, payloads, Chunks::kAllowed));
+    if (request.decoded.awaits_chunks()) {
+      OPSERVE_RETURN_IF_ERROR(service().engine.Validate(request.decoded.outline()));
+    }
     return request;
   }
 
   void AddChunk(const v1::CallPart& part, const Payloads& payloads) {
     const auto found = uploads_.find(part.id());
     if (found == uploads_.end()) return;  // The call has failed, and the client has yet to hear.
-    NoteProgress(found->second, payloads.SizeOf(part.chunk().data()));
-    const absl::Status status = found->second.request.AddChunk(part.chunk(), payloads);
-    if (status.ok() && found->second.request.awaits_chunks()) return;
+    found->second.progress.Note(payloads.SizeOf(part.chunk().data()));
+    const absl::Status status = found->second.request.decoded.AddChunk(part.chunk(), payloads);
+    if (status.ok() && found->second.request.decoded.awaits_chunks()) return;
     Upload upload = std::move(uploads_.extract(found).mapped());
     status.ok() ? Run(*upload.call, std::move(upload.request)) : Answer(*upload.call, status);
-  }
-
-  // A trickle does not count, or it could hold a reservation forever.
-  static void NoteProgress(Upload& upload, size_t bytes) {
-    constexpr size_t kLeastProgress = size_t{64} << 10;
-    upload.bytes_since += bytes;
-    if (upload.bytes_since < kLeastProgress) return;
-    upload.bytes_since = 0;
-    upload.last_progress = Clock::now();
   }
 
   void Cancel(uint64_t id) {
@@ -203,11 +194,11 @@ class RunOpStreamHandler final : public RpcHandler {
     });
   }
 
-  void Run(Call& call, DecodedCall request) {
-    SubmitDecoded(service().engine, std::move(request), call.cancellation,
-                  [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
-                    Answer(call, std::move(result));
-                  });
+  void Run(Call& call, ServedCall request) {
+    Submit(service(), std::move(request), call.cancellation,
+           [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
+             Answer(call, std::move(result));
+           });
   }
 
   // `call` may be gone afterwards.

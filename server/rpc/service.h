@@ -10,6 +10,8 @@
 #include "absl/status/status.h"
 #include "core/op_call.h"
 #include "server/engine/engine.h"
+#include "server/graph/graph_engine.h"
+#include "server/graph/resident_tensors.h"
 #include "server/rpc/authenticator.h"
 #include "server/rpc/transport.h"
 
@@ -18,7 +20,7 @@ namespace opserve {
 // How one call ended.
 struct CallRecord {
   std::string_view rpc;      // One of ours, such as "RunOp".
-  std::string_view op_type;  // As the client sent it; may be empty.
+  std::string_view op_type;  // Or a graph's name. As the client sent it; may be empty.
   const absl::Status& status;
   std::optional<CallStats> stats;  // If a kernel ran to its end.
   Clock::duration elapsed;
@@ -61,6 +63,8 @@ struct Service {
   const ServiceLimits limits = {};
   const Authenticator authenticator = {};
 
+  GraphEngine graphs = GraphEngine(engine);
+  ResidentTensors residents = {};
   std::atomic<Phase> phase = Phase::kServing;
   mutable std::array<std::atomic<int64_t>, 4> open_by_role = {};
 

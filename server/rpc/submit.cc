@@ -3,18 +3,40 @@
 #include <utility>
 
 #include "core/status.h"
+#include "protos/resident_codec.h"
 
 namespace opserve {
 
-void SubmitDecoded(const Engine& engine, DecodedCall call, const Cancellation& cancellation,
-                   Engine::Done done) {
+absl::StatusOr<ServedCall> DecodeServedCall(const Service& service, const v1::RunOpRequest& request,
+                                            const Payloads& payloads, Chunks chunks) {
+  OPSERVE_ASSIGN_OR_RETURN(DecodedCall decoded,
+                           DecodedCall::From(request, {payloads, service.engine.allocator(), chunks,
+                                                       &service.residents}));
+  return ServedCall{std::move(decoded),
+                    request.has_keep() ? DecodeKeptOutputs(request.keep()) : KeptOutputs()};
+}
+
+void Submit(Service& service, ServedCall served, const Cancellation& cancellation,
+            Engine::Done done) {
   constexpr size_t kMostBytesCopiedInline = size_t{2} << 20;
+  const Engine& engine = service.engine;
+  DecodedCall& call = served.decoded;
+  const bool keeps = !served.keep.names.empty();
+  if (keeps) {
+    done = [&service, keep = std::move(served.keep), op_type = call.outline().op_type,
+            done = std::move(done)](absl::StatusOr<OpResult> result) mutable {
+      if (!result.ok()) return done(std::move(result));
+      const absl::Status kept = service.residents.Keep(
+          keep, result->outputs, service.engine.allocator(), service.engine.pool());
+      done(kept.ok() ? std::move(result) : WithContext(op_type, kept));
+    };
+  }
   if (call.reservation()) {
     done = [held = call.reservation(), done = std::move(done)](
                absl::StatusOr<OpResult> result) mutable { done(std::move(result)); };
   }
   const size_t bytes = call.bytes_to_copy();
-  if (bytes <= kMostBytesCopiedInline) {
+  if (bytes <= kMostBytesCopiedInline && !keeps) {
     return engine.Submit(std::move(call).Finish(), cancellation, std::move(done));
   }
   const std::string op_type = call.outline().op_type;

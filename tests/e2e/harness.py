@@ -116,6 +116,16 @@ class Client:
         self.infer_shape = method(unary, SERVICE + "InferShape", pb.InferShapeResponse)
         self.list_ops = method(unary, SERVICE + "ListOps", pb.ListOpsResponse)
         self.describe_op = method(unary, SERVICE + "DescribeOp", pb.DescribeOpResponse)
+        self.run_graph = method(stream, SERVICE + "RunGraph", pb.RunOpResponse)
+        self.infer_graph = method(unary, SERVICE + "InferGraph", pb.InferGraphResponse)
+        self.list_graphs = method(unary, SERVICE + "ListGraphs", pb.ListGraphsResponse)
+        self.describe_graph = method(unary, SERVICE + "DescribeGraph", pb.DescribeGraphResponse)
+        self.put_tensor = method(
+            self.channel.stream_unary, SERVICE + "PutTensor", pb.ResidentTensor
+        )
+        self.get_tensor = method(stream, SERVICE + "GetTensor", pb.RunOpResponse)
+        self.list_tensors = method(unary, SERVICE + "ListTensors", pb.ListTensorsResponse)
+        self.delete_tensor = method(unary, SERVICE + "DeleteTensor", pb.DeleteTensorResponse)
         health = health_pb.HealthCheckResponse
         self.check_health = method(unary, "/grpc.health.v1.Health/Check", health)
         self.watch_health = method(stream, "/grpc.health.v1.Health/Watch", health)

@@ -19,7 +19,7 @@ constexpr size_t kBudget = size_t{4} << 20;
 
 absl::StatusOr<OpCall> Decode(const v1::RunOpRequest& request, const Payloads& payloads,
                               Allocator& allocator) {
-  OPSERVE_ASSIGN_OR_RETURN(DecodedCall call, DecodedCall::From(request, payloads, allocator));
+  OPSERVE_ASSIGN_OR_RETURN(DecodedCall call, DecodedCall::From(request, {payloads, allocator}));
   return std::move(call).Finish();
 }
 

@@ -28,7 +28,7 @@ absl::StatusOr<OpCall> Decode(const std::string& bytes, Allocator& allocator = H
   v1::RunOpRequest request;
   const absl::StatusOr<Payloads> payloads = ParseMessage(Chop(bytes, 5000), request);
   if (!payloads.ok()) return payloads.status();
-  absl::StatusOr<DecodedCall> call = DecodedCall::From(request, *payloads, allocator);
+  absl::StatusOr<DecodedCall> call = DecodedCall::From(request, {*payloads, allocator});
   if (!call.ok()) return call.status();
   return (*std::move(call)).Finish();
 }

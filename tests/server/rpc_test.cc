@@ -161,7 +161,7 @@ TEST_F(Rpc, AnUploadPaysForItsAttributesAndCannotIdleOnEmptyChunks) {
   v1::RunOpRequest request;
   ASSERT_TRUE(
       request.ParseFromString(Encoded({"Probe", {}, {{"a", std::vector<int64_t>(100000)}}})));
-  const DecodedCall decoded = Must(DecodedCall::From(request, Payloads(), echo_.scripted.memory));
+  const DecodedCall decoded = Must(DecodedCall::From(request, {Payloads(), echo_.scripted.memory}));
   EXPECT_GE(echo_.MemoryInUse(), 800000);
 }
 

@@ -21,8 +21,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/graph.h"
 #include "core/op_call.h"
 #include "core/prototype.h"
+#include "core/resident.h"
 
 namespace opserve {
 
@@ -53,13 +55,47 @@ struct Progress {
 
 struct CallOptions {
   std::optional<std::chrono::milliseconds> timeout = std::nullopt;  // For all tries together.
-  // Called on the caller's thread after each message of Run and RunMany. Must not throw.
+  // Called on the caller's thread after each message that carries tensors. Must not throw.
   std::function<void(const Progress&)> on_progress = nullptr;
 };
 
 struct OpSummary {
   std::string op_type;
   std::string summary;
+};
+
+struct GraphSummary {
+  std::string name;
+  std::string summary;
+};
+
+class Connection;
+
+// A connection to exactly one server, whose resident tensors it can use. Otherwise as Client.
+class Replica {
+ public:
+  // Its IP address and port, or its socket.
+  const std::string& address() const;
+
+  // Adds or replaces the tensor of that name. It may be of any size.
+  absl::Status Put(const Tensor& tensor, Lifetime expires_in = std::nullopt,
+                   const CallOptions& options = {}) const;
+  absl::StatusOr<Tensor> Get(const std::string& name, const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<ResidentTensor>> List(const CallOptions& options = {}) const;
+  absl::Status Delete(const std::string& name, const CallOptions& options = {}) const;
+
+  // Beside resident inputs, the call's own must be named, and fit in one message. A kept output
+  // comes back without data. A call that keeps one is never retried: it may have taken effect.
+  absl::StatusOr<OpResult> Run(const OpCall& call, const Residency& residency,
+                               const CallOptions& options = {}) const;
+  absl::StatusOr<GraphResult> RunGraph(const GraphCall& call, const Residency& residency,
+                                       const CallOptions& options = {}) const;
+
+ private:
+  friend class Client;
+  explicit Replica(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  std::shared_ptr<Connection> connection_;
 };
 
 // A connection to a server. Thread-safe; copies share the connection. Calls block, and fail with
@@ -90,14 +126,26 @@ class Client {
   absl::StatusOr<Prototype> Describe(const std::string& op_type,
                                      const CallOptions& options = {}) const;
 
+  // The graph and the inputs must fit in one message; make larger tensors resident.
+  absl::StatusOr<GraphResult> RunGraph(const GraphCall& call,
+                                       const CallOptions& options = {}) const;
+  absl::StatusOr<GraphShapes> InferGraph(const GraphCall& call,
+                                         const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<GraphSummary>> ListGraphs(const CallOptions& options = {}) const;
+  // Its constants have no data.
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name,
+                                      const CallOptions& options = {}) const;
+
+  // Picks at random one of the servers that are serving. It cannot see behind a proxy.
+  absl::StatusOr<Replica> Pin(const CallOptions& options = {}) const;
+
   // Ok if a server is serving; Unavailable, with no retry, if each is draining or out of reach.
   absl::Status CheckHealth(const CallOptions& options = {}) const;
 
  private:
-  class Impl;
-  explicit Client(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<Connection> connection_;
 };
 
 }  // namespace opserve

@@ -1,0 +1,144 @@
+#include "protos/graph_codec.h"
+
+#include <iterator>
+#include <utility>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "protos/value_codec.h"
+
+namespace opserve {
+namespace {
+
+// All but the constants.
+absl::StatusOr<Graph> DecodeOutline(const v1::Graph& message, const Payloads& payloads,
+                                    Allocator& allocator) {
+  Graph graph = {.description = message.description(),
+                 .outputs = {message.outputs().begin(), message.outputs().end()}};
+  OPSERVE_ASSIGN_OR_RETURN(graph.inputs,
+                           DecodeDeclarations("declared input", message.inputs(), payloads));
+  graph.nodes.reserve(message.nodes_size());
+  for (const v1::Graph::Node& encoded : message.nodes()) {
+    GraphNode& node = graph.nodes.emplace_back(
+        GraphNode{.name = encoded.name(),
+                  .op_type = encoded.op_type(),
+                  .inputs = {encoded.inputs().begin(), encoded.inputs().end()},
+                  .origin = encoded.origin()});
+    const absl::Status status = [&]() -> absl::Status {
+      OPSERVE_ASSIGN_OR_RETURN(node.attrs, DecodeAttrs(encoded.attrs(), payloads, allocator));
+      OPSERVE_ASSIGN_OR_RETURN(node.outputs,
+                               DecodeDeclarations("declared output", encoded.outputs(), payloads));
+      return absl::OkStatus();
+    }();
+    OPSERVE_RETURN_IF_ERROR(AtNode(node, status));
+  }
+  return graph;
+}
+
+// Roughly the heap memory that the graph and its plan take.
+size_t GraphOutlineBytes(const Graph& graph) {
+  constexpr size_t kBytesPerName = 512;
+  size_t bytes = (graph.inputs.size() + graph.outputs.size()) * kBytesPerName;
+  for (const GraphNode& node : graph.nodes) {
+    bytes += (2 + node.inputs.size() + node.outputs.size()) * kBytesPerName + node.origin.size();
+    for (const auto& [name, attr] : node.attrs)
+      bytes += sizeof(attr) + name.size() + AttrBytes(attr);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> DecodeGraph(const v1::Graph& message, const Payloads& payloads,
+                                  Allocator& allocator) {
+  OPSERVE_ASSIGN_OR_RETURN(Graph graph, DecodeOutline(message, payloads, allocator));
+  DecodedCall constants;
+  OPSERVE_RETURN_IF_ERROR(
+      constants.AddInputs("constant", message.constants(), {payloads, allocator}));
+  graph.constants = std::move(constants).Finish().inputs;
+  return graph;
+}
+
+MessageWriter EncodeGraph(const Graph& graph) {
+  v1::Graph message;
+  message.set_description(graph.description);
+  for (const Tensor& input : graph.inputs) EncodeDescription(input, *message.add_inputs());
+  for (const GraphNode& node : graph.nodes) {
+    v1::Graph::Node& encoded = *message.add_nodes();
+    encoded.set_name(node.name);
+    encoded.set_op_type(node.op_type);
+    encoded.set_origin(node.origin);
+    encoded.mutable_inputs()->Add(node.inputs.begin(), node.inputs.end());
+    for (const auto& [name, attr] : node.attrs) EncodeAttr(attr, (*encoded.mutable_attrs())[name]);
+    for (const Tensor& output : node.outputs) EncodeDescription(output, *encoded.add_outputs());
+  }
+  message.mutable_outputs()->Add(graph.outputs.begin(), graph.outputs.end());
+  MessageWriter writer(message);
+  for (const Tensor& constant : graph.constants) {
+    writer.AddMessage(v1::Graph::kConstantsFieldNumber, EncodeTensor(constant));
+  }
+  return writer;
+}
+
+absl::StatusOr<DecodedGraphCall> DecodedGraphCall::From(const v1::RunGraphRequest& request,
+                                                        const Payloads& payloads,
+                                                        Allocator& allocator,
+                                                        const ResidentSource& residents) {
+  if (!request.has_graph() && request.graph_name().empty()) {
+    return InvalidArgument("set `graph` or `graph_name`");
+  }
+  DecodedGraphCall decoded;
+  decoded.call_ = {.graph_name = request.graph_name(), .time_nodes = request.time_nodes()};
+  decoded.input_count_ = request.inputs_size();
+  const DecodeContext context = {payloads, allocator, Chunks::kRefused, &residents};
+  OPSERVE_RETURN_IF_ERROR(decoded.tensors_.AddInputs("input", request.inputs(), context));
+  if (!request.has_graph()) return decoded;
+
+  OPSERVE_RETURN_IF_ERROR(
+      decoded.tensors_.AddInputs("constant", request.graph().constants(), context));
+  OPSERVE_ASSIGN_OR_RETURN(Graph graph, DecodeOutline(request.graph(), payloads, allocator));
+  // This stands in the budget for as long as the graph lives.
+  OPSERVE_ASSIGN_OR_RETURN(Buffer reservation, allocator.Allocate(GraphOutlineBytes(graph)));
+  const auto both =
+      std::make_shared<std::pair<Graph, Buffer>>(std::move(graph), std::move(reservation));
+  decoded.graph_ = {both, &both->first};
+  return decoded;
+}
+
+GraphCall DecodedGraphCall::Finish(Parallel& pool) && {
+  std::vector<Tensor>& tensors = call_.inputs = std::move(tensors_).Finish(&pool).inputs;
+  if (graph_ != nullptr) {
+    std::move(tensors.begin() + static_cast<ptrdiff_t>(input_count_), tensors.end(),
+              std::back_inserter(graph_->constants));
+    tensors.resize(input_count_);
+  }
+  call_.graph = std::move(graph_);
+  return std::move(call_);
+}
+
+MessageWriter EncodeGraphCall(const GraphCall& call) {
+  using Request = v1::RunGraphRequest;
+  MessageWriter writer;
+  if (call.graph == nullptr) {
+    writer.AddString(Request::kGraphNameFieldNumber, call.graph_name);
+  } else {
+    writer.AddMessage(Request::kGraphFieldNumber, EncodeGraph(*call.graph));
+  }
+  writer.AddVarint(Request::kTimeNodesFieldNumber, call.time_nodes);
+  for (const Tensor& input : call.inputs)
+    writer.AddMessage(Request::kInputsFieldNumber, EncodeTensor(input));
+  return writer;
+}
+
+MessageWriter EncodeNodeTimes(const std::vector<NodeTime>& times) {
+  v1::RunOpResponse response;
+  for (const NodeTime& time : times) {
+    v1::NodeTime& encoded = *response.add_node_times();
+    encoded.set_name(time.name);
+    encoded.set_start_ns(time.start_ns);
+    encoded.set_compute_ns(time.compute_ns);
+  }
+  return MessageWriter(response);
+}
+
+}  // namespace opserve

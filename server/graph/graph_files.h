@@ -1,0 +1,22 @@
+// Graph files and their weights. docs/graphs.md has the format.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/graph/graph_engine.h"
+
+namespace opserve {
+
+// By its extension.
+bool IsGraphFileName(const std::string& path);
+
+// The weights that the graph refers to become constants, in memory from `allocator`. A failure
+// names the file. Only planning checks the graph itself.
+absl::StatusOr<std::shared_ptr<const Graph>> ReadGraphFile(const std::string& path,
+                                                           Allocator& allocator);
+
+// Each graph file directly in `folder`, under its name without the extension.
+absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator& allocator);
+
+}  // namespace opserve

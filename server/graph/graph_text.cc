@@ -1,0 +1,163 @@
+#include "server/graph/graph_text.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <vector>
+
+#include "core/status.h"
+#include "core/text.h"
+#include "server/graph/limits.h"
+
+namespace opserve {
+namespace {
+
+using google::protobuf::TextFormat;
+
+constexpr uint32_t kGraphFormatVersion = 1;
+constexpr size_t kLongestComplaint = 300;
+
+// Where the nodes are, from 1; 0 if that is not known.
+using NodeLines = std::vector<int>;
+
+struct Flaw {
+  int line = 0;
+  std::string text;  // Empty for none.
+};
+
+struct FirstFlaw final : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (flaw.text.empty()) flaw = {line + 1, message};
+  }
+
+  Flaw flaw;
+};
+
+Flaw ParseProtobufText(const std::string& text, v1::GraphFile& file, NodeLines& lines) {
+  FirstFlaw errors;
+  TextFormat::ParseInfoTree places;
+  TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.WriteLocationsTo(&places);
+  parser.SetRecursionLimit(limits::kMaxFileNesting);
+  if (!parser.ParseFromString(text, &file)) return errors.flaw;
+
+  const auto* const graph =
+      places.GetTreeForNested(file.GetDescriptor()->FindFieldByName("graph"), -1);
+  const auto* const nodes = v1::Graph::descriptor()->FindFieldByName("nodes");
+  for (int i = 0; i < file.graph().nodes_size(); ++i) {
+    // In a list in brackets, only a node's fields have places.
+    const auto line_of = [&](const char* field) {
+      return 1 + graph->GetTreeForNested(nodes, i)
+                     ->GetLocation(v1::Graph::Node::descriptor()->FindFieldByName(field), -1)
+                     .line;
+    };
+    lines.push_back(line_of("name") > 0 ? line_of("name") : line_of("op_type"));
+  }
+  return {};
+}
+
+// Protobuf's JSON parser tells no lines, so another goes through the text first.
+Flaw FindJsonLines(const std::string& text, NodeLines& lines) {
+  using Event = nlohmann::json::parse_event_t;
+  std::istringstream stream(text);
+  auto counted = text.begin();
+  int line = 1;
+  const auto current_line = [&] {
+    const std::streamoff offset = stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
+    const auto reached =
+        text.begin() + std::max<std::streamoff>(offset - 1, counted - text.begin());
+    return line += static_cast<int>(std::count(std::exchange(counted, reached), reached, '\n'));
+  };
+  Flaw flaw;
+  std::array<std::string, 3> keys;  // By depth.
+  const auto watch = [&](int depth, Event event, const nlohmann::json& value) {
+    if (depth > limits::kMaxFileNesting && flaw.text.empty()) {
+      flaw = {current_line(), Cat("it nests deeper than the limit of ", limits::kMaxFileNesting)};
+    }
+    if (event == Event::key && depth < std::ssize(keys)) keys[depth] = value.get<std::string>();
+    if (event == Event::object_start && depth == 3 && keys[1] == "graph" && keys[2] == "nodes") {
+      lines.push_back(current_line());
+    }
+    return flaw.text.empty();
+  };
+  try {
+    if (!nlohmann::json::parse(stream, watch).is_object() && flaw.text.empty()) {
+      return {1, "it is not a JSON object"};
+    }
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view message = error.what();
+    const size_t cause = message.find(": ");
+    return {current_line(),
+            std::string(message.substr(cause == std::string::npos ? 0 : cause + 2))};
+  }
+  return flaw;
+}
+
+Flaw ParseJsonText(const std::string& text, v1::GraphFile& file, NodeLines& lines) {
+  if (Flaw flaw = FindJsonLines(text, lines); !flaw.text.empty()) return flaw;
+  const auto status = google::protobuf::util::JsonStringToMessage(text, &file);
+  if (status.ok()) return {};
+  // The message starts with the field's path.
+  const std::string message(status.message());
+  const std::string_view node_path = "nodes[";
+  const size_t at = message.find(node_path);
+  const size_t node = at == std::string::npos
+                          ? lines.size()
+                          : std::strtoul(message.c_str() + at + node_path.size(), nullptr, 10);
+  return {node < lines.size() ? lines[node] : 0, message};
+}
+
+// Tells a newer format from a mistake, where the text does not parse.
+uint32_t StatedVersion(const std::string& text, GraphSyntax syntax) {
+  v1::GraphFile file;
+  if (syntax == GraphSyntax::kJson) {
+    google::protobuf::util::JsonParseOptions options;
+    options.ignore_unknown_fields = true;
+    (void)google::protobuf::util::JsonStringToMessage(text, &file, options);
+  } else {
+    FirstFlaw errors;
+    TextFormat::Parser parser;
+    parser.RecordErrorsTo(&errors);
+    parser.AllowUnknownField(true);
+    parser.SetRecursionLimit(limits::kMaxFileNesting);
+    parser.ParseFromString(text, &file);
+  }
+  return file.format_version();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::GraphFile> ParseGraphText(const std::string& text, GraphSyntax syntax,
+                                             const std::string& file_name) {
+  const auto place = [&](int line) { return line > 0 ? Cat(file_name, ":", line) : file_name; };
+  v1::GraphFile file;
+  NodeLines lines;
+  const Flaw flaw =
+      (syntax == GraphSyntax::kJson ? ParseJsonText : ParseProtobufText)(text, file, lines);
+  const uint32_t version = flaw.text.empty() ? file.format_version() : StatedVersion(text, syntax);
+  if (version > kGraphFormatVersion) {
+    return InvalidArgument(Printable(file_name), ": format_version is ", version,
+                           ", but this opserve reads only up to ", kGraphFormatVersion);
+  }
+  if (!flaw.text.empty()) {
+    return InvalidArgument(Printable(place(flaw.line)), ": ",
+                           Printable(flaw.text, kLongestComplaint));
+  }
+  if (version == 0) {
+    return InvalidArgument(Printable(file_name), ": format_version is missing; set it to ",
+                           kGraphFormatVersion);
+  }
+  lines.resize(file.graph().nodes_size());
+  for (int i = 0; i < file.graph().nodes_size(); ++i) {
+    file.mutable_graph()->mutable_nodes(i)->set_origin(Printable(place(lines[i])));
+  }
+  return file;
+}
+
+}  // namespace opserve

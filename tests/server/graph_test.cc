@@ -1,0 +1,156 @@
+// Scheduling, memory and the plan cache. tests/e2e/test_graphs.py has real operators and bad
+// graphs.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstring>
+#include <latch>
+#include <thread>
+
+#include "core/status.h"
+#include "server/graph/graph_engine.h"
+#include "server/graph/resident_tensors.h"
+#include "tests/support/scripted_op.h"
+#include "tests/support/status_matchers.h"
+#include "tests/support/tensors.h"
+
+namespace opserve::testing {
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+
+constexpr int64_t kLargeCount = 1 << 18;
+constexpr size_t kLargeBytes = kLargeCount * sizeof(float);
+
+uint32_t AddOne(KernelContext& ctx) {
+  const auto* x = static_cast<const float*>(ctx.Input(0)->GetData());
+  auto* y = static_cast<float*>(ctx.Output(0)->GetData());
+  for (int64_t i = 0, count = ctx.Input(0)->NumElements(); i < count; ++i) y[i] = x[i] + 1;
+  return 0;
+}
+
+// Chains of Probe nodes from the input x, each of which ends in an output. The last node is first.
+std::shared_ptr<const Graph> Chains(int count, int length) {
+  Graph graph;
+  for (int chain = 0; chain < count; ++chain) {
+    graph.outputs.push_back(Cat(chain, "/", length));
+    for (int link = length; link > 0; --link) {
+      graph.nodes.push_back(
+          {Cat(chain, "/", link), "Probe", {link == 1 ? "x" : Cat(chain, "/", link - 1)}});
+    }
+  }
+  return std::make_shared<const Graph>(std::move(graph));
+}
+
+struct ScriptedGraphs : ScriptedEngine {
+  using ScriptedEngine::ScriptedEngine;
+
+  absl::StatusOr<GraphResult> Run(std::shared_ptr<const Graph> graph, Tensor x,
+                                  const Cancellation& cancellation = Cancellation()) {
+    GraphCall call = {.graph = std::move(graph)};
+    call.inputs.push_back(Named("x", std::move(x)));
+    return graphs.Run(std::move(call), cancellation);
+  }
+
+  Tensor LargeZeros() {
+    Tensor x = {"", DType::kFloat, {kLargeCount}, Must(memory.Allocate(kLargeBytes))};
+    std::memset(x.data.data(), 0, kLargeBytes);
+    return x;
+  }
+
+  GraphEngine graphs{engine};
+};
+
+TEST(Graph, AChainTakesTwoBuffers) {
+  ScriptedGraphs scripted({.compute = AddOne});
+  const GraphResult result = Must(scripted.Run(Chains(1, 8), scripted.LargeZeros()));
+  EXPECT_THAT(Values<float>(result.outputs.at(0)), Each(8));
+  EXPECT_EQ(scripted.memory.usage().peak_in_use, 2 * kLargeBytes);
+}
+
+TEST(Graph, BranchesRunSideBySide) {
+  std::latch both_running(2);
+  ScriptedGraphs scripted({.compute = [&](KernelContext& ctx) {
+    both_running.arrive_and_wait();
+    return AddOne(ctx);
+  }});
+  EXPECT_EQ(Must(scripted.Run(Chains(2, 1), scripted.LargeZeros())).outputs.size(), 2);
+}
+
+TEST(Graph, AFailedNodeStopsTheRestAndFreesEverything) {
+  std::atomic<int> begun = 0;
+  ScriptedGraphs scripted(
+      {.compute = [&](KernelContext& /*ctx*/) { return ++begun >= 5 ? 1U : 0U; }});
+  EXPECT_THAT(scripted.Run(Chains(3, 20), scripted.LargeZeros()), IsInvalid("\": Probe: "));
+  EXPECT_LE(begun, 6);
+  EXPECT_EQ(scripted.memory.usage().in_use, 0);
+}
+
+TEST(Graph, StopsAtTheNextNodeWhenCancelled) {
+  Cancellation cancellation;
+  int begun = 0;
+  ScriptedGraphs scripted({.compute = [&](KernelContext& /*ctx*/) {
+    if (++begun == 3) cancellation.Cancel();
+    return 0U;
+  }});
+  EXPECT_THAT(scripted.Run(Chains(1, 20), F32({}, {0}), cancellation),
+              FailsWith(absl::StatusCode::kCancelled, "node \"0/4\""));
+  EXPECT_EQ(begun, 3);
+}
+
+TEST(Graph, InfersOnceForEachShape) {
+  std::atomic<int> inferences = 0;
+  const ShapeFunction infer = Script().infer;
+  ScriptedGraphs scripted(
+      {.infer = [&](ge::Operator& op) { return ++inferences, infer(op); }, .compute = AddOne});
+  for (const float value : {1.0F, 2.0F}) {
+    const GraphResult result = Must(scripted.Run(Chains(1, 3), F32({1}, {value})));
+    EXPECT_THAT(Values<float>(result.outputs.at(0)), ElementsAre(value + 3));
+  }
+  EXPECT_EQ(inferences, 3);
+  EXPECT_THAT(scripted.Run(Chains(1, 3), F32({2}, {0, 0})), IsOk());
+  EXPECT_EQ(inferences, 6);
+}
+
+TEST(Graph, KeepsABoundedNumberOfPlans) {
+  ScriptedGraphs scripted(Script{});
+  const auto run = [&](int64_t count) {
+    Must(scripted.Run(Chains(1, 1), Zeros(DType::kFloat, {count})));
+  };
+  for (int64_t count = 1; std::cmp_less(count, 2 * PlanCache::kMostPlans); ++count) {
+    run(count);
+    run(0);
+  }
+  const PlanCache::Usage usage = scripted.graphs.plans().usage();
+  EXPECT_EQ(usage.plans, PlanCache::kMostPlans);
+  EXPECT_EQ(usage.hits, 2 * PlanCache::kMostPlans - 2);  // The plan in use was never evicted.
+}
+
+TEST(ResidentTensors, MayBeReplacedAndDeletedWhileGraphsUseThem) {
+  ScriptedGraphs scripted({.compute = AddOne, .threads = 3});
+  ResidentTensors residents;
+  const auto use = [&](int thread) {
+    for (int round = 0; round < 20; ++round) {
+      const auto value = static_cast<float>(100 * thread + round);
+      ASSERT_THAT(residents.Put({Named("w", F32({1 << 14}, std::vector(1 << 14, value)))}, {}),
+                  IsOk());
+      const absl::StatusOr<Tensor> found = residents.Find("w");
+      if (round % 3 == 0) residents.Delete("w").IgnoreError();
+      if (!found.ok()) continue;
+      const float expected = found->data.As<float>()[0] + 2;
+      for (const Tensor& y : Must(scripted.Run(Chains(3, 2), *found)).outputs) {
+        EXPECT_EQ(Values<float>(y), std::vector(1 << 14, expected));
+      }
+    }
+  };
+  {
+    const std::jthread other(use, 1);
+    use(2);
+  }
+  EXPECT_EQ(scripted.memory.usage().in_use, 0);
+}
+
+}  // namespace
+}  // namespace opserve::testing

@@ -15,7 +15,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 from .contenders import BenchmarkError, Contender, started
-from .sections import Cells, Field, all_rows
+from .field import Cells, Field
+from .sections import all_rows
 
 THREADS = 2
 ROUNDS = 5
@@ -23,7 +24,7 @@ ROUNDS = 5
 Results = dict[str, dict[str, Cells]]  # By section, and then by row.
 
 
-def start_field(stack: ExitStack, program: Path, torch_python: Path) -> Field:
+def start_field(stack: ExitStack, programs: Path, torch_python: Path) -> Field:
     def start(name: str, *command: str | Path) -> Contender:
         return stack.enter_context(started(name, list(command)))
 
@@ -31,6 +32,7 @@ def start_field(stack: ExitStack, program: Path, torch_python: Path) -> Field:
         return start(name, python, "-P", "-m", f"{__package__}.peers.{module}", str(THREADS))
 
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(THREADS)
+    program = programs / "opserve-bench-kernels"
     return Field(
         ours=start("opserve", program, str(THREADS)),
         ours_on_one_thread=start("opserve", program, "1"),
@@ -39,6 +41,7 @@ def start_field(stack: ExitStack, program: Path, torch_python: Path) -> Field:
             start_peer("PyTorch", torch_python, "with_torch"),
             start_peer("ORT", sys.executable, "with_onnxruntime"),
         ],
+        server_program=programs / "opserve-server",
         folder=Path(stack.enter_context(tempfile.TemporaryDirectory())),
         rounds=ROUNDS,
     )
@@ -67,7 +70,7 @@ def as_text(section: str, rows: dict[str, Cells]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="the built opserve-bench-kernels")
+    parser.add_argument("programs", type=Path, help="the folder of the built programs")
     parser.add_argument("torch_python", type=Path, help="a Python that has PyTorch")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--filter", default="", metavar="TEXT", help="only rows named with this")
@@ -75,7 +78,7 @@ def main() -> None:
 
     try:
         with ExitStack() as stack:
-            field = start_field(stack, arguments.program, arguments.torch_python)
+            field = start_field(stack, arguments.programs, arguments.torch_python)
             results = measure(field, arguments.filter)
     except BenchmarkError as error:
         sys.exit(str(error))

@@ -8,21 +8,16 @@
 #include <fstream>
 #include <functional>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "bench/kernels/bare_acos.h"
-#include "client/cli/call_builder.h"
+#include "bench/kernels/runners.h"
 #include "core/buffer_pool.h"
 #include "core/status.h"
-#include "server/engine/call_memory.h"
-#include "server/engine/engine.h"
 
 namespace opserve::bench {
 namespace {
-
-using Json = nlohmann::json;
 
 // Quick calls are timed in batches, beside which reading the clock costs nothing.
 double MedianSeconds(const std::function<void()>& run, double seconds) {
@@ -39,21 +34,6 @@ double MedianSeconds(const std::function<void()>& run, double seconds) {
   }
   std::ranges::sort(samples);
   return samples[samples.size() / 2] / static_cast<double>(batch);
-}
-
-cli::CallArguments ArgumentsOf(const Json& request) {
-  cli::CallArguments arguments;
-  for (const Json& input : request["inputs"]) {
-    const std::string name = input["name"];
-    arguments.inputs.push_back(Cat(name, "=@", input["path"].get<std::string>(), ":",
-                                   input["dtype"].get<std::string>(), input["shape"].dump()));
-  }
-  for (const auto& [name, value] : request["attrs"].items()) {
-    arguments.attrs.push_back(
-        Cat(name, "=", value.is_string() ? value.get<std::string>() : value.dump()));
-  }
-  if (request["is_nchw"]) arguments.formats.emplace_back("x=NCHW");
-  return arguments;
 }
 
 Json Save(const std::vector<Tensor>& outputs, const std::string& prefix) {
@@ -92,25 +72,22 @@ absl::StatusOr<Json> Measure(const Json& request, const std::shared_ptr<const Op
                              WorkerPool& pool) {
   BufferPool buffers;
   const Engine engine(registry, pool, buffers);
-  const std::string op_type = request["op"];
-  OPSERVE_ASSIGN_OR_RETURN(const auto op, registry->Find(op_type));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, cli::BuildCall(op->prototype(), ArgumentsOf(request)));
-  call.op_type = op_type;
-  for (Tensor& input : call.inputs) OPSERVE_RETURN_IF_ERROR(MoveData(input, buffers, pool));
+  GraphEngine graphs(engine);
+  OPSERVE_ASSIGN_OR_RETURN(const Runner runner, RunnerFor(request, engine, graphs));
 
   Json reply;
   {
-    OPSERVE_ASSIGN_OR_RETURN(const OpResult result, engine.Run(call));
+    OPSERVE_ASSIGN_OR_RETURN(const OpResult result, runner.run());
     size_t bytes = 0;
-    for (const Tensor& tensor : call.inputs) bytes += tensor.data.size();
+    for (const Tensor& tensor : runner.inputs) bytes += tensor.data.size();
     for (const Tensor& tensor : result.outputs) bytes += tensor.data.size();
     reply = {{"bytes", bytes}, {"peak_bytes", buffers.usage().peak_in_use}};
     if (request["save_as"].is_string()) reply["outputs"] = Save(result.outputs, request["save_as"]);
   }
-  std::function<void()> run = [&] { engine.Run(call).IgnoreError(); };
+  std::function<void()> run = [&] { runner.run().IgnoreError(); };
   if (request["baseline"].is_string()) {
-    OPSERVE_ASSIGN_OR_RETURN(const Buffer y, buffers.Allocate(call.inputs[0].data.size()));
-    run = Baseline(request["baseline"], call.inputs[0].data, y, pool);
+    OPSERVE_ASSIGN_OR_RETURN(const Buffer y, buffers.Allocate(runner.inputs[0].data.size()));
+    run = Baseline(request["baseline"], runner.inputs[0].data, y, pool);
   }
   if (request["seconds"] > 0) reply["seconds"] = MedianSeconds(run, request["seconds"]);
   return reply;

@@ -1,48 +1,18 @@
 """The benchmark's tables. Each function gives a row's cells by their column."""
 
-import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 
 from .agreement import agree
 from .calls import Call, Workload, uniform
-from .contenders import BenchmarkError, Contender, Json, outputs_of, request_for
+from .contenders import BenchmarkError, outputs_of
+from .field import SECONDS_PER_TURN, Cells, Field
+from .graphs import EXAMPLES, chain_beside_calls, example_beside_onnxruntime
 from .sweep import sweep_calls
 from .workloads import MAIN, NEARBY, SMALL, M
 
-Cells = dict[str, float | None]
 SWEEP_SIDES = (256, 2048)
 GROWTH = 10
-# Long enough for a peer's sleeping threads to wake and settle.
-SECONDS_PER_TURN = 0.1
-
-
-@dataclass(frozen=True)
-class Field:
-    ours: Contender
-    ours_on_one_thread: Contender
-    peers: list[Contender]
-    folder: Path
-    rounds: int
-
-    def race(self, entries: dict[str, tuple[Contender, Json]]) -> dict[str, float]:
-        """Median milliseconds. Entries take turns, so that a slow spell hits them alike."""
-        times: dict[str, list[float]] = {name: [] for name in entries}
-        for _ in range(self.rounds):
-            for name, (contender, request) in entries.items():
-                times[name].append(contender.ask(request, seconds=SECONDS_PER_TURN)["seconds"])
-        return {name: 1000 * statistics.median(seconds) for name, seconds in times.items()}
-
-    def request(self, call: Call, slot: str = "call") -> Json:
-        (self.folder / slot).mkdir(exist_ok=True)
-        return request_for(call, self.folder / slot)
-
-    def copy_of(self, size: int) -> tuple[Contender, Json]:
-        """A plain copy on the pool that reads and writes `size` bytes in all."""
-        request = self.request(Call("Identity", {"x": uniform((size // 8,))}), "copy")
-        return self.ours, request | {"baseline": "copy"}
 
 
 def beside_peers(field: Field, workload: Workload, *, in_detail: bool) -> Cells:
@@ -115,6 +85,9 @@ def all_rows(field: Field) -> Iterator[tuple[str, str, Callable[[], Cells]]]:
                 each.name,
                 partial(beside_peers, field, each, in_detail=section == "main"),
             )
+    for name in EXAMPLES:
+        yield "graphs", f"{name} beside ORT", partial(example_beside_onnxruntime, field, name)
+    yield "graphs", "chain beside RunOp calls", partial(chain_beside_calls, field)
     for each in MAIN:
         yield "growth", each.name, partial(when_grown, field, each)
     for count, baseline in ((4 * M, "scalar acos"), (16, "bare acos")):

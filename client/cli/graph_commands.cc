@@ -31,11 +31,12 @@ absl::StatusOr<ChosenGraph> Choose(const Backend& backend, const std::string& na
   return ChosenGraph{{.graph_name = name_or_file}, std::make_shared<const Graph>(std::move(graph))};
 }
 
-// Lets a graph's arguments be read as an operator's are. Whoever runs it tells what is missing.
-Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments) {
+// Lets a graph's arguments be read as an operator's are. Only a run needs all inputs.
+Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool runs) {
+  const PortKind kind = runs ? PortKind::kRequired : PortKind::kOptional;
   Prototype prototype;
   for (const Tensor& input : graph.inputs)
-    prototype.inputs.push_back({input.name, PortKind::kOptional, {input.dtype}});
+    prototype.inputs.push_back({input.name, kind, {input.dtype}});
   for (const std::string& argument : arguments.inputs) {
     const std::string name(SplitAssignment(argument).name);
     if (graph.inputs.empty())
@@ -50,8 +51,9 @@ Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments) {
 absl::StatusOr<ChosenGraph> ChooseWithInputs(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, Choose(backend, line.subject));
   OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call,
-                           BuildCall(PrototypeOf(*chosen.outline, arguments), arguments));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, BuildCall(PrototypeOf(*chosen.outline, arguments,
+                                                              line.command == Command::kRunGraph),
+                                                  arguments));
   chosen.call.inputs = std::move(call.inputs);
   return chosen;
 }
@@ -70,7 +72,7 @@ std::string NodeTimesToText(const std::vector<NodeTime>& times) {
 absl::StatusOr<std::string> RunGraph(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, ChooseWithInputs(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(const OutputFiles files,
-                           PlanOutputFiles(PrototypeOf(*chosen.outline, {}), line));
+                           PlanOutputFiles(PrototypeOf(*chosen.outline, {}, /*runs=*/true), line));
   OPSERVE_RETURN_IF_ERROR(KeepInputsToSend(line.residency, chosen.call.inputs));
   chosen.call.time_nodes = line.time_nodes;
   OPSERVE_ASSIGN_OR_RETURN(const GraphResult result,

@@ -25,7 +25,8 @@ absl::StatusOr<std::string> PutTensor(const Backend& backend, const CommandLine&
   OPSERVE_ASSIGN_OR_RETURN(const Replica replica, backend.Pin());
   Prototype prototype;
   prototype.inputs = {{line.subject, PortKind::kRequired, DTypeSet::All()}};
-  OPSERVE_ASSIGN_OR_RETURN(const OpCall call, BuildCall(prototype, line.call));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, BuildCall(prototype, line.call));
+  OPSERVE_RETURN_IF_ERROR(KeepInputsToSend({}, call.inputs));
   const Tensor& tensor = call.inputs.front();
   ProgressLine progress;
   OPSERVE_RETURN_IF_ERROR(

@@ -105,7 +105,7 @@ ProductMethod ChooseMethod(const MatrixView<T>& a, const MatrixView<T>& b, const
 // beyond that, and better tuned to more processors.
 template <typename T>
 bool SuitsPanels(const MatrixView<T>& a, const MatrixView<T>& c) {
-  constexpr int64_t kCachedBytes = 400 << 10;
+  constexpr int64_t kCachedBytes = 512 << 10;
   // Then each step along a row of a lands in the same few sets of the cache.
   const bool thrashes = a.column_stride * sizeof(T) % 1024 == 0 && c.rows > kMostStreamedRows;
   const bool is_narrow =

@@ -6,6 +6,7 @@
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/cache.h"
+#include "kernels/loops/square.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/loops/panel_product.cc"
@@ -115,6 +116,24 @@ void MultiplyNarrowPanel(const MatrixView<T>& a, const MatrixView<T>& panel, con
   }
 }
 
+// For a whole panel whose columns are contiguous. Returns how many of its rows it did.
+template <typename T>
+int64_t PackSquares(const MatrixView<T> b, T* memory) {
+  using Square = SquareOf<hwy::MakeUnsigned<T>>;
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  const int64_t rows = kWidth < Square::kSide ? 0 : b.rows / Square::kSide * Square::kSide;
+  const int64_t column_bytes = b.column_stride * sizeof(T);
+  for (int64_t j = 0; j < kWidth; j += Square::kSide) {
+    for (int64_t k = 0; k < rows; k += Square::kSide) {
+      // Over a cache line's squares, this covers each of the next panel's columns.
+      PrefetchPast(&b(k, j), (kWidth + k / Square::kSide % Square::kSide) * column_bytes);
+      Square::Transpose(reinterpret_cast<const std::byte*>(&b(k, j)), column_bytes,
+                        reinterpret_cast<std::byte*>(memory + k * kWidth + j), kWidth * sizeof(T));
+    }
+  }
+  return rows;
+}
+
 // Pads with zeros.
 template <typename T>
 MatrixView<T> Pack(const MatrixView<T> b, T* HWY_RESTRICT memory) {
@@ -127,8 +146,9 @@ MatrixView<T> Pack(const MatrixView<T> b, T* HWY_RESTRICT memory) {
     }
   } else {
     if (b.columns < kWidth) std::fill_n(memory, b.rows * kWidth, 0);
+    const int64_t packed = b.columns == kWidth ? PackSquares(b, memory) : 0;
     for (int64_t j = 0; j < b.columns; ++j) {
-      for (int64_t k = 0; k < b.rows; ++k) memory[k * kWidth + j] = b(k, j);
+      for (int64_t k = packed; k < b.rows; ++k) memory[k * kWidth + j] = b(k, j);
     }
   }
   return MatrixView<T>::ByRows(memory, b.rows, kWidth);
@@ -153,7 +173,8 @@ void MultiplyPanels(const MatrixView<T>& a, const MatrixView<T>& b, const Matrix
       if (width < kWidth) {
         MultiplyNarrowPanel(factors, Pack(panel, memory), part, k > 0);
       } else {
-        MultiplyPanel(factors, Pack(panel, memory), part, k > 0, panel);
+        MultiplyPanel(factors, Pack(panel, memory), part, k > 0,
+                      panel.Rows(0, b.column_stride == 1 ? depth : 0));
       }
     }
   }

@@ -33,12 +33,15 @@ HWY_INLINE hn::Vec<D> FoldInPairs(D d, const hn::TFromD<D>* x, int64_t stride) {
   return Combine()(d, Combine()(d, pair(0), pair(2)), Combine()(d, pair(4), pair(6)));
 }
 
+// That form errs only with a NaN, which a sum of the same elements shows, or in the sign of a zero.
+template <class Combine, typename T>
+concept HasHastyForm = std::is_floating_point_v<T> && requires { typename Combine::Hasty; };
+
 // Combines kFoldedAtOnce vectors.
 template <class Combine, class D>
 HWY_INLINE hn::Vec<D> FoldEight(D d, const hn::TFromD<D>* x, int64_t stride) {
   static_assert(kFoldedAtOnce == 8);
-  if constexpr (hwy::IsFloat<hn::TFromD<D>>() && requires { typename Combine::Hasty; }) {
-    // The bare instruction errs only with a NaN, which the sum shows, or in the sign of a zero.
+  if constexpr (HasHastyForm<Combine, hn::TFromD<D>>) {
     const auto extreme = FoldInPairs<typename Combine::Hasty>(d, x, stride);
     const auto is_doubtful =
         hn::Or(hn::IsNaN(FoldInPairs<SumOfTwo>(d, x, stride)), hn::Eq(extreme, hn::Zero(d)));
@@ -62,49 +65,58 @@ HWY_INLINE hn::TFromD<D> FoldLanes([[maybe_unused]] D d, hn::Vec<D> v) {
 // A line is taken as rows of kLineRowBytes, whatever the vectors' width, and the last row is halved
 // until one element is left. So every target combines in the same order.
 template <typename T, class Combine>
-void FoldLines(const RowGroups x, void* folded) {
+HWY_INLINE T FoldLine(const T* from, const T* const end) {
   constexpr int64_t kWidth = kLineRowBytes / sizeof(T);
   constexpr int64_t kVectors = kWidth / kLanes<T>;
   constexpr int64_t kStretch = kFoldedAtOnce * kWidth;
   const WideTag<T> d;
-  for (int64_t line = 0; line < x.groups; ++line) {
-    const T* from = static_cast<const T*>(x.data) + line * x.rows;
-    const T* const end = from + x.rows;
-    hn::Vec<WideTag<T>> row[kVectors];
-    PrefetchPast(from, kPrefetchBytes);
-    for (int64_t v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, from + v * kLanes<T>);
-    // In runs, so that few roundings pile up in one sum.
-    for (from += kWidth; end - from >= kStretch;) {
-      const int64_t count = std::min((end - from) / kStretch, kFoldedAtOnce) * kStretch;
-      hn::Vec<WideTag<T>> run[kVectors] = {};
-      for (int64_t at = 0; at < count; at += kStretch) {
-        if (!std::is_same_v<Combine, SumOfTwo>) {
-          PrefetchBytesPast(from + at, kPrefetchBytes, kStretch * sizeof(T));
-        }
-        for (int64_t v = 0; v < kVectors; ++v) {
-          const auto eight = FoldEight<Combine>(d, from + at + v * kLanes<T>, kWidth);
-          run[v] = at == 0 ? eight : Combine()(d, run[v], eight);
-        }
+  hn::Vec<WideTag<T>> row[kVectors];
+  PrefetchPast(from, kPrefetchBytes);
+  for (int64_t v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, from + v * kLanes<T>);
+  // In runs, so that few roundings pile up in one sum.
+  for (from += kWidth; end - from >= kStretch;) {
+    const int64_t count = std::min((end - from) / kStretch, kFoldedAtOnce) * kStretch;
+    hn::Vec<WideTag<T>> run[kVectors] = {};
+    for (int64_t at = 0; at < count; at += kStretch) {
+      if (!std::is_same_v<Combine, SumOfTwo>) {
+        PrefetchBytesPast(from + at, kPrefetchBytes, kStretch * sizeof(T));
       }
-      for (int64_t v = 0; v < kVectors; ++v) row[v] = Combine()(d, row[v], run[v]);
-      from += count;
-    }
-    for (; end - from >= kWidth; from += kWidth) {
-      PrefetchPast(from, kPrefetchBytes);
       for (int64_t v = 0; v < kVectors; ++v) {
-        row[v] = Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>));
+        const auto eight = FoldEight<Combine>(d, from + at + v * kLanes<T>, kWidth);
+        run[v] = at == 0 ? eight : Combine()(d, run[v], eight);
       }
     }
+    for (int64_t v = 0; v < kVectors; ++v) row[v] = Combine()(d, row[v], run[v]);
+    from += count;
+  }
+  for (; end - from >= kWidth; from += kWidth) {
+    PrefetchPast(from, kPrefetchBytes);
     for (int64_t v = 0; v < kVectors; ++v) {
-      const int64_t rest = end - from - v * kLanes<T>;
-      if (rest <= 0) continue;
-      row[v] = hn::IfThenElse(hn::FirstN(d, std::min(rest, kLanes<T>)),
-                              Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>)), row[v]);
+      row[v] = Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>));
     }
-    for (int64_t half = kVectors / 2; half > 0; half /= 2) {
-      for (int64_t v = 0; v < half; ++v) row[v] = Combine()(d, row[v], row[v + half]);
+  }
+  for (int64_t v = 0; v < kVectors; ++v) {
+    const int64_t rest = end - from - v * kLanes<T>;
+    if (rest <= 0) continue;
+    row[v] = hn::IfThenElse(hn::FirstN(d, std::min(rest, kLanes<T>)),
+                            Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>)), row[v]);
+  }
+  for (int64_t half = kVectors / 2; half > 0; half /= 2) {
+    for (int64_t v = 0; v < half; ++v) row[v] = Combine()(d, row[v], row[v + half]);
+  }
+  return FoldLanes<Combine>(d, row[0]);
+}
+
+template <typename T, class Combine>
+void FoldLines(const RowGroups x, void* folded) {
+  for (int64_t line = 0; line < x.groups; ++line) {
+    const T* const from = static_cast<const T*>(x.data) + line * x.rows;
+    T& result = static_cast<T*>(folded)[line];
+    if constexpr (HasHastyForm<Combine, T>) {
+      result = FoldLine<T, typename Combine::Hasty>(from, from + x.rows);
+      if (result != 0 && !std::isnan(FoldLine<T, SumOfTwo>(from, from + x.rows))) continue;
     }
-    static_cast<T*>(folded)[line] = FoldLanes<Combine>(d, row[0]);
+    result = FoldLine<T, Combine>(from, from + x.rows);
   }
 }
 

@@ -43,9 +43,17 @@ void GraphRun::Start() {
   Drive();
 }
 
+// Steps in other processes are limited as those on the pool are, or a wide graph would begin all
+// its branches at once, and fill a plugin's queue.
+bool GraphRun::CanBeginStep() const {
+  if (!failure_.ok() || ready_.empty()) return false;
+  const bool is_isolated = plan_->steps[ready_.top()].op->waiting_threads() != nullptr;
+  return !is_isolated || running_isolated_ < engine_.pool().threads();
+}
+
 void GraphRun::Drive() {
   Lock lock(mutex_);
-  while (failure_.ok() && !ready_.empty()) {
+  while (CanBeginStep()) {
     const Step& step = plan_->steps[ready_.top()];
     ready_.pop();
     ++running_;
@@ -88,12 +96,14 @@ void GraphRun::RunIsolated(const Step& step, std::vector<Tensor> inputs) {
     const Clock::time_point start = Clock::now();
     absl::StatusOr<OpResult> result = self->Compute(step, std::move(inputs));
     Lock lock(self->mutex_);
+    --self->running_isolated_;
     self->End(step, start, std::move(result));
     self->AddDriverIfUseful(/*is_busy=*/false);
     self->FinishIfOver(std::move(lock));
   };
   const absl::Status queued = engine_.Post(step.op.get(), step.cost, std::move(run), cancellation_);
-  if (!queued.ok()) End(step, Clock::now(), queued);
+  if (!queued.ok()) return End(step, Clock::now(), queued);
+  ++running_isolated_;
 }
 
 // The last user gets the only copy, which a plugin may then write to.
@@ -123,7 +133,7 @@ void GraphRun::End(const Step& step, Clock::time_point start, absl::StatusOr<OpR
 
 // `is_busy` says that this thread will come back for the next step, but not soon.
 void GraphRun::AddDriverIfUseful(bool is_busy) {
-  if (!failure_.ok() || ready_.empty() || drivers_ >= engine_.pool().threads()) return;
+  if (!CanBeginStep() || drivers_ >= engine_.pool().threads()) return;
   const Step& next = plan_->steps[ready_.top()];
   if (is_busy && next.cost < kCostWorthAThread && next.op->is_built_in()) return;
   ++drivers_;

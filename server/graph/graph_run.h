@@ -32,6 +32,7 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   void RunIsolated(const Step& step, std::vector<Tensor> inputs);
 
   // These need `mutex_`.
+  bool CanBeginStep() const;
   Tensor Use(size_t tensor);
   void End(const Step& step, Clock::time_point start, absl::StatusOr<OpResult> result);
   void AddDriverIfUseful(bool is_busy);
@@ -52,6 +53,7 @@ class GraphRun : public std::enable_shared_from_this<GraphRun> {
   std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready_;
   int drivers_ = 1;  // Threads in Drive, or queued for it.
   int running_ = 0;
+  int running_isolated_ = 0;
   absl::Status failure_;
   GraphResult result_;
 };

@@ -8,6 +8,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/status.h"
@@ -38,6 +40,37 @@ struct FirstFlaw final : google::protobuf::io::ErrorCollector {
   Flaw flaw;
 };
 
+// Protobuf's text parser takes any bytes for a string, but no client would then read it.
+const google::protobuf::FieldDescriptor* FieldWithBadUtf8(
+    const google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const auto is_bad = [](const std::string& text) {
+    using Handler = nlohmann::json::error_handler_t;
+    const nlohmann::json json = text;
+    return json.dump(-1, ' ', false, Handler::ignore) !=
+           json.dump(-1, ' ', false, Handler::replace);
+  };
+  const auto& reflection = *message.GetReflection();
+  std::vector<const Field*> fields;
+  reflection.ListFields(message, &fields);
+  for (const Field* const field : fields) {
+    const bool is_list = field->is_repeated();
+    for (int i = 0; i < (is_list ? reflection.FieldSize(message, field) : 1); ++i) {
+      if (field->type() == Field::TYPE_STRING &&
+          is_bad(is_list ? reflection.GetRepeatedString(message, field, i)
+                         : reflection.GetString(message, field))) {
+        return field;
+      }
+      if (field->type() != Field::TYPE_MESSAGE) continue;
+      const Field* const inner =
+          FieldWithBadUtf8(is_list ? reflection.GetRepeatedMessage(message, field, i)
+                                   : reflection.GetMessage(message, field));
+      if (inner != nullptr) return inner;
+    }
+  }
+  return nullptr;
+}
+
 Flaw ParseProtobufText(const std::string& text, v1::GraphFile& file, NodeLines& lines) {
   FirstFlaw errors;
   TextFormat::ParseInfoTree places;
@@ -46,6 +79,9 @@ Flaw ParseProtobufText(const std::string& text, v1::GraphFile& file, NodeLines& 
   parser.WriteLocationsTo(&places);
   parser.SetRecursionLimit(limits::kMaxFileNesting);
   if (!parser.ParseFromString(text, &file)) return errors.flaw;
+  if (const auto* const field = FieldWithBadUtf8(file)) {
+    return {0, Cat("a `", field->name(), "` is not UTF-8; save the file as UTF-8")};
+  }
 
   const auto* const graph =
       places.GetTreeForNested(file.GetDescriptor()->FindFieldByName("graph"), -1);
@@ -84,12 +120,10 @@ Flaw FindJsonLines(const std::string& text, NodeLines& lines) {
     if (event == Event::object_start && depth == 3 && keys[1] == "graph" && keys[2] == "nodes") {
       lines.push_back(current_line());
     }
-    return flaw.text.empty();
+    return false;  // Keeping values here takes the library quadratic time.
   };
   try {
-    if (!nlohmann::json::parse(stream, watch).is_object() && flaw.text.empty()) {
-      return {1, "it is not a JSON object"};
-    }
+    std::ignore = nlohmann::json::parse(stream, watch);
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
     const size_t cause = message.find(": ");

@@ -2,8 +2,7 @@
 
 #include <cstddef>
 
-// Bounds on graphs and resident tensors, which also keep every list of them within one response.
-// docs/graphs.md lists them.
+// Bounds on graphs and resident tensors. docs/graphs.md lists them.
 namespace opserve::limits {
 
 inline constexpr size_t kMaxNodes = 16384;

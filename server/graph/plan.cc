@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -83,6 +84,7 @@ class Planner {
       plan_.outputs.push_back(*output);
     }
     plan_.steps.resize(wiring.needed_count);
+    plan_.steps.shrink_to_fit();
     Connect(wiring);
     for (Tensor& tensor : plan_.tensors) tensor.data = {};
     return std::move(plan_);
@@ -94,11 +96,9 @@ class Planner {
     const Step& step = plan_.steps[step_of_node_[link.index]];
     const std::string& node_name = graph_.nodes[link.index].name;
     const auto outputs = std::span(plan_.tensors).subspan(step.first_output, step.output_count);
-    const auto found =
-        link.output_name.empty()
-            ? outputs.begin()
-            : std::ranges::find(outputs, Cat(node_name, ":", link.output_name), &Tensor::name);
-    if (found != outputs.end()) return step.first_output + (found - outputs.begin());
+    if (link.output_name.empty() && !outputs.empty()) return step.first_output;
+    const auto found = node_outputs_.find(Cat(node_name, ":", link.output_name));
+    if (found != node_outputs_.end()) return found->second;
     constexpr size_t kMostListed = 8;
     const auto name_of = [](std::string* out, const Tensor& each) { *out += Printable(each.name); };
     return InvalidArgument(
@@ -134,13 +134,14 @@ class Planner {
                 EstimateCost(prototype.info, bound.outputs.tensors);
     step.first_output = plan_.tensors.size();
     step.output_count = bound.outputs.tensors.size();
-    if ((output_count_ += step.output_count) > limits::kMaxGraphTensors) {
+    if (node_outputs_.size() + step.output_count > limits::kMaxGraphTensors) {
       return InvalidArgument("the nodes have more than the limit of ", limits::kMaxGraphTensors,
                              " outputs in all");
     }
     for (Tensor output : bound.outputs.tensors) {
       output.name = Cat(node.name, ":", output.name);
       Loosen(*step.op, output);
+      node_outputs_.emplace(output.name, plan_.tensors.size());
       plan_.tensors.push_back(std::move(output));
     }
     if (has_dtypes) KeepIfFinal(std::move(bound), step);
@@ -205,7 +206,7 @@ class Planner {
   const Graph& graph_;
   const Cancellation& cancellation_;
   std::vector<size_t> step_of_node_;
-  size_t output_count_ = 0;
+  absl::flat_hash_map<std::string, size_t> node_outputs_;  // By "node:output_name".
   Plan plan_;
 };
 

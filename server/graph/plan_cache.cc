@@ -85,9 +85,16 @@ std::string ValuesRead(const Plan& plan, std::span<const Tensor> sources) {
 
 // The key stands for the attributes, which the steps copy.
 size_t BytesOf(const Plan& plan, const std::string& key) {
-  size_t tensors = plan.tensors.size();
-  for (const Step& step : plan.steps) tensors += 2 * step.inputs.size() + step.output_count;
-  return 2 * key.size() + plan.steps.size() * sizeof(Step) + tensors * sizeof(Tensor);
+  size_t bytes = 2 * key.size() + plan.steps.size() * sizeof(Step);
+  for (const Tensor& tensor : plan.tensors) {
+    bytes += 2 * (sizeof(tensor) + tensor.name.size() + tensor.shape.size() * sizeof(DimRange));
+  }
+  for (const Step& step : plan.steps) {
+    for (const size_t input : step.inputs) {
+      bytes += 2 * (sizeof(Tensor) + plan.tensors[input].shape.size() * sizeof(int64_t));
+    }
+  }
+  return bytes;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "server/engine/call_memory.h"
@@ -24,6 +25,18 @@ absl::Status ResidentTensors::CheckName(const std::string& name) {
   if (!name.empty() && name.size() <= limits::kMaxNameBytes) return absl::OkStatus();
   return InvalidArgument("a resident tensor's name must have 1 to ", limits::kMaxNameBytes,
                          " bytes, not ", name.size());
+}
+
+absl::Status ResidentTensors::CheckKeep(const KeptOutputs& keep,
+                                        std::span<const std::string> outputs) {
+  for (const auto& [output, name] : keep.names) {
+    OPSERVE_RETURN_IF_ERROR(CheckName(name));
+    if (std::ranges::find(outputs, output) != outputs.end()) continue;
+    constexpr size_t kLongestList = 300;
+    return InvalidArgument("`keep` names ", Quote(output), ", but the outputs are ",
+                           Printable(absl::StrJoin(outputs, ", "), kLongestList));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> ResidentTensors::Find(const std::string& name) const {
@@ -58,12 +71,13 @@ absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime
 
 absl::Status ResidentTensors::Keep(const KeptOutputs& keep, std::vector<Tensor>& outputs,
                                    Allocator& allocator, Parallel& pool) {
+  if (keep.names.empty()) return absl::OkStatus();
+  std::vector<std::string> names(outputs.size());
+  std::ranges::transform(outputs, names.begin(), &Tensor::name);
+  OPSERVE_RETURN_IF_ERROR(CheckKeep(keep, names));
   std::vector<Tensor> kept;
   for (const auto& [output_name, name] : keep.names) {
     const auto output = std::ranges::find(outputs, output_name, &Tensor::name);
-    if (output == outputs.end()) {
-      return InvalidArgument("`keep` names ", Quote(output_name), ", but there is no such output");
-    }
     // An output may be a small part of its buffer, or lie in a plugin worker's memory.
     OPSERVE_RETURN_IF_ERROR(MoveData(*output, allocator, pool));
     kept.push_back(*output);

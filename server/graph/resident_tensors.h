@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,9 @@ namespace opserve {
 // and its memory, whatever then happens to the name. Thread-safe.
 class ResidentTensors final : public ResidentSource {
  public:
-  // Fails with InvalidArgument.
+  // These two fail with InvalidArgument.
   static absl::Status CheckName(const std::string& name);
+  static absl::Status CheckKeep(const KeptOutputs& keep, std::span<const std::string> outputs);
 
   absl::StatusOr<Tensor> Find(const std::string& name) const override;
 

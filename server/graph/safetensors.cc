@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "core/status.h"
@@ -78,10 +79,11 @@ absl::StatusOr<std::vector<StoredTensor>> ParseEntries(std::string_view header) 
     if (depth == 1 && event == Event::key && !names.insert(value.get<std::string>()).second) {
       flaw.Update(InvalidArgument("its header repeats ", Quote(value.get<std::string>())));
     }
-    return flaw.ok();
+    return false;  // Keeping values here takes the library quadratic time.
   };
-  const auto entries = nlohmann::json::parse(header, watch, /*allow_exceptions=*/false);
+  std::ignore = nlohmann::json::parse(header, watch, /*allow_exceptions=*/false);
   OPSERVE_RETURN_IF_ERROR(flaw);
+  const auto entries = nlohmann::json::parse(header, nullptr, /*allow_exceptions=*/false);
   if (!entries.is_object()) return InvalidArgument("its header is not a JSON object");
   std::vector<StoredTensor> tensors;
   for (const auto& [name, entry] : entries.items()) {

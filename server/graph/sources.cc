@@ -75,6 +75,10 @@ absl::Status MatchDeclarations(const Graph& graph, InputValues values,
                              ", but the graph takes ", TypeAndShape(*declared));
     }
     if (input.format == Format::kNd) input.format = declared->format;
+    if (declared->format != Format::kNd && input.format != declared->format) {
+      return InvalidArgument("input ", Quote(input.name),
+                             " has another format than the graph declares");
+    }
     is_given = true;
   }
   for (const Tensor& declared : graph.inputs) {

@@ -24,6 +24,8 @@ absl::Status LoadForPlanning(Service& service, const v1::RunGraphRequest& reques
       DecodedGraphCall decoded,
       DecodedGraphCall::From(request, payloads, engine.allocator(), service.residents));
   const Graph& graph = named ? *named : *decoded.outline();
+  OPSERVE_RETURN_IF_ERROR(
+      ResidentTensors::CheckKeep(DecodeKeptOutputs(request.keep()), graph.outputs));
   const auto load_cost = static_cast<int64_t>(decoded.bytes_to_copy() / 2);
   auto load = [&engine, named, decoded = std::move(decoded), use = std::move(use)]() mutable {
     GraphCall call = std::move(decoded).Finish(engine.pool());

@@ -99,6 +99,12 @@ def test_safetensors_of_every_dtype(tmp_path):
             assert_identical(actual, expected)
 
 
+def test_a_safetensors_file_of_many_tensors(cli, folder):
+    save_file({f"unused{i}": X for i in range(50_000)} | {"w": X}, folder / "w.safetensors")
+    (folder / "g.textproto").write_text(text(weights="w.safetensors"))
+    assert "[2.0, 3.0, 4.0]" in cli("--local", "run-graph", folder / "g.textproto", "[1]").stdout
+
+
 def test_graphs_share_their_weights(folder):
     np.save(folder / "w.npy", np.ones(1 << 20, np.float32))
     (folder / "h.textproto").write_text(text("Mul"))
@@ -113,6 +119,7 @@ BAD_FILES = [
     ("g.textproto", IN_BRACKETS, 'g.textproto:3: node "a": the name is already'),
     ("g.textproto", text().replace("op_type", "op"), 'g.textproto:6: Message type "opserve.v1'),
     ("g.textproto", text()[:-3], "g.textproto:7: "),
+    ("g.textproto", text().replace("Applies", r"caf\351"), "`description` is not UTF-8"),
     ("g.textproto", "", "g.textproto: format_version is missing"),
     ("g.textproto", "novelty { a: 1 } format_version: 2", "format_version is 2, but"),
     ("g.textproto", "a {" * 10_000, "g.textproto:1: "),

@@ -196,6 +196,15 @@ def test_more_plugin_branches_than_workers(with_plugin):
     assert_identical(run(with_plugin, graph(nodes, mask=x > 7), x=x)[0], 12 * x[8:])
 
 
+def test_a_wide_graph_of_plugins_does_not_begin_all_at_once(with_plugin):
+    """That would fill the plugin's queue, and the memory."""
+    x = np.ones(1 << 14, np.float32)
+    nodes = [node(f"a{i}", "Faulty", "x") for i in range(1100)]
+    nodes += [node(f"b{i}", "ReduceSum", f"a{i}", "axis") for i in range(1100)]
+    nodes += [node("y", "AddN", *(f"b{i}" for i in range(1100)))]
+    assert run(with_plugin, graph(nodes, axis=ints(0)), x=x)[0] == 2 * x.size * 1100
+
+
 def test_a_plugin_without_a_shape_function_takes_declared_outputs(with_plugin):
     counter = node("counted", "Shapeless", "x")
     counter.outputs.add(dtype="DT_UINT8", shape=[4])

@@ -42,7 +42,8 @@ def _answer(request: dict[str, Any], prepare: Prepare) -> dict[str, object]:
         each["name"]: np.fromfile(each["path"], each["dtype"]).reshape(each["shape"])
         for each in request["inputs"]
     }
-    run = prepare(request["op"], inputs, request["attrs"] | {"is_nchw": request["is_nchw"]})
+    extras = {key: request.get(key) for key in ("is_nchw", "graph")}
+    run = prepare(request["op"], inputs, request["attrs"] | extras)
     if run is None:
         return {}
     if request["save_as"]:

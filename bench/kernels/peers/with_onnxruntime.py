@@ -6,12 +6,14 @@
 import sys
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import ModelProto, helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as LacksKernel
 
+from .onnx_examples import example_model
 from .serve import Attrs, Inputs, Run, serve
 
 SAME_NAME = {"Acos", "Add", "Erf", "Exp", "Gelu", "Less", "Log", "Sigmoid", "Sin", "Tanh"}
@@ -72,7 +74,19 @@ def _node_for(op: str, inputs: Inputs, attrs: Attrs) -> Node | None:
     return None
 
 
+def _runner(model: ModelProto, feeds: Inputs) -> Run | None:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(sys.argv[1])
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    except LacksKernel:
+        return None
+    return partial(session.run, [output.name for output in model.graph.output], feeds)
+
+
 def prepare(op: str, inputs: Inputs, attrs: Attrs) -> Run | None:
+    if attrs["graph"]:
+        return _runner(*example_model(Path(attrs["graph"]), inputs))
     node = _node_for(op, inputs, attrs)
     if node is None:
         return None
@@ -87,13 +101,7 @@ def prepare(op: str, inputs: Inputs, attrs: Attrs) -> Run | None:
         [numpy_helper.from_array(value, name) for name, value in node.constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(sys.argv[1])
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    except LacksKernel:
-        return None
-    return partial(session.run, [name for name in node.outputs if name], node.feeds)
+    return _runner(model, node.feeds)
 
 
 if __name__ == "__main__":

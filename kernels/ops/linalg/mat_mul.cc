@@ -45,13 +45,17 @@ struct ProductPlan {
       x1_batch = BatchAxes(x1_dims, y_dims, rows * depth);
       x2_batch = BatchAxes(x2_dims, y_dims, depth * columns);
     }
-    tile_columns = std::min(columns, EvenTileSize(columns, rows <= 16 ? 2048 : 512));
-    tiles_across = CeilDiv(columns, tile_columns);
-    // Each tile packs its part of x2 anew, so low tiles pay only where they give threads work.
+    // Smaller tiles give more threads work, but each packs its part of x2 anew, and of a large x1.
     int64_t most_rows = 256;
-    while (most_rows > 64 && x1_batch.count() * tiles_across * CeilDiv(rows, most_rows) < 4) {
-      most_rows /= 2;
-    }
+    int64_t most_columns = rows <= 16 ? 2048 : 512;
+    const auto tile_count = [&] {
+      return x1_batch.count() * CeilDiv(rows, most_rows) * CeilDiv(columns, most_columns);
+    };
+    const bool is_x1_small = std::min(rows, most_rows) * std::min(depth, kRunLength) <= 1 << 17;
+    while (rows > 16 && is_x1_small && most_columns > 64 && tile_count() < 6) most_columns /= 2;
+    while (most_rows > 64 && tile_count() < 4) most_rows /= 2;
+    tile_columns = std::min(columns, EvenTileSize(columns, most_columns));
+    tiles_across = CeilDiv(columns, tile_columns);
     tile_rows = std::min(rows, EvenTileSize(rows, most_rows));
     tiles_down = CeilDiv(rows, tile_rows);
   }

@@ -21,7 +21,7 @@ namespace {
 // A panel is some rows of b, two vectors wide. With six rows of c, that fills 15 registers.
 template <typename T>
 constexpr int64_t kPanelWidth = 2 * kLanes<T>;
-constexpr int64_t kPackedDepth = 256;  // The panel stays in the first-level cache.
+constexpr int64_t kPackedDepth = 384;  // The panel stays in the first-level cache.
 constexpr int64_t kStreamedDepth = 8;  // The processor follows only so many streams.
 
 template <class V>

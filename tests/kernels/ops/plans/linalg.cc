@@ -114,7 +114,7 @@ Calls MatMulCalls(DType dtype, Random& random) {
   if (dtype == DType::kFloat) {
     pairs.insert(
         pairs.end(),
-        {{{17, 9}, {9, 1025}}, {{2, 19}, {19, 131}}, {{7, 35}, {35, 131}}, {{51, 259}, {259, 37}}});
+        {{{17, 9}, {9, 1025}}, {{2, 19}, {19, 131}}, {{7, 35}, {35, 131}}, {{51, 389}, {389, 37}}});
   }
   return ProductCalls(pairs, "transpose", dtype, random);
 }

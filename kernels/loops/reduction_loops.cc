@@ -73,8 +73,14 @@ HWY_INLINE T FoldLine(const T* from, const T* const end) {
   hn::Vec<WideTag<T>> row[kVectors];
   PrefetchPast(from, kPrefetchBytes);
   for (int64_t v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, from + v * kLanes<T>);
-  // In runs, so that few roundings pile up in one sum.
-  for (from += kWidth; end - from >= kStretch;) {
+  // Odd rows while the sum is still small, then runs, so that few roundings pile up in it.
+  for (from += kWidth; (end - from) % kStretch >= kWidth; from += kWidth) {
+    PrefetchPast(from, kPrefetchBytes);
+    for (int64_t v = 0; v < kVectors; ++v) {
+      row[v] = Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>));
+    }
+  }
+  while (end - from >= kStretch) {
     const int64_t count = std::min((end - from) / kStretch, kFoldedAtOnce) * kStretch;
     hn::Vec<WideTag<T>> run[kVectors] = {};
     for (int64_t at = 0; at < count; at += kStretch) {
@@ -88,12 +94,6 @@ HWY_INLINE T FoldLine(const T* from, const T* const end) {
     }
     for (int64_t v = 0; v < kVectors; ++v) row[v] = Combine()(d, row[v], run[v]);
     from += count;
-  }
-  for (; end - from >= kWidth; from += kWidth) {
-    PrefetchPast(from, kPrefetchBytes);
-    for (int64_t v = 0; v < kVectors; ++v) {
-      row[v] = Combine()(d, row[v], hn::LoadU(d, from + v * kLanes<T>));
-    }
   }
   for (int64_t v = 0; v < kVectors; ++v) {
     const int64_t rest = end - from - v * kLanes<T>;

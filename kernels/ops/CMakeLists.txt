@@ -2,8 +2,11 @@
 # x86-64, and NEON on AArch64. Each further target would compile every kernel once more.
 add_library(opserve_simd INTERFACE)
 target_link_libraries(opserve_simd INTERFACE hwy::hwy)
-target_compile_definitions(opserve_simd INTERFACE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128")
+if(OPSERVE_SANITIZE)
+  string(APPEND disabled "|HWY_SSE4") # Slow to compile there, and only a narrower AVX2.
+endif()
+target_compile_definitions(opserve_simd INTERFACE "HWY_DISABLED_TARGETS=(${disabled})")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)
 opserve_compile_simd_files_alone(${sources})

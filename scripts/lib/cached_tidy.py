@@ -18,7 +18,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = [
+    "clang-tidy-19",
+    "--quiet",
+    "--extra-arg=-Wno-unknown-warning-option",
+    # A kernel's source is read once for each SIMD target; one with vectors and one without will do.
+    "--extra-arg=-UHWY_DISABLED_TARGETS",
+    "--extra-arg=-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3)",
+]
 ROOT = Path.cwd()
 
 

@@ -121,8 +121,10 @@ void Ranker::Encode(int64_t first, int64_t count, int64_t chunk, uint64_t* keys)
 // The k chunks with the least keys hold the first k elements, and the k-th of those keys rules out
 // most of the others there. So the time hardly depends on the order of the elements.
 bool Ranker::SelectFirst() {
-  const auto chunk = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
-      std::min<double>(kKeysAtOnce, 4 * std::sqrt(static_cast<double>(length_ / k_ / 2))))));
+  // Longer chunks are fewer to choose among, but more to read again.
+  const double balanced = std::sqrt(8 * static_cast<double>(length_) / static_cast<double>(k_));
+  const auto chunk =
+      std::min<int64_t>(kKeysAtOnce, std::bit_floor(static_cast<uint32_t>(balanced)));
   const int64_t chunks = CeilDiv(length_, chunk);
   const int64_t room = 2 * k_ + kKeysAtOnce;
   if (memory_ == nullptr) {

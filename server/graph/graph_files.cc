@@ -49,7 +49,7 @@ absl::StatusOr<fs::path> FileWithin(const fs::path& folder, const std::string& r
   }
   std::error_code error;
   const fs::path root = fs::canonical(folder, error);
-  const fs::path path = error ? fs::path() : fs::canonical(root / plain, error);
+  fs::path path = error ? fs::path() : fs::canonical(root / plain, error);
   if (error) return InvalidArgument(error.message());
   if (*path.lexically_relative(root).begin() == "..") return outside();
   if (!fs::is_regular_file(path, error)) return InvalidArgument("it is not a regular file");

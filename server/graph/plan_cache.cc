@@ -119,7 +119,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(const Engine& engine,
   }
 
   OPSERVE_ASSIGN_OR_RETURN(Plan made, MakePlan(engine, *registry, graph, sources, cancellation));
-  const auto plan = std::make_shared<const Plan>(std::move(made));
+  auto plan = std::make_shared<const Plan>(std::move(made));
   std::string values = ValuesRead(*plan, sources);
   const size_t bytes = BytesOf(*plan, key) + values.size();
   std::list<Entry> evicted;  // Freed after the lock.

@@ -21,9 +21,10 @@ class PutTensorHandler final : public RpcHandler {
   void OnStart() override { Read(service().limits.io_timeout); }
 
   void OnRead(std::optional<ByteChain> message) override {
-    const absl::Status status = message ? Take(*std::move(message)) : Commit();
+    const bool has_ended = !message;
+    const absl::Status status = has_ended ? Commit() : Take(*std::move(message));
     if (!status.ok()) return End(status);
-    if (message) Read(progress_.TimeLeft(service().limits.io_timeout));
+    if (!has_ended) Read(progress_.TimeLeft(service().limits.io_timeout));
   }
 
   void OnClosed() override { is_closed_ = true; }

@@ -161,14 +161,19 @@ absl::Status BindOutputs(const std::vector<Tensor>& declared, BoundCall& bound) 
 absl::StatusOr<BoundCall> BindToPrototype(const Prototype& prototype, OpCall call,
                                           InputValues values) {
   BoundCall bound;
+  OPSERVE_RETURN_IF_ERROR(BindToPrototype(prototype, std::move(call), values, bound));
+  return bound;
+}
+
+absl::Status BindToPrototype(const Prototype& prototype, OpCall&& call, InputValues values,
+                             BoundCall& bound) {
   bound.prototype = &prototype;
   bound.attrs = std::move(call.attrs);
   OPSERVE_RETURN_IF_ERROR(BindInputs(std::move(call.inputs), values, bound));
   OPSERVE_RETURN_IF_ERROR(ConformAttrs(prototype, bound.attrs));
   OPSERVE_RETURN_IF_ERROR(CountDynamicInputs(bound));
   OPSERVE_RETURN_IF_ERROR(BindOutputs(call.outputs, bound));
-  OPSERVE_RETURN_IF_ERROR(CheckRequiredAttrs(prototype, bound.attrs));
-  return bound;
+  return CheckRequiredAttrs(prototype, bound.attrs);
 }
 
 }  // namespace opserve

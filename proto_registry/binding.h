@@ -17,4 +17,8 @@ enum class InputValues {
 absl::StatusOr<BoundCall> BindToPrototype(const Prototype& prototype, OpCall call,
                                           InputValues values);
 
+// The same, in place: a BoundCall is slow to move. REQUIRES: `bound` is empty.
+absl::Status BindToPrototype(const Prototype& prototype, OpCall&& call, InputValues values,
+                             BoundCall& bound);
+
 }  // namespace opserve

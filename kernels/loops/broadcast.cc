@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/loops/blocks.h"
@@ -235,10 +236,27 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
   if (fills_cache) hwy::FlushStream();
 }
 
+// A small call in which nothing is broadcast is one run, and tiling it would take longer than that.
+std::optional<Run> AsOneRun(const CpuKernelContext& ctx, const InnerLoop& loop, int64_t count) {
+  if (count < loop.lanes || count > ItemsPerBlock(loop.cost)) return std::nullopt;
+  Run run = {.inputs = {}, .output = ctx.Output(0)->GetData(), .count = count, .may_stream = false};
+  for (uint32_t i = 0, inputs = ctx.GetInputsSize(); i < inputs; ++i) {
+    const Tensor& input = *ctx.Input(i);
+    if (input.NumElements() != count) return std::nullopt;
+    run.inputs[i] = {input.GetData(), -1};
+  }
+  return run;
+}
+
 }  // namespace
 
 uint32_t Broadcast(const CpuKernelContext& ctx, const InnerLoop& loop) {
-  if (ctx.Output(0)->NumElements() == 0) return KERNEL_STATUS_OK;
+  const int64_t count = ctx.Output(0)->NumElements();
+  if (count == 0) return KERNEL_STATUS_OK;
+  if (const std::optional<Run> run = AsOneRun(ctx, loop, count)) {
+    loop.compute(*run);
+    return KERNEL_STATUS_OK;
+  }
   const Tiling tiling(ctx, loop.cost);
   return ForEachBlock(
       ctx, tiling.TileCount(), tiling.tile_size() * loop.cost,

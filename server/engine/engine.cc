@@ -36,12 +36,19 @@ absl::StatusOr<OpResult> ExecuteStages(PreparedCall& call, const KernelHost& hos
                   {.compute_ns = call.allocation_ns + NanosecondsSince(start), .blocks = blocks}};
 }
 
+const absl::Status& StatusOf(const absl::Status& status) { return status; }
+
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
+}
+
 // Names the operator in a failure of `stages`.
 template <typename Stages>
 auto OnBehalfOf(const Op& op, Stages stages) -> decltype(stages()) {
   try {
     auto result = stages();
-    if (!result.ok()) result = WithContext(op.prototype().op_type, result.status());
+    if (!result.ok()) result = WithContext(op.prototype().op_type, StatusOf(result));
     return result;
   } catch (const std::bad_alloc&) {
     return ResourceExhausted(op.prototype().op_type, ": the server ran out of memory");
@@ -85,31 +92,44 @@ Allocator& Engine::MemoryFor(OpCode& code) const {
 }
 
 // The stages that need no values: validate, verify, infer.
-absl::StatusOr<BoundCall> Engine::Describe(const Op& op, OpCode& code, OpCall call,
-                                           InputValues values) const {
-  OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
-                           BindToPrototype(op.prototype(), std::move(call), values));
+absl::Status Engine::Describe(const Op& op, OpCode& code, OpCall&& call, InputValues values,
+                              BoundCall& bound) const {
+  OPSERVE_RETURN_IF_ERROR(BindToPrototype(op.prototype(), std::move(call), values, bound));
   OPSERVE_RETURN_IF_ERROR(
       PrepareInputs(bound, /*kernel_may_write=*/!op.is_built_in(), MemoryFor(code), pool_));
-  OPSERVE_RETURN_IF_ERROR(InferOutputs(op, code, bound));
-  return bound;
+  return InferOutputs(op, code, bound);
+}
+
+template <typename Load>
+absl::Status Engine::PrepareInPlace(PreparedCall& call, Load load,
+                                    const Cancellation& cancellation) const {
+  return OnBehalfOf(*call.op, [&]() -> absl::Status {
+    OPSERVE_RETURN_IF_ERROR(cancellation.Check());
+    OPSERVE_ASSIGN_OR_RETURN(call.code, call.op->Begin(cancellation));
+    Allocator& memory = MemoryFor(*call.code);
+    absl::StatusOr<OpCall> loaded = load(memory);
+    OPSERVE_RETURN_IF_ERROR(loaded.status());
+    OPSERVE_RETURN_IF_ERROR(
+        Describe(*call.op, *call.code, *std::move(loaded), InputValues::kRequired, call.bound));
+    // Before the call queues: a tiny request can broadcast to gigabytes.
+    return Reserve(call, memory);
+  });
 }
 
 template <typename Load>
 absl::StatusOr<PreparedCall> Engine::PrepareFor(const std::shared_ptr<const Op>& op, Load load,
                                                 const Cancellation& cancellation) const {
-  return OnBehalfOf(*op, [&]() -> absl::StatusOr<PreparedCall> {
-    OPSERVE_RETURN_IF_ERROR(cancellation.Check());
-    OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<OpCode> code, op->Begin(cancellation));
-    Allocator& memory = MemoryFor(*code);
-    OPSERVE_ASSIGN_OR_RETURN(OpCall call, load(memory));
-    OPSERVE_ASSIGN_OR_RETURN(BoundCall bound,
-                             Describe(*op, *code, std::move(call), InputValues::kRequired));
-    PreparedCall prepared{op, std::move(code), std::move(bound)};
-    // Before the call queues: a tiny request can broadcast to gigabytes.
-    OPSERVE_RETURN_IF_ERROR(Reserve(prepared, memory));
-    return prepared;
-  });
+  absl::StatusOr<PreparedCall> call = PreparedCall{op};
+  if (absl::Status status = PrepareInPlace(*call, std::move(load), cancellation); !status.ok()) {
+    call = std::move(status);
+  }
+  return call;
+}
+
+absl::StatusOr<OpResult> Engine::ExecuteInPlace(PreparedCall& call,
+                                                const Cancellation& cancellation) const {
+  const KernelHost host{pool_, MemoryFor(*call.code), cancellation, call.block_count};
+  return OnBehalfOf(*call.op, [&] { return ExecuteStages(call, host); });
 }
 
 absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call,
@@ -124,7 +144,9 @@ absl::StatusOr<BoundCall> Engine::Infer(const Op& op, OpCall call,
   return OnBehalfOf(op, [&]() -> absl::StatusOr<BoundCall> {
     OPSERVE_RETURN_IF_ERROR(cancellation.Check());
     OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<OpCode> code, op.Begin(cancellation));
-    return Describe(op, *code, std::move(call), InputValues::kOptional);
+    BoundCall bound;
+    OPSERVE_RETURN_IF_ERROR(Describe(op, *code, std::move(call), InputValues::kOptional, bound));
+    return bound;
   });
 }
 
@@ -161,13 +183,14 @@ absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
                                          const Cancellation& cancellation) const {
   // Taken over, so that the inputs are freed on return and not when the caller's statement ends.
   PreparedCall owned = std::move(call);
-  const KernelHost host{pool_, MemoryFor(*owned.code), cancellation, owned.block_count};
-  return OnBehalfOf(*owned.op, [&] { return ExecuteStages(owned, host); });
+  return ExecuteInPlace(owned, cancellation);
 }
 
 absl::StatusOr<OpResult> Engine::Run(OpCall call, const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(PreparedCall prepared, Prepare(std::move(call), cancellation));
-  return Execute(std::move(prepared), cancellation);
+  PreparedCall prepared;
+  OPSERVE_ASSIGN_OR_RETURN(prepared.op, Find(call.op_type));
+  OPSERVE_RETURN_IF_ERROR(PrepareInPlace(prepared, AlreadyLoaded(call), cancellation));
+  return ExecuteInPlace(prepared, cancellation);
 }
 
 void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) const {

@@ -20,8 +20,8 @@ namespace opserve {
 // A call that has been validated and inferred, and whose outputs are reserved.
 struct PreparedCall {
   std::shared_ptr<const Op> op;
-  std::shared_ptr<OpCode> code;
-  BoundCall bound;
+  std::shared_ptr<OpCode> code = nullptr;
+  BoundCall bound = {};
   int64_t cost = 0;           // In vectorized additions.
   int64_t block_count = 1;    // For a block operator.
   int64_t allocation_ns = 0;  // Counts as compute time.
@@ -89,8 +89,14 @@ class Engine {
 
  private:
   absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
-  absl::StatusOr<BoundCall> Describe(const Op& op, OpCode& code, OpCall call,
-                                     InputValues values) const;
+  absl::Status Describe(const Op& op, OpCode& code, OpCall&& call, InputValues values,
+                        BoundCall& bound) const;
+  // Fills a call that has only its operator.
+  template <typename Load>
+  absl::Status PrepareInPlace(PreparedCall& call, Load load,
+                              const Cancellation& cancellation) const;
+  absl::StatusOr<OpResult> ExecuteInPlace(PreparedCall& call,
+                                          const Cancellation& cancellation) const;
   template <typename Load>
   absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, Load load,
                                           const Cancellation& cancellation) const;

@@ -9,16 +9,23 @@
 #include "kernels/registrations.h"
 #include "proto_registry/registrations.h"
 #include "proto_registry/shape_function_runner.h"
+#include "server/engine/inference_memo.h"
 
 namespace opserve {
 namespace {
 
 // Keeps nothing for a call, so all calls share it.
 struct SourceCode final : OpCode {
-  SourceCode(RegisteredPrototype registered, KernelFactory factory)
-      : source(std::move(registered)), kernel(factory) {}
+  SourceCode(RegisteredPrototype registered, KernelFactory factory, OpOrigin from)
+      : source(std::move(registered)), kernel(factory), origin(from) {}
 
   absl::Status Infer(BoundCall& call) override {
+    // A plugin's shape function may leave state behind for its kernel.
+    if (origin != OpOrigin::kBuiltIn || !source.shape_function) return InferAnew(call);
+    return memo.Infer(call, [this](BoundCall& unseen) { return InferAnew(unseen); });
+  }
+
+  absl::Status InferAnew(BoundCall& call) const {
     if (source.verifier) {
       OPSERVE_RETURN_IF_ERROR(RunShapeFunction(source.verifier, "the verifier", call));
     }
@@ -32,16 +39,18 @@ struct SourceCode final : OpCode {
 
   const RegisteredPrototype source;
   const KernelFactory kernel;
+  const OpOrigin origin;
+  InferenceMemo memo;
 };
 
 // An operator written against the operator API, run in this process.
 class SourceOp final : public Op {
  public:
   SourceOp(RegisteredPrototype source, KernelFactory kernel, OpOrigin origin)
-      : code_(std::make_unique<SourceCode>(std::move(source), kernel)), origin_(origin) {}
+      : code_(std::make_unique<SourceCode>(std::move(source), kernel, origin)) {}
 
   const Prototype& prototype() const override { return code_->source.prototype; }
-  bool is_built_in() const override { return origin_ == OpOrigin::kBuiltIn; }
+  bool is_built_in() const override { return code_->origin == OpOrigin::kBuiltIn; }
   bool has_shape_function() const override { return code_->source.shape_function != nullptr; }
 
   absl::StatusOr<std::shared_ptr<OpCode>> Begin(
@@ -51,7 +60,6 @@ class SourceOp final : public Op {
 
  private:
   const std::unique_ptr<SourceCode> code_;
-  const OpOrigin origin_;
 };
 
 }  // namespace

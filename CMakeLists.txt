@@ -30,6 +30,7 @@ add_library(opserve::op_api ALIAS opserve_plugin_api)
 include(cmake/Plugin.cmake)
 
 include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(OPSERVE_TESTS)
   enable_testing()

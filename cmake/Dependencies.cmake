@@ -1,18 +1,14 @@
-# Every library comes from the system; scripts/lib/setup.sh names the Debian packages.
+# Every library comes from the system; scripts/packages/build.txt names the Debian packages.
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(Eigen3 3.3 CONFIG REQUIRED)
+set(_opserve_find_mode REQUIRED)
+include(cmake/ClientDependencies.cmake)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
-# gRPC's CMake package insists on code generators that this project does not use.
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 # Matrix products. The single-threaded build, since the work is tiled over our own pool.

@@ -11,3 +11,6 @@ foreach(name clip_by_global_norm leaky_relu non_zero subm_conv3d_cube)
     OUTPUT_DIRECTORY ${name})
   add_dependencies(examples example_${name})
 endforeach()
+
+add_executable(acos_client cpp_client/main.cc)
+target_link_libraries(acos_client PRIVATE opserve_client)

@@ -62,6 +62,8 @@ absl::Status CheckValue(const Attr& attr) {
   return absl::OkStatus();
 }
 
+}  // namespace
+
 absl::Status UnknownAttr(const Prototype& prototype, const std::string& name) {
   const auto append_name = [](std::string* out, const AttrSpec& spec) { out->append(spec.name); };
   return InvalidArgument(
@@ -69,8 +71,6 @@ absl::Status UnknownAttr(const Prototype& prototype, const std::string& name) {
       prototype.attrs.empty() ? "; the operator takes none" : "; the attributes are ",
       absl::StrJoin(prototype.attrs, ", ", append_name));
 }
-
-}  // namespace
 
 absl::Status ConformAttrs(const Prototype& prototype, AttrMap& attrs) {
   for (auto& [name, attr] : attrs) {

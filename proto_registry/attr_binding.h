@@ -13,4 +13,7 @@ absl::Status ConformAttrs(const Prototype& prototype, AttrMap& attrs);
 // Fails with InvalidArgument if a required attribute is missing.
 absl::Status CheckRequiredAttrs(const Prototype& prototype, const AttrMap& attrs);
 
+// The refusal of an attribute that the prototype lacks.
+absl::Status UnknownAttr(const Prototype& prototype, const std::string& name);
+
 }  // namespace opserve

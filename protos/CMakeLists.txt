@@ -11,7 +11,7 @@ function(opserve_add_proto target import_dir)
       DEPENDS ${import_dir}/${proto})
     target_sources(${target} PRIVATE ${stem}.cc)
   endforeach()
-  target_include_directories(${target} SYSTEM PUBLIC ${out})
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
   target_compile_options(${target} PRIVATE -w)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF) # Generated files repeat their names.
@@ -22,6 +22,9 @@ opserve_add_proto(opserve_messages ${CMAKE_CURRENT_SOURCE_DIR} opserve/v1/op_ser
 opserve_add_proto(opserve_grpc_messages ${OPSERVE_GRPC_PROTO_DIR}
   grpc/health/v1/health.proto grpc/reflection/v1/reflection.proto)
 
+opserve_add_proto(opserve_inference_messages ${CMAKE_CURRENT_SOURCE_DIR}
+  inference/open_inference.proto)
+
 # Between the wire and core's types.
 add_library(opserve_wire STATIC
   byte_chain.cc call_codec.cc graph_codec.cc message_parser.cc message_writer.cc prototype_codec.cc
@@ -29,4 +32,4 @@ add_library(opserve_wire STATIC
 target_link_libraries(opserve_wire PUBLIC opserve_core opserve_messages)
 
 add_library(opserve_grpc_bytes STATIC grpc_bytes.cc)
-target_link_libraries(opserve_grpc_bytes PUBLIC opserve_wire PkgConfig::GRPC)
+target_link_libraries(opserve_grpc_bytes PUBLIC opserve_wire PkgConfig::OPSERVE_GRPC)

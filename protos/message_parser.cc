@@ -87,8 +87,7 @@ class SkeletonBuilder {
     const FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
     const bool is_delimited = field != nullptr && WireFormatLite::GetTagWireType(tag) ==
                                                       WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
-    const bool is_payload =
-        is_delimited && field->type() == FieldDescriptor::TYPE_BYTES && field->name() == "data";
+    const bool is_payload = is_delimited && field->type() == FieldDescriptor::TYPE_BYTES;
     if (!is_payload && !(is_delimited && field->message_type() != nullptr)) {
       if (!WireFormatLite::SkipField(&input_, tag) || Position() > end) return Malformed(type);
       return CopyFrom(start);
@@ -124,8 +123,8 @@ class SkeletonBuilder {
   absl::Status CopyFrom(size_t start) {
     const size_t length = Position() - start;
     if (skeleton_.size() + length > kMaxSkeletonBytes) {
-      return ResourceExhausted("apart from its `data` fields, the message is above the limit of ",
-                               FormatBytes(kMaxSkeletonBytes), "; send large tensors in `data`");
+      return ResourceExhausted("apart from its fields of bytes, the message is above the limit of ",
+                               FormatBytes(kMaxSkeletonBytes), "; send large tensors as bytes");
     }
     skeleton_.resize(skeleton_.size() + length);
     bytes_.CopyTo(start, length, skeleton_.data() + skeleton_.size() - length);

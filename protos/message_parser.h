@@ -1,6 +1,6 @@
 // Parses messages without copying tensor data into std::string.
 //
-// A large message is first copied without its payloads, the `bytes` fields named "data": each is
+// A large message is first copied without its payloads, the `bytes` fields: each is
 // replaced by a note of where it lies. Protobuf's own parser then reads this small skeleton, so its
 // rules all hold, and each payload can be copied once, straight to where it is needed.
 #pragma once
@@ -24,10 +24,10 @@ inline constexpr size_t kMaxSkeletonFields = size_t{1} << 18;
 // Up to this size, a second copy of the payloads is cheaper than finding them.
 inline constexpr size_t kParseWholeBytes = size_t{16} << 10;
 
-// Reads the payloads of a parsed message. `field` is the value of one of its `data` fields.
+// Reads the payloads of a parsed message. `field` is the value of one of its `bytes` fields.
 class Payloads {
  public:
-  // For a message whose `data` fields hold the bytes themselves.
+  // For a message whose `bytes` fields hold the bytes themselves.
   Payloads() = default;
   explicit Payloads(ByteChain message) : message_(std::move(message)) {}
 
@@ -58,7 +58,7 @@ class StackMessage {
  private:
   alignas(std::max_align_t) std::array<char, 2048> first_block_;
   google::protobuf::Arena arena_{first_block_.data(), first_block_.size()};
-  Message* message_ = google::protobuf::Arena::CreateMessage<Message>(&arena_);
+  Message* message_ = Message::default_instance().New(&arena_);
 };
 
 }  // namespace opserve

@@ -18,6 +18,16 @@ inline constexpr char kGetTensor[] = "/opserve.v1.OpService/GetTensor";
 inline constexpr char kListTensors[] = "/opserve.v1.OpService/ListTensors";
 inline constexpr char kDeleteTensor[] = "/opserve.v1.OpService/DeleteTensor";
 
+inline constexpr char kInferenceService[] = "inference.GRPCInferenceService";
+inline constexpr char kServerLive[] = "/inference.GRPCInferenceService/ServerLive";
+inline constexpr char kServerReady[] = "/inference.GRPCInferenceService/ServerReady";
+inline constexpr char kServerMetadata[] = "/inference.GRPCInferenceService/ServerMetadata";
+inline constexpr char kModelReady[] = "/inference.GRPCInferenceService/ModelReady";
+inline constexpr char kModelMetadata[] = "/inference.GRPCInferenceService/ModelMetadata";
+inline constexpr char kModelConfig[] = "/inference.GRPCInferenceService/ModelConfig";
+inline constexpr char kModelInfer[] = "/inference.GRPCInferenceService/ModelInfer";
+inline constexpr char kRepositoryIndex[] = "/inference.GRPCInferenceService/RepositoryIndex";
+
 inline constexpr char kHealthCheck[] = "/grpc.health.v1.Health/Check";
 inline constexpr char kHealthWatch[] = "/grpc.health.v1.Health/Watch";
 inline constexpr char kReflection[] = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";

@@ -23,15 +23,23 @@ target_link_libraries(opserve_graph_files
 # Files are read only at a start or a reload, and the JSON parser is slow to optimize.
 target_compile_options(opserve_graph_files PRIVATE -O1)
 
+# Between the Open Inference Protocol's messages and ours.
+add_library(opserve_open_inference STATIC
+  open_inference/datatypes.cc open_inference/model.cc open_inference/request.cc
+  open_inference/response.cc)
+target_link_libraries(opserve_open_inference
+  PUBLIC opserve_graph opserve_inference_messages opserve_wire)
+
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
-  rpc/authenticator.cc rpc/graph_handlers.cc rpc/health_handlers.cc rpc/query_handlers.cc
-  rpc/reflection_handler.cc rpc/resident_handlers.cc rpc/result_handler.cc rpc/router.cc
-  rpc/rpc_handler.cc rpc/run_op_handler.cc rpc/run_op_stream_handler.cc rpc/stream_replies.cc
-  rpc/submit.cc)
+  rpc/authenticator.cc rpc/graph_handlers.cc rpc/health_handlers.cc rpc/model_infer_handler.cc
+  rpc/model_query_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc
+  rpc/resident_handlers.cc rpc/result_handler.cc rpc/router.cc rpc/rpc_handler.cc
+  rpc/run_op_handler.cc rpc/run_op_stream_handler.cc rpc/stream_replies.cc rpc/submit.cc)
 target_link_libraries(opserve_rpc
   PUBLIC opserve_graph opserve_wire opserve_grpc_messages
-  PRIVATE OpenSSL::Crypto)
+  PRIVATE OpenSSL::Crypto opserve_open_inference)
+target_compile_definitions(opserve_rpc PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 
 add_library(opserve_grpc_server STATIC
   grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc)
@@ -41,7 +49,7 @@ add_executable(opserve-server
   call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
   opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins CLI11::CLI11
-  PkgConfig::GRPC prometheus-cpp::pull spdlog::spdlog)
+  PkgConfig::OPSERVE_GRPC prometheus-cpp::pull spdlog::spdlog)
 # CLI11 is slow to optimize, and flags are read only once.
 set_source_files_properties(options.cc PROPERTIES
   COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -41,8 +41,8 @@ def beside_peers(field: Field, workload: Workload, *, in_detail: bool) -> Cells:
 
 
 def when_grown(field: Field, workload: Workload) -> Cells:
-    """From twice the usual size, which no longer fits in a cache of 32 MiB."""
-    small, large = (field.request(workload.make_call(2 * n), f"x{n}") for n in (1, GROWTH))
+    """From four times the usual size: at twice, half of it still stays in a cache of 32 MiB."""
+    small, large = (field.request(workload.make_call(4 * n), f"x{n}") for n in (1, GROWTH))
     times = field.race({"small": (field.ours, small), "large": (field.ours, large)})
     memory = field.ours.ask(large)["peak_bytes"] / field.ours.ask(small)["peak_bytes"]
     return {"Time": times["large"] / times["small"], "Memory": memory}

@@ -1,8 +1,7 @@
 # From arguments to a call, and from its result to text and files.
 add_library(opserve_cli_io STATIC
-  attr_parser.cc call_builder.cc dtype_choice.cc element_text.cc files.cc graph_drawing.cc
-  json_input.cc json_output.cc literal.cc output_files.cc syntax.cc text_output.cc
-  value_reader.cc)
+  call_builder.cc dtype_choice.cc files.cc graph_drawing.cc json_input.cc json_output.cc literal.cc
+  output_files.cc text_output.cc value_reader.cc words.cc)
 target_link_libraries(opserve_cli_io
   PUBLIC opserve_client opserve_core
   PRIVATE absl::cleanup nlohmann_json::nlohmann_json opserve_binding)

@@ -1,13 +1,15 @@
 #include "client/cli/call_builder.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/attr_parser.h"
 #include "client/cli/dtype_choice.h"
-#include "client/cli/syntax.h"
 #include "client/cli/value_reader.h"
+#include "client/cli/words.h"
+#include "core/attr_text.h"
+#include "core/notation.h"
 #include "core/status.h"
 #include "core/text.h"
 #include "proto_registry/port_assignment.h"
@@ -58,7 +60,7 @@ absl::Status AddAttr(const Prototype& prototype, std::string_view argument, Attr
                            NamesOf(prototype.attrs));
   }
   if (attrs.contains(name)) return InvalidArgument("attribute ", Quote(name), " is given twice");
-  absl::StatusOr<Attr> value = ParseAttr(text, spec->type);
+  absl::StatusOr<Attr> value = ParseAttr(text, spec->type, ParseTensorAttr);
   OPSERVE_RETURN_IF_ERROR(WithContext(
       Cat("attribute ", Quote(name), " (", AttrTypeName(spec->type), ")"), value.status()));
   attrs.emplace(name, *std::move(value));
@@ -87,6 +89,14 @@ absl::Status DeclareOutput(std::string_view argument, std::vector<Tensor>& outpu
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> ParseTensorAttr(std::string_view text) {
+  std::array<Operand, 1> alone;
+  OPSERVE_ASSIGN_OR_RETURN(alone[0].value, ReadValue(text));
+  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, ToTensor(alone, 0));
+  OPSERVE_RETURN_IF_ERROR(CheckTensor(tensor));
+  return tensor;
+}
 
 absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments) {
   OpCall call = {.op_type = prototype.op_type};

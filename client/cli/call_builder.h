@@ -21,4 +21,7 @@ struct CallArguments {
 // back named; one that was only described has no data.
 absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments);
 
+// The value of a tensor attribute, which is written as an input is.
+absl::StatusOr<Tensor> ParseTensorAttr(std::string_view text);
+
 }  // namespace opserve::cli

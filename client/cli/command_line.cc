@@ -10,7 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/security_flags.h"
-#include "client/cli/syntax.h"
+#include "client/cli/words.h"
 #include "core/status.h"
 #include "core/text.h"
 

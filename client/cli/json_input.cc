@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "client/cli/element_text.h"
+#include "core/element_text.h"
 #include "core/status.h"
 #include "core/text.h"
 

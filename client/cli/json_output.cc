@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/cli/element_text.h"
-#include "client/cli/syntax.h"
+#include "core/element_text.h"
+#include "core/notation.h"
 #include "core/status.h"
 
 namespace opserve::cli {

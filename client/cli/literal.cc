@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "client/cli/element_text.h"
+#include "core/element_text.h"
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/syntax.h"
 #include "core/element.h"
+#include "core/notation.h"
 #include "core/tensor.h"
 
 namespace opserve::cli {

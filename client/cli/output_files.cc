@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/files.h"
 #include "client/cli/json_output.h"
-#include "client/cli/syntax.h"
+#include "client/cli/words.h"
 #include "core/npy.h"
 #include "core/status.h"
 #include "core/text.h"

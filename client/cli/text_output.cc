@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/element_text.h"
-#include "client/cli/syntax.h"
+#include "core/element_text.h"
+#include "core/notation.h"
 #include "core/status.h"
 #include "core/text.h"
 

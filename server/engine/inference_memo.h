@@ -24,7 +24,7 @@ class InferenceMemo {
   bool Recall(BoundCall& call);
   void Keep(BoundCall inferred);
 
-  std::mutex mutex_;  // Never waited for: inferring again is quicker.
+  std::mutex mutex_;                               // Never waited for: inferring again is quicker.
   std::array<std::optional<BoundCall>, 4> calls_;  // With only the data that was read.
   size_t next_ = 0;
 };

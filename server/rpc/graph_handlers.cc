@@ -2,38 +2,14 @@
 #include <utility>
 
 #include "protos/graph_codec.h"
-#include "protos/resident_codec.h"
 #include "protos/value_codec.h"
 #include "server/rpc/handlers.h"
 #include "server/rpc/query_handler.h"
 #include "server/rpc/result_handler.h"
+#include "server/rpc/submit.h"
 
 namespace opserve {
 namespace {
-
-// Calls `use` with the whole call, on a thread where planning may take its time.
-absl::Status LoadForPlanning(Service& service, const v1::RunGraphRequest& request,
-                             const Payloads& payloads, const Cancellation& cancellation,
-                             absl::AnyInvocable<void(GraphCall)> use) {
-  std::shared_ptr<const Graph> named;
-  if (!request.graph_name().empty()) {
-    OPSERVE_ASSIGN_OR_RETURN(named, service.graphs.Find(request.graph_name()));
-  }
-  const Engine& engine = service.engine;
-  OPSERVE_ASSIGN_OR_RETURN(
-      DecodedGraphCall decoded,
-      DecodedGraphCall::From(request, payloads, engine.allocator(), service.residents));
-  const Graph& graph = named ? *named : *decoded.outline();
-  OPSERVE_RETURN_IF_ERROR(
-      ResidentTensors::CheckKeep(DecodeKeptOutputs(request.keep()), graph.outputs));
-  const auto load_cost = static_cast<int64_t>(decoded.bytes_to_copy() / 2);
-  auto load = [&engine, named, decoded = std::move(decoded), use = std::move(use)]() mutable {
-    GraphCall call = std::move(decoded).Finish(engine.pool());
-    if (named) call.graph = std::move(named);
-    use(std::move(call));
-  };
-  return service.graphs.PostPlanning(graph, load_cost, std::move(load), cancellation);
-}
 
 class RunGraphHandler final : public ResultHandler {
  public:
@@ -48,34 +24,19 @@ class RunGraphHandler final : public ResultHandler {
     v1::RunGraphRequest request;
     OPSERVE_ASSIGN_OR_RETURN(const Payloads payloads, ParseMessage(std::move(bytes), request));
     set_op_type(request.graph_name());
-    keep_ = DecodeKeptOutputs(request.keep());
-    queued_ = Clock::now();
-    return LoadForPlanning(service(), request, payloads, cancellation(),
-                           [this, keep_alive = shared_from_this()](GraphCall call) {
-                             service().graphs.Start(
-                                 std::move(call), cancellation(),
-                                 [this, keep_alive](absl::StatusOr<GraphResult> result) {
-                                   OnResult(std::move(result));
-                                 });
-                           });
+    return SubmitGraph(service(), request, payloads, cancellation(),
+                       [this, keep_alive = shared_from_this()](absl::StatusOr<GraphResult> result) {
+                         OnResult(std::move(result));
+                       });
   }
 
   void OnResult(absl::StatusOr<GraphResult> result) {
     if (!result.ok()) return End(result.status());
-    CallStats& stats = result->stats;
-    stats.queue_ns = std::chrono::nanoseconds(Clock::now() - queued_).count() - stats.compute_ns;
-    const Engine& engine = service().engine;
-    const absl::Status kept =
-        service().residents.Keep(keep_, result->outputs, engine.allocator(), engine.pool());
-    if (!kept.ok()) return End(kept);
-    set_stats(stats);
+    set_stats(result->stats);
     std::optional<MessageWriter> times;
     if (!result->node_times.empty()) times = EncodeNodeTimes(result->node_times);
-    Send(OpResult{std::move(result->outputs), stats}, std::move(times));
+    Send(OpResult{std::move(result->outputs), result->stats}, std::move(times));
   }
-
-  KeptOutputs keep_;
-  Clock::time_point queued_;
 };
 
 class InferGraphHandler final : public QueryHandler<v1::RunGraphRequest> {

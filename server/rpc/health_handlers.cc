@@ -13,11 +13,12 @@ namespace {
 
 using HealthResponse = grpc::health::v1::HealthCheckResponse;
 
-// Whether the request is about the whole server or OpService, which have the same health.
+// Whether the request is about the whole server or one of its services, which have the same health.
 absl::StatusOr<bool> AsksAboutUs(ByteChain bytes) {
   grpc::health::v1::HealthCheckRequest request;
   OPSERVE_RETURN_IF_ERROR(ParseMessage(std::move(bytes), request).status());
-  return request.service().empty() || request.service() == methods::kService;
+  return request.service().empty() || request.service() == methods::kService ||
+         request.service() == methods::kInferenceService;
 }
 
 HealthResponse::ServingStatus HealthOf(const Service& service) {

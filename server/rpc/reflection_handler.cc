@@ -40,8 +40,8 @@ Response Reflect(const Request& request) {
   *response.mutable_original_request() = request;
   switch (request.message_request_case()) {
     case Request::kListServices:
-      for (const char* name :
-           {methods::kService, "grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection"}) {
+      for (const char* name : {methods::kService, methods::kInferenceService,
+                               "grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection"}) {
         response.mutable_list_services_response()->add_service()->set_name(name);
       }
       break;

@@ -82,6 +82,7 @@ class RequestHandler : public RpcHandler {
   void End(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt);
 
   // For the record of the call.
+  const std::string& op_type() const { return op_type_; }
   void set_op_type(const std::string& op_type) { op_type_ = op_type; }
   void set_stats(const CallStats& stats) { stats_ = stats; }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "protos/graph_codec.h"
 #include "protos/resident_codec.h"
 
 namespace opserve {
@@ -47,6 +48,47 @@ void Submit(Service& service, ServedCall served, const Cancellation& cancellatio
   };
   engine.SubmitToLoad(op_type, static_cast<int64_t>(bytes / 2), std::move(load), cancellation,
                       std::move(done));
+}
+
+absl::Status LoadForPlanning(Service& service, const v1::RunGraphRequest& request,
+                             const Payloads& payloads, const Cancellation& cancellation,
+                             absl::AnyInvocable<void(GraphCall)> use) {
+  std::shared_ptr<const Graph> named;
+  if (!request.graph_name().empty()) {
+    OPSERVE_ASSIGN_OR_RETURN(named, service.graphs.Find(request.graph_name()));
+  }
+  const Engine& engine = service.engine;
+  OPSERVE_ASSIGN_OR_RETURN(
+      DecodedGraphCall decoded,
+      DecodedGraphCall::From(request, payloads, engine.allocator(), service.residents));
+  const Graph& graph = named ? *named : *decoded.outline();
+  OPSERVE_RETURN_IF_ERROR(
+      ResidentTensors::CheckKeep(DecodeKeptOutputs(request.keep()), graph.outputs));
+  const auto load_cost = static_cast<int64_t>(decoded.bytes_to_copy() / 2);
+  auto load = [&engine, named, decoded = std::move(decoded), use = std::move(use)]() mutable {
+    GraphCall call = std::move(decoded).Finish(engine.pool());
+    if (named) call.graph = std::move(named);
+    use(std::move(call));
+  };
+  return service.graphs.PostPlanning(graph, load_cost, std::move(load), cancellation);
+}
+
+absl::Status SubmitGraph(Service& service, const v1::RunGraphRequest& request,
+                         const Payloads& payloads, const Cancellation& cancellation,
+                         GraphDone done) {
+  auto finish = [&service, keep = DecodeKeptOutputs(request.keep()), queued = Clock::now(),
+                 done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
+    if (!result.ok()) return done(std::move(result));
+    CallStats& stats = result->stats;
+    stats.queue_ns = std::chrono::nanoseconds(Clock::now() - queued).count() - stats.compute_ns;
+    const absl::Status kept = service.residents.Keep(
+        keep, result->outputs, service.engine.allocator(), service.engine.pool());
+    done(kept.ok() ? std::move(result) : kept);
+  };
+  auto start = [&service, &cancellation, finish = std::move(finish)](GraphCall call) mutable {
+    service.graphs.Start(std::move(call), cancellation, std::move(finish));
+  };
+  return LoadForPlanning(service, request, payloads, cancellation, std::move(start));
 }
 
 }  // namespace opserve

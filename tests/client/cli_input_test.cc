@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/attr_parser.h"
 #include "client/cli/call_builder.h"
 #include "client/cli/json_input.h"
 #include "client/cli/value_reader.h"
+#include "core/attr_text.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"
 
@@ -103,6 +103,10 @@ TEST(JsonInputTest, NamesWhatIsWrong) {
   }
 }
 
+absl::StatusOr<Attr> ReadAttr(std::string_view text, AttrType type) {
+  return ParseAttr(text, type, ParseTensorAttr);
+}
+
 TEST(ParseAttrTest, FollowsTheDeclaredType) {
   const struct {
     AttrType type;
@@ -127,18 +131,18 @@ TEST(ParseAttrTest, FollowsTheDeclaredType) {
       {AttrType::kListListInt, "[1,2],[3]", "[[1, 2], [3]]"},
   };
   for (const auto& [type, text, value] : cases) {
-    const Attr attr = Must(ParseAttr(text, type));
+    const Attr attr = Must(ReadAttr(text, type));
     EXPECT_EQ(TypeOf(attr), type) << text;
     EXPECT_EQ(AttrToString(attr), value) << text;
   }
 }
 
 TEST(ParseAttrTest, RefusesOtherTypes) {
-  EXPECT_THAT(ParseAttr("1.5", AttrType::kInt), IsInvalid("does not fit int64"));
-  EXPECT_THAT(ParseAttr("1e60", AttrType::kFloat), IsInvalid("does not fit float32"));
-  EXPECT_THAT(ParseAttr("2", AttrType::kBool), IsInvalid("neither true nor false"));
-  EXPECT_THAT(ParseAttr("1,,2", AttrType::kListInt), IsInvalid("not a number"));
-  EXPECT_THAT(ParseAttr("[1,2]", AttrType::kListListInt), IsInvalid("not a list"));
+  EXPECT_THAT(ReadAttr("1.5", AttrType::kInt), IsInvalid("does not fit int64"));
+  EXPECT_THAT(ReadAttr("1e60", AttrType::kFloat), IsInvalid("does not fit float32"));
+  EXPECT_THAT(ReadAttr("2", AttrType::kBool), IsInvalid("neither true nor false"));
+  EXPECT_THAT(ReadAttr("1,,2", AttrType::kListInt), IsInvalid("not a number"));
+  EXPECT_THAT(ReadAttr("[1,2]", AttrType::kListListInt), IsInvalid("not a list"));
 }
 
 // The dtypes that `inputs` get on ports that accept the given ones.

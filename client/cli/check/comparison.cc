@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "client/cli/element_text.h"
+#include "core/element_text.h"
 #include "core/status.h"
 #include "core/text.h"
 

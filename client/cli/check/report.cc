@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/syntax.h"
+#include "client/cli/words.h"
 #include "core/status.h"
 #include "core/text.h"
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "client/cli/element_text.h"
+#include "core/element_text.h"
 #include "core/status.h"
 #include "kernels/kernel_runner.h"
 #include "server/engine/cost.h"

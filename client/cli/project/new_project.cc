@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/project/project_template.h"
 #include "client/cli/project/text_files.h"
-#include "client/cli/syntax.h"
+#include "client/cli/words.h"
 #include "core/status.h"
 #include "core/text.h"
 

@@ -1,17 +1,15 @@
-#include "client/cli/attr_parser.h"
+#include "core/attr_text.h"
 
-#include <array>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "client/cli/dtype_choice.h"
-#include "client/cli/element_text.h"
-#include "client/cli/value_reader.h"
+#include "core/element_text.h"
+#include "core/notation.h"
 #include "core/status.h"
 #include "core/text.h"
 
-namespace opserve::cli {
+namespace opserve {
 namespace {
 
 template <typename Number, DType kDType>
@@ -38,14 +36,6 @@ absl::StatusOr<std::string> ParseStringItem(std::string_view text) {
   return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
 }
 
-absl::StatusOr<Tensor> ParseTensor(std::string_view text) {
-  std::array<Operand, 1> alone;
-  OPSERVE_ASSIGN_OR_RETURN(alone[0].value, ReadValue(text));
-  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, ToTensor(alone, 0));
-  OPSERVE_RETURN_IF_ERROR(CheckTensor(tensor));
-  return tensor;
-}
-
 template <typename Item>
 absl::StatusOr<std::vector<Item>> ParseList(std::string_view text,
                                             absl::StatusOr<Item> (*parse_item)(std::string_view)) {
@@ -64,7 +54,7 @@ absl::StatusOr<std::vector<int64_t>> ParseInnerList(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Attr> ParseAttr(std::string_view text, AttrType type) {
+absl::StatusOr<Attr> ParseAttr(std::string_view text, AttrType type, TensorParser parse_tensor) {
   switch (type) {
     case AttrType::kInt:
       return kParseInt(text);
@@ -77,7 +67,7 @@ absl::StatusOr<Attr> ParseAttr(std::string_view text, AttrType type) {
     case AttrType::kType:
       return ParseDTypeName(text);
     case AttrType::kTensor:
-      return ParseTensor(text);
+      return parse_tensor(text);
     case AttrType::kListInt:
       return ParseList(text, kParseInt);
     case AttrType::kListFloat:
@@ -89,11 +79,11 @@ absl::StatusOr<Attr> ParseAttr(std::string_view text, AttrType type) {
     case AttrType::kListType:
       return ParseList(text, ParseDTypeName);
     case AttrType::kListTensor:
-      return ParseList(text, ParseTensor);
+      return ParseList(text, parse_tensor);
     case AttrType::kListListInt:
       return ParseList(text, ParseInnerList);
   }
   return InvalidArgument("this client does not know the attribute's type");
 }
 
-}  // namespace opserve::cli
+}  // namespace opserve

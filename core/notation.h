@@ -1,4 +1,4 @@
-// The small pieces of notation that arguments share.
+// Lists, dtypes, shapes and formats, as people type them.
 #pragma once
 
 #include <optional>
@@ -9,21 +9,9 @@
 #include "absl/status/statusor.h"
 #include "core/tensor.h"
 
-namespace opserve::cli {
+namespace opserve {
 
 std::string_view Trim(std::string_view text);
-
-// `text` as one word of a shell command, in quotes if it needs them.
-std::string ShellWord(const std::string& text);
-
-// NAME=VALUE, or a VALUE alone. Both refer to the argument that was split.
-struct Assignment {
-  std::string_view name;
-  std::string_view value;
-};
-
-// Only an identifier or "node:output" is a name, so "@a=b.npy" and "./a=b.npy" are values.
-Assignment SplitAssignment(std::string_view argument);
 
 // The trimmed items of "a,b" or "[a,b]". Commas within inner brackets do not split.
 std::vector<std::string_view> SplitList(std::string_view text);
@@ -47,4 +35,4 @@ absl::StatusOr<DType> ParseDTypeName(std::string_view name);
 absl::StatusOr<Format> ParseFormatName(std::string_view name);
 std::string FormatName(Format format);
 
-}  // namespace opserve::cli
+}  // namespace opserve

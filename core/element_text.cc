@@ -1,4 +1,4 @@
-#include "client/cli/element_text.h"
+#include "core/element_text.h"
 
 #include <algorithm>
 #include <array>
@@ -8,11 +8,11 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "client/cli/syntax.h"
+#include "core/notation.h"
 #include "core/status.h"
 #include "core/text.h"
 
-namespace opserve::cli {
+namespace opserve {
 namespace {
 
 template <typename Number>
@@ -124,4 +124,4 @@ std::string ElementToString(const Element& element, DType dtype) {
   return std::visit(Printer{dtype}, element);
 }
 
-}  // namespace opserve::cli
+}  // namespace opserve

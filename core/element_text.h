@@ -9,7 +9,7 @@
 #include "core/element.h"
 #include "core/tensor.h"
 
-namespace opserve::cli {
+namespace opserve {
 
 // Reads "3", "-0.5", "1e-3", "nan", "-inf", "Infinity", "true" or "1+2j", in any case. Integers
 // stay exact.
@@ -22,4 +22,4 @@ Element ElementAt(const Tensor& tensor, size_t position);
 // "1e-07", "nan", "1.0-2.0j"; but a bool is "true" or "false".
 std::string ElementToString(const Element& element, DType dtype);
 
-}  // namespace opserve::cli
+}  // namespace opserve

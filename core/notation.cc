@@ -1,4 +1,4 @@
-#include "client/cli/syntax.h"
+#include "core/notation.h"
 
 #include <algorithm>
 #include <array>
@@ -7,12 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "core/text.h"
 
-namespace opserve::cli {
+namespace opserve {
 namespace {
 
 struct NamedFormat {
@@ -34,11 +33,6 @@ constexpr auto kFormats = std::to_array<NamedFormat>({
     {Format::kFractalZ, "FRACTAL_Z"},
     {Format::kFractalNz, "FRACTAL_NZ"},
 });
-
-bool IsIdentifier(std::string_view text) {
-  return !text.empty() && !absl::ascii_isdigit(text.front()) &&
-         std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
-}
 
 // The place of the first `wanted` that is outside all brackets, or the size of `text`.
 size_t FindUnbracketed(std::string_view text, char wanted) {
@@ -95,25 +89,6 @@ std::string_view Trim(std::string_view text) {
   return StdView(absl::StripAsciiWhitespace(AbslView(text)));
 }
 
-std::string ShellWord(const std::string& text) {
-  const auto is_plain = [&](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_-./+").find(c) != std::string_view::npos ||
-           (c == '=' && text.starts_with("--"));
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
-  return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
-}
-
-Assignment SplitAssignment(std::string_view argument) {
-  const size_t equals = argument.find('=');
-  const std::string_view name = Trim(argument.substr(0, equals));
-  const size_t colon = name.find(':');
-  const bool is_name = IsIdentifier(name.substr(0, colon)) &&
-                       (colon == std::string_view::npos || IsIdentifier(name.substr(colon + 1)));
-  if (equals == std::string_view::npos || !is_name) return {"", argument};
-  return {name, argument.substr(equals + 1)};
-}
-
 std::vector<std::string_view> SplitList(std::string_view text) {
   text = Trim(text);
   if (text.starts_with('[') && FindUnbracketed(text.substr(1), ']') + 2 == text.size()) {
@@ -162,4 +137,4 @@ std::string FormatName(Format format) {
   return known == kFormats.end() ? Cat("format ", static_cast<int32_t>(format)) : known->name;
 }
 
-}  // namespace opserve::cli
+}  // namespace opserve

@@ -1,0 +1,21 @@
+// The words of a command line.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace opserve::cli {
+
+// `text` as one word of a shell command, in quotes if it needs them.
+std::string ShellWord(const std::string& text);
+
+// NAME=VALUE, or a VALUE alone. Both refer to the argument that was split.
+struct Assignment {
+  std::string_view name;
+  std::string_view value;
+};
+
+// Only an identifier or "node:output" is a name, so "@a=b.npy" and "./a=b.npy" are values.
+Assignment SplitAssignment(std::string_view argument);
+
+}  // namespace opserve::cli

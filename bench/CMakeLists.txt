@@ -9,9 +9,10 @@ target_include_directories(opserve-bench-floor PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(opserve-bench-floor PRIVATE PkgConfig::OPSERVE_GRPC)
 
 add_executable(opserve-bench-load
-  wire/load_main.cc wire/run_op_load.cc wire/run_op_stream_load.cc wire/workload.cc)
+  wire/client_load.cc wire/load_main.cc wire/run_op_load.cc wire/run_op_stream_load.cc
+  wire/workload.cc)
 target_link_libraries(opserve-bench-load PRIVATE
-  opserve_core opserve_messages CLI11::CLI11 PkgConfig::OPSERVE_GRPC)
+  opserve_client opserve_inference_messages opserve_wire CLI11::CLI11 PkgConfig::OPSERVE_GRPC)
 
 # The built-in Acos as a plugin: no slower kernel would show the cost of isolation as clearly.
 file(CONFIGURE OUTPUT empty.cc CONTENT "")

@@ -20,8 +20,8 @@ find_path(OPSERVE_GRPC_PROTO_DIR grpc/health/v1/health.proto
   DOC "gRPC's own .proto files, for health and reflection" REQUIRED)
 
 # libbacktrace, for crash reports with line numbers. Debian ships it inside GCC.
-file(GLOB gcc_folders /usr/lib/gcc/${CMAKE_LIBRARY_ARCHITECTURE}/*
-  /usr/lib/gcc-cross/${CMAKE_LIBRARY_ARCHITECTURE}/*)
+file(GLOB gcc_folders /usr/lib/gcc/${CMAKE_SYSTEM_PROCESSOR}-*/*
+  /usr/lib/gcc-cross/${CMAKE_SYSTEM_PROCESSOR}-*/*)
 find_library(OPSERVE_BACKTRACE_LIBRARY backtrace PATHS ${gcc_folders} REQUIRED)
 find_file(OPSERVE_BACKTRACE_HEADER backtrace.h PATHS ${gcc_folders} PATH_SUFFIXES include REQUIRED)
 

@@ -80,7 +80,7 @@ double Shorten(double value, DType dtype) {
   return value;
 }
 
-struct Printer {
+struct ElementPrinter {
   DType dtype;
 
   std::string operator()(bool value) const { return value ? "true" : "false"; }
@@ -121,7 +121,7 @@ Element ElementAt(const Tensor& tensor, size_t position) {
 }
 
 std::string ElementToString(const Element& element, DType dtype) {
-  return std::visit(Printer{dtype}, element);
+  return std::visit(ElementPrinter{dtype}, element);
 }
 
 }  // namespace opserve

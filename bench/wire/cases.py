@@ -55,6 +55,19 @@ def beside(title: str, large: Case) -> Case:
     return Case(f"64 B x1 beside {title}", large.server, small, background)
 
 
+def model_infer(size: str, in_flight: int, server: str) -> Case:
+    return Case(
+        f"{size} x{in_flight} ModelInfer", server, Load(SIZES[size], in_flight, rpc="model-infer")
+    )
+
+
+def through_client(size: str, client: str) -> Case:
+    return Case(f"{size} x1 {client} client", "opserve", Load(SIZES[size], 1, rpc=CLIENTS[client]))
+
+
+# python_load.py drives the two in Python.
+CLIENTS = {"C++": "client", "Python": "python", "asyncio": "python-asyncio"}
+MODEL_LOADS = {("64 B", 32): 3, ("64 B", 1): 3, ("16 MiB", 1): 1.5, ("16 MiB", 4): 1.5}
 PLUGIN_SERVERS = ("plugin, isolated", "plugin, in process")
 STREAMS = [
     Case("64 B x32 stream, a call per message", "opserve", Load(64, 32, rpc="stream")),
@@ -74,6 +87,12 @@ def all_cases() -> Iterator[Case]:
     for size, in_flight in (("64 B", 32), ("64 B", 1), ("1 MiB", 1), ("16 MiB", 1)):
         for server in PLUGIN_SERVERS:
             yield run_op(size, in_flight, server)
+    for size, in_flight in MODEL_LOADS:
+        for server in ("opserve", "triton"):
+            yield model_infer(size, in_flight, server)
+    for size in ("64 B", "16 MiB"):
+        for client in CLIENTS:
+            yield through_client(size, client)
     yield DETERMINANTS
     for title, large in LARGE_CALLS.items():
         yield beside(title, large)
@@ -86,6 +105,12 @@ def all_targets() -> Iterator[Target]:
         ours = run_op(size, in_flight)
         yield Target("rate / the floor's", ours, run_op(size, in_flight, "floor"), of_floor)
         yield Target("rate / Python's", ours, run_op(size, in_flight, "python"), of_python)
+    for load, of_triton in MODEL_LOADS.items():
+        ours, theirs = (model_infer(*load, server) for server in ("opserve", "triton"))
+        yield Target("rate / Triton's", ours, theirs, of_triton)
+    for client in ("Python", "asyncio"):
+        ours, theirs = (through_client("16 MiB", each) for each in (client, "C++"))
+        yield Target("time / the C++ client's", ours, theirs, 1.5, "p50_us", "p50_us", True)
     for stream in STREAMS:
         yield Target("rate / RunOp's", stream, run_op("64 B", 32), 3)
     for title, alone in LARGE_CALLS.items():

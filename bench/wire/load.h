@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/wire/workload.h"
+#include "opserve/client.h"
 
 namespace opserve::bench {
 
@@ -16,6 +17,7 @@ using Latencies = std::vector<Clock::duration>;
 
 struct Load {
   grpc::GenericStub& stub;
+  const Client& client;
   const Workload& workload;
   int in_flight = 1;
   Clock::duration duration = {};
@@ -25,6 +27,9 @@ struct Load {
 
 // An RPC for each call.
 Latencies DriveRunOp(const Load& load);
+
+// Through the C++ client, one call at a time.
+Latencies DriveClient(const Load& load);
 
 enum class Packing { kOneCallPerMessage, kAllReadyCalls };
 

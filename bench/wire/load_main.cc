@@ -21,6 +21,8 @@ const std::map<std::string, Workload (*)(size_t)> kWorkloads = {
     {"acos", Workload::Acos}, {"echo", Workload::Echo}, {"determinants", Workload::Determinants}};
 
 const std::map<std::string, Latencies (*)(const Load&)> kRpcs = {
+    {"client", DriveClient},
+    {"model-infer", DriveRunOp},
     {"run-op", DriveRunOp},
     {"stream",
      [](const Load& load) { return DriveRunOpStream(load, Packing::kOneCallPerMessage); }},
@@ -69,20 +71,22 @@ void Report(Latencies latencies, Seconds elapsed) {
 }
 
 void Measure(const Options& options) {
-  const Workload workload = kWorkloads.at(options.workload)(options.bytes);
+  Workload workload = kWorkloads.at(options.workload)(options.bytes);
+  if (options.rpc == "model-infer") workload = workload.AsModelInfer();
   const auto drive = kRpcs.at(options.rpc);
   const auto duration = std::chrono::duration_cast<Clock::duration>(Seconds(options.seconds));
   grpc::GenericStub stub(Connect(options.address));
+  const Client client = Client::Connect(options.address).value();
 
-  drive({.stub = stub, .workload = workload, .checks_values = true});
+  drive({.stub = stub, .client = client, .workload = workload, .checks_values = true});
   // Lets flow-control windows, heaps and pools grow to what this load needs.
   constexpr std::chrono::milliseconds kWarmUp{150};
-  drive({stub, workload, options.in_flight, kWarmUp});
+  drive({stub, client, workload, options.in_flight, kWarmUp});
 
   std::puts("measuring");
   std::fflush(stdout);
   const Clock::time_point start = Clock::now();
-  Latencies latencies = drive({stub, workload, options.in_flight, duration});
+  Latencies latencies = drive({stub, client, workload, options.in_flight, duration});
   const Seconds elapsed = Clock::now() - start;
   Report(std::move(latencies), elapsed);
 }

@@ -1,4 +1,4 @@
-"""Measures opserve, gRPC's floor and a Python server with one client. Start it with bench/run."""
+"""Measures opserve beside gRPC's floor and other servers. Start it with bench/run."""
 
 import argparse
 import statistics
@@ -13,7 +13,7 @@ from report import Figures, as_json, as_text
 ROUNDS = 5
 
 
-def server_commands(programs: Path) -> dict[str, Command]:
+def server_commands(programs: Path, triton_python: Path) -> dict[str, Command]:
     # 32 calls of 16 MiB hold 1 GiB, which the default limit allows only on larger machines.
     ours: Command = [programs / "opserve-server", "--listen=127.0.0.1:0", "--memory-limit=2GiB"]
     with_plugin: Command = [*ours, "--plugin", programs.parent / "bench" / "acos_plugin"]
@@ -23,6 +23,7 @@ def server_commands(programs: Path) -> dict[str, Command]:
         "plugin, in process": [*with_plugin, "--plugin-isolation=none"],
         "plugin, isolated": with_plugin,
         "python": [sys.executable, Path(__file__).with_name("python_server.py")],
+        "triton": [triton_python, Path(__file__).with_name("triton_server.py")],
     }
 
 
@@ -49,14 +50,14 @@ def medians(rounds: list[Figures]) -> Figures:
     return {key: statistics.median(figures[key] for figures in rounds) for key in rounds[0]}
 
 
-def measure(programs: Path, cases: list[Case]) -> dict[Case, Figures]:
+def measure(programs: Path, triton_python: Path, cases: list[Case]) -> dict[Case, Figures]:
     """Each round goes through all the cases, so that a slow spell spoils at most one of each."""
     client_program = programs / "opserve-bench-load"
     rounds: dict[Case, list[Figures]] = {case: [] for case in cases}
     with ExitStack() as stack:
         servers = {
             name: stack.enter_context(serving(command))
-            for name, command in server_commands(programs).items()
+            for name, command in server_commands(programs, triton_python).items()
             if any(case.server == name for case in cases)
         }
         for number in range(1, ROUNDS + 1):
@@ -72,6 +73,7 @@ def measure(programs: Path, cases: list[Case]) -> dict[Case, Figures]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the built programs")
+    parser.add_argument("triton_python", type=Path, help="a Python that has Triton")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--filter", default="", metavar="TEXT", help="only cases named with this")
     arguments = parser.parse_args()
@@ -80,7 +82,7 @@ def main() -> None:
     if not cases:
         sys.exit("No case matches. They are:\n" + "\n".join(case.name for case in all_cases()))
     try:
-        results = measure(arguments.programs, cases)
+        results = measure(arguments.programs, arguments.triton_python, cases)
     except BenchmarkError as error:
         sys.exit(str(error))
     print(as_text(results))

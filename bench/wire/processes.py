@@ -5,10 +5,11 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
@@ -40,6 +41,10 @@ def _running(
         try:
             yield process
         finally:
+            # Triton has helper processes and shared memory to clear away.
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
             process.kill()
 
 
@@ -94,7 +99,9 @@ class Client:
 def loading(program: Path, server: Server, load: Load) -> Iterator[Client]:
     """Enters once the client has warmed up and begun to measure."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in asdict(load).items()]
-    with _running([program, server.address, *flags], CLIENT_LIFETIME_SECONDS) as process:
+    in_python: Command = [sys.executable, Path(__file__).with_name("python_load.py")]
+    command = in_python if load.rpc.startswith("python") else [program]
+    with _running([*command, server.address, *flags], CLIENT_LIFETIME_SECONDS) as process:
         client = Client(process)
         client.read_line()
         yield client

@@ -9,25 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
-import onnxruntime
 import op_service_pb2 as pb
-from onnx import TensorProto, helper
+from acos_session import acos_session
 
 CHUNK_BYTES = 2 << 20
 
 
-def acos_model() -> bytes:
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Acos", ["x"], ["y"])], "acos", [x], [y])
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
-    return bytes(model.SerializeToString())
-
-
 class OpService:
     def __init__(self) -> None:
-        self._session = onnxruntime.InferenceSession(
-            acos_model(), providers=["CPUExecutionProvider"]
-        )
+        self._session = acos_session()
 
     def run_op(
         self, request: pb.RunOpRequest, context: grpc.ServicerContext

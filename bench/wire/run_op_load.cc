@@ -5,7 +5,6 @@
 
 #include "bench/wire/fail.h"
 #include "bench/wire/load.h"
-#include "protos/methods.h"
 
 namespace opserve::bench {
 namespace {
@@ -23,7 +22,7 @@ class Call {
       : load_(load) {
     // The headers then leave with the request, as they do from a generated stub.
     context_.set_initial_metadata_corked(true);
-    stream_ = load.stub.PrepareCall(&context_, methods::kRunOp, &queue);
+    stream_ = load.stub.PrepareCall(&context_, load.workload.method, &queue);
     stream_->StartCall(nullptr);
     stream_->WriteLast(request, {}, this);
   }
@@ -56,7 +55,7 @@ class Call {
   void Check() const {
     if (!status_.ok()) Fail("status ", status_.error_code(), ": ", status_.error_message());
     load_.workload.CheckLength(answer_bytes_);
-    if (load_.checks_values) load_.workload.CheckValues(answer_);
+    if (load_.checks_values) load_.workload.CheckAnswer(answer_);
   }
 
   const Load& load_;

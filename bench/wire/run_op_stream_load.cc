@@ -127,7 +127,7 @@ class StreamLoop {
     const v1::CallStatus& status = reply.status();
     if (status.code() != 0) Fail("status ", status.code(), ": ", status.message());
     load_.workload.CheckLength(std::exchange(slot.answer_bytes, 0));
-    if (load_.checks_values) load_.workload.CheckValues(std::exchange(slot.answer, {}));
+    if (load_.checks_values) load_.workload.CheckAnswer(std::exchange(slot.answer, {}));
     const Clock::time_point now = Clock::now();
     latencies_.push_back(now - slot.began);
     --running_;

@@ -3,27 +3,22 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <random>
+#include <string_view>
 
 #include "bench/wire/fail.h"
+#include "inference/open_inference.pb.h"
 #include "opserve/v1/op_service.pb.h"
 
 namespace opserve::bench {
 namespace {
 
-std::string EncodeRequest(const char* op_type, const std::vector<size_t>& shape,
-                          const std::vector<float>& values) {
-  v1::RunOpRequest request;
-  request.set_op_type(op_type);
-  v1::Tensor& input = *request.add_inputs();
-  input.set_dtype(v1::DT_FLOAT);
-  for (const size_t dim : shape) input.add_shape(static_cast<int64_t>(dim));
-  input.set_data(values.data(), values.size() * sizeof(float));
-  return request.SerializeAsString();
+OpCall CallOn(const char* op_type, Dims shape, std::vector<float> x) {
+  return {op_type,
+          {{.dtype = DType::kFloat, .shape = std::move(shape), .data = Buffer::Of(std::move(x))}}};
 }
 
-std::vector<float> DecodeOutput(const std::string& answer) {
+std::string OutputOfRunOp(const std::string& answer) {
   v1::RunOpResponse response;
   if (!response.ParseFromString(answer)) Fail("the answer is not a RunOpResponse");
   std::string data;
@@ -31,9 +26,15 @@ std::vector<float> DecodeOutput(const std::string& answer) {
     if (chunk.offset() != data.size()) Fail("the answer's chunks are out of order");
     data += chunk.data();
   }
-  std::vector<float> values(data.size() / sizeof(float));
-  std::memcpy(values.data(), data.data(), values.size() * sizeof(float));
-  return values;
+  return data;
+}
+
+std::string OutputOfModelInfer(const std::string& answer) {
+  inference::ModelInferResponse response;
+  if (!response.ParseFromString(answer) || response.raw_output_contents_size() != 1) {
+    Fail("the answer is not a ModelInferResponse with one raw output");
+  }
+  return response.raw_output_contents(0);
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ Workload Workload::Acos(size_t bytes) {
   std::ranges::generate(x, [&] { return domain(random); });
   std::vector<float> y(x.size());
   std::ranges::transform(x, y.begin(), [](float value) { return std::acos(value); });
-  return {EncodeRequest("Acos", {x.size()}, x), std::move(y)};
+  return {CallOn("Acos", {std::ssize(x)}, x), std::move(y)};
 }
 
 Workload Workload::Echo(size_t bytes) {
@@ -60,8 +61,20 @@ Workload Workload::Determinants(size_t bytes) {
   // The identity plus 1/n everywhere is dense, and its determinant is 2.
   std::vector<float> x(batch * kOrder * kOrder, 1.0F / kOrder);
   for (size_t row = 0; row < batch * kOrder; ++row) x[(row * kOrder) + (row % kOrder)] += 1;
-  return {EncodeRequest("MatrixDeterminant", {batch, kOrder, kOrder}, x),
+  return {CallOn("MatrixDeterminant", {static_cast<int64_t>(batch), kOrder, kOrder}, x),
           std::vector<float>(batch, 2)};
+}
+
+Workload Workload::AsModelInfer() const {
+  const Tensor& x = call.inputs.front();
+  inference::ModelInferRequest message;
+  message.set_model_name(call.op_type);
+  inference::ModelInferRequest::InferInputTensor& input = *message.add_inputs();
+  input.set_name("x");
+  input.set_datatype("FP32");
+  input.mutable_shape()->Add(x.shape.begin(), x.shape.end());
+  message.add_raw_input_contents(x.data.data(), x.data.size());
+  return {call, expected, methods::kModelInfer, message.SerializeAsString()};
 }
 
 void Workload::CheckLength(size_t answer_bytes) const {
@@ -73,13 +86,18 @@ void Workload::CheckLength(size_t answer_bytes) const {
   }
 }
 
-void Workload::CheckValues(const std::string& answer) const {
+void Workload::CheckAnswer(const std::string& answer) const {
   if (is_echo) {
     if (answer != request) Fail("the echo differs from the request");
     return;
   }
+  const bool is_run_op = std::string_view(method) == methods::kRunOp;
+  const std::string data = is_run_op ? OutputOfRunOp(answer) : OutputOfModelInfer(answer);
+  CheckValues(Buffer::CopyOf(data.data(), data.size()).As<float>());
+}
+
+void Workload::CheckValues(std::span<const float> got) const {
   constexpr float kRelativeTolerance = 1e-4F;
-  const std::vector<float> got = DecodeOutput(answer);
   if (got.size() != expected.size()) Fail("got ", got.size(), " elements, not ", expected.size());
   for (size_t i = 0; i < got.size(); ++i) {
     const bool is_close = std::abs(got[i] - expected[i]) <= kRelativeTolerance * expected[i];

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "protos/call_codec.h"
+#include "protos/methods.h"
 
 namespace opserve::bench {
 
@@ -14,13 +18,19 @@ struct Workload {
   // Of as many 1024 x 1024 matrices as fit, at least one: far more computing than transport.
   static Workload Determinants(size_t bytes);
 
+  // The same call as the Open Inference Protocol's ModelInfer.
+  Workload AsModelInfer() const;
+
   // These exit if the answer is wrong. The first is cheap enough for every call.
   void CheckLength(size_t answer_bytes) const;
-  // `answer` is all of one call's RunOpResponse messages, joined.
-  void CheckValues(const std::string& answer) const;
+  // `answer` is all of one call's response messages, joined.
+  void CheckAnswer(const std::string& answer) const;
+  void CheckValues(std::span<const float> got) const;
 
-  std::string request;  // An encoded RunOpRequest.
+  OpCall call;
   std::vector<float> expected;
+  const char* method = methods::kRunOp;
+  std::string request = EncodeCall(call).Flatten();
   bool is_echo = false;
 };
 

@@ -56,8 +56,8 @@ void MultiplyWithBlis(T alpha, const MatrixView<T>& a, const MatrixView<T>& b, T
                       const MatrixView<T>& c) {
   [[maybe_unused]] thread_local const bool has_chosen = ChooseComplexMethodsOfThisThread();
   // One way through BLIS on every CPU: only some have kernels that skip its packing.
-  rntm_t runtime;
-  bli_rntm_init(&runtime);
+  rntm_t runtime = BLIS_RNTM_INITIALIZER;
+  bli_rntm_set_num_threads(1, &runtime);
   bli_rntm_disable_l3_sup(&runtime);
   const auto call = [&]<typename B>(auto gemm, B* /*type*/) {
     const auto cast = [](T* pointer) { return reinterpret_cast<B*>(pointer); };

@@ -33,8 +33,12 @@ struct Flaw {
 };
 
 struct FirstFlaw final : google::protobuf::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view message) override {
+#else
   void AddError(int line, int /*column*/, const std::string& message) override {
-    if (flaw.text.empty()) flaw = {line + 1, message};
+#endif
+    if (flaw.text.empty()) flaw = {line + 1, std::string(message)};
   }
 
   Flaw flaw;

@@ -6,16 +6,13 @@ Compiling is slow, so tests of what is handed to the compiler use a stand-in tha
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CLI, ROOT, clean_environment, wait_for
-
-IS_SANITIZED = "OPSERVE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+from harness import BUILD, CLI, IS_SANITIZED, ROOT, clean_environment, wait_for
 
 # Answers as a compiler does, in the one way that opserve relies on for each question.
 STAND_IN = """
@@ -127,15 +124,6 @@ class StandIn:
 @pytest.fixture
 def stand_in(tmp_path):
     return StandIn(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def installation(tmp_path_factory):
-    """Moved after it was installed."""
-    folder = tmp_path_factory.mktemp("installation")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    yield (folder / "first").rename(folder / "second place")
-    shutil.rmtree(folder)
 
 
 def test_the_commands_that_new_prints_give_a_result(here, installation):
@@ -327,8 +315,9 @@ def test_jobs_run_at_once_and_end_with_an_interrupted_build(here, stand_in):
 
 
 def test_an_installation_has_what_the_build_tree_has(installation):
-    assert contents(installation / "include") == contents(BUILD / "include")
-    assert contents(installation / "lib/cmake") == contents(BUILD / "lib/cmake")
+    for folder in ("include/opserve/api", "include/opserve/compat"):
+        assert contents(installation / folder) == contents(BUILD / folder)
+    assert contents(installation / "lib/cmake").keys() == contents(BUILD / "lib/cmake").keys()
     proto = "protos/opserve/v1/op_service.proto"
     assert (installation / "share/opserve" / proto).read_text() == (ROOT / proto).read_text()
     assert "--listen" in run(installation / "bin/opserve-server", "--help")

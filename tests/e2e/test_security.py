@@ -1,10 +1,7 @@
 """TLS, client certificates and bearer tokens."""
 
-import subprocess
-
 import grpc
 import numpy as np
-import pytest
 from harness import SERVICE, Client, Server, failure, health_pb, refusal, request
 
 RUN = ("run", "Acos", "x=[1]")
@@ -12,22 +9,19 @@ GUARDED = [
     SERVICE + name for name in ("RunOp", "RunOpStream", "InferShape", "ListOps", "DescribeOp")
 ]
 GUARDED += [
+    f"/inference.GRPCInferenceService/{name}"
+    for name in (
+        "ServerMetadata",
+        "ModelReady",
+        "ModelMetadata",
+        "ModelConfig",
+        "ModelInfer",
+        "RepositoryIndex",
+    )
+]
+GUARDED += [
     f"/grpc.reflection.{v}.ServerReflection/ServerReflectionInfo" for v in ("v1", "v1alpha")
 ]
-
-
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """NAME.crt and NAME.key for an authority, a server and a client under it, and a stranger."""
-    folder = tmp_path_factory.mktemp("keys")
-    signed = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,DNS:opserve.test"
-    for name, extra in {"ca": "", "server": signed, "client": signed, "stranger": ""}.items():
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 "
-            f"-subj /CN={name} -keyout {name}.key -out {name}.crt {extra}"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def identity(keys, name):

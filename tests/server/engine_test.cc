@@ -14,6 +14,7 @@ namespace {
 
 using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::FieldsAre;
 using Code = absl::StatusCode;
 
 constexpr int64_t kHuge = int64_t{1} << 40;
@@ -212,6 +213,29 @@ TEST(Engine, AlignsInputs) {
     return reinterpret_cast<uintptr_t>(ctx.Input(0)->GetData()) % 64;
   };
   EXPECT_THAT(RunScript({.compute = misalignment}, call), IsOk());
+}
+
+TEST(Engine, InfersABuiltInAgainOnlyForACallThatDiffers) {
+  int inferences = 0;
+  const auto reads_x_if_short = [&](ge::Operator& op) {
+    ++inferences;
+    ge::Tensor x;
+    if (op.GetInputDesc("x").GetShape().GetShapeSize() != 1) return Infers({7})(op);
+    op.GetInputConstData("x", x);
+    return Infers({static_cast<int64_t>(*reinterpret_cast<const float*>(x.GetData()))})(op);
+  };
+  const ScriptedEngine scripted({.infer = reads_x_if_short});
+  const auto inferred = [&](Tensor x) {
+    return std::pair(Must(scripted.engine.Run({"Probe", {std::move(x)}})).outputs[0].shape[0],
+                     std::exchange(inferences, 0));
+  };
+  EXPECT_THAT(inferred(F32({2}, {1, 2})), FieldsAre(7, 1));
+  EXPECT_THAT(inferred(F32({2}, {3, 4})), FieldsAre(7, 0));
+  EXPECT_THAT(inferred(F32({1}, {3})), FieldsAre(3, 1));
+  EXPECT_THAT(inferred(F32({1}, {4})), FieldsAre(4, 1));
+  EXPECT_THAT(inferred(F32({1}, {3})), FieldsAre(3, 0));
+  EXPECT_THAT(inferred(F32({2, 1}, {1, 2})), FieldsAre(7, 1));
+  EXPECT_THAT(inferred(Zeros(DType::kInt32, {2})), FieldsAre(7, 1));
 }
 
 TEST(Engine, RecordsTheValuesThatInferenceRead) {

@@ -1,0 +1,50 @@
+"""The client of opserve, a service that runs tensor operators.
+
+>>> with opserve.Client("127.0.0.1:50051") as client:
+...     y = client.run("Acos", numpy.float32([1, 0.5, 0]))
+"""
+
+from ._async_client import AsyncClient
+from ._client import Client
+from ._errors import (
+    CancelledError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from ._graphs import Graph, Node
+from ._prototypes import Attribute, Port, Prototype
+from ._settings import Tls
+from ._tensors import DimRange, Resident, ResidentInfo, Spec, Tagged
+
+__all__ = [
+    "AsyncClient",
+    "Attribute",
+    "CancelledError",
+    "Client",
+    "DeadlineExceededError",
+    "DimRange",
+    "Error",
+    "FailedPreconditionError",
+    "Graph",
+    "InternalError",
+    "InvalidArgumentError",
+    "Node",
+    "NotFoundError",
+    "Port",
+    "Prototype",
+    "Resident",
+    "ResidentInfo",
+    "ResourceExhaustedError",
+    "Spec",
+    "Tagged",
+    "Tls",
+    "UnauthenticatedError",
+    "UnavailableError",
+]

@@ -1,0 +1,181 @@
+"""The client for asyncio."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, cast
+
+import grpc
+
+from ._arrays import Array
+from ._base_client import BaseClient, Ops, name_of
+from ._channels import read_to_end
+from ._errors import CancelledError, Error, from_rpc
+from ._graphs import Graph
+from ._prototypes import Prototype
+from ._requests import GraphArguments, Keep, OpArguments
+from ._steps import Blocking, Exchange, Pause, Steps, T
+from ._tensors import Resident, ResidentInfo, Spec
+
+
+class AsyncClient(BaseClient):
+    """As Client, whose methods have the documentation, but to be awaited on one event loop.
+
+    Cancelling a task cancels its call in the server.
+    """
+
+    async def run(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        keep: Mapping[str, str] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Any:
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        deadline = self._calls.deadline(timeout)
+        return await self._take(self._calls.run(op_type, call, Keep(keep, expires_in), deadline))
+
+    async def infer(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Any:
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        return await self._take(self._calls.infer(op_type, call, self._calls.deadline(timeout)))
+
+    @property
+    def ops(self) -> Ops:
+        """An attribute cannot wait, so help and names are those of the operators used so far."""
+        return Ops(self.run, self._help_of, lambda: list(self._calls.prototypes))
+
+    async def list_ops(self, *, timeout: float | None = None) -> dict[str, str]:
+        return await self._take(self._calls.list_ops(self._calls.deadline(timeout)))
+
+    async def describe(self, op_type: str, *, timeout: float | None = None) -> Prototype:
+        return await self._take(self._calls.describe(op_type, self._calls.deadline(timeout)))
+
+    async def run_graph(
+        self,
+        graph: Graph | str,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        keep: Mapping[str, str] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Any:
+        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        deadline = self._calls.deadline(timeout)
+        return await self._take(self._calls.run_graph(call, Keep(keep, expires_in), deadline))
+
+    async def infer_graph(
+        self,
+        graph: Graph | str,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Any:
+        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        return await self._take(self._calls.infer_graph(call, self._calls.deadline(timeout)))
+
+    async def list_graphs(self, *, timeout: float | None = None) -> dict[str, str]:
+        return await self._take(self._calls.list_graphs(self._calls.deadline(timeout)))
+
+    async def describe_graph(self, name: str, *, timeout: float | None = None) -> Graph:
+        return await self._take(self._calls.describe_graph(name, self._calls.deadline(timeout)))
+
+    async def put(
+        self,
+        name: str,
+        value: Any,
+        *,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+    ) -> Resident:
+        return await self._take(
+            self._calls.put(name, value, expires_in, self._calls.deadline(timeout))
+        )
+
+    async def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:
+        return await self._take(self._calls.get(name_of(tensor), self._calls.deadline(timeout)))
+
+    async def list_tensors(self, *, timeout: float | None = None) -> dict[str, ResidentInfo]:
+        return await self._take(self._calls.list_tensors(self._calls.deadline(timeout)))
+
+    async def delete(self, tensor: str | Resident, *, timeout: float | None = None) -> None:
+        await self._take(self._calls.delete(name_of(tensor), self._calls.deadline(timeout)))
+
+    async def close(self) -> None:
+        for channel in self._blocking.take_all():
+            await asyncio.to_thread(channel.close)
+        for channel in self._awaitable.take_all():
+            await channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _help_of(self, op_type: str) -> str:
+        prototype = self._calls.prototypes.get(op_type)
+        return prototype.help if prototype else f'See (await client.describe("{op_type}")).help'
+
+    async def _take(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    outcome = await self._wait_for(step)
+                except Error as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(outcome)
+        except StopIteration as end:
+            return cast(T, end.value)
+
+    async def _wait_for(self, step: Exchange | Pause | Blocking) -> Any:
+        if isinstance(step, Exchange):
+            is_whole = isinstance(step.request, bytes)
+            return await (self._exchange(step) if is_whole else self._upload(step))
+        if isinstance(step, Pause):
+            return await asyncio.sleep(step.seconds)
+        return await asyncio.to_thread(step.work)
+
+    async def _exchange(self, step: Exchange) -> None:
+        call = self._awaitable.start(step)
+        try:
+            async for message in call:
+                step.receive(message)
+        except grpc.aio.AioRpcError as failure:
+            raise from_rpc(failure, step.target.address) from None
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task is not None and task.cancelling():
+                raise
+            raise CancelledError("the client is closed") from None
+        finally:
+            call.cancel()
+
+    async def _upload(self, step: Exchange) -> None:
+        """On a thread of its own: when a write fails, grpc.aio loses the server's status."""
+        call = self._blocking.start(step)
+        thread = ThreadPoolExecutor(max_workers=1)
+        try:
+            await asyncio.wrap_future(thread.submit(read_to_end, call, step))
+        finally:
+            call.cancel()
+            thread.shutdown(wait=False)

@@ -1,0 +1,157 @@
+"""Each of the service's calls, as steps that either client can take."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+from ._arrays import Array
+from ._balancer import Balancer, Deadline
+from ._errors import InternalError, InvalidArgumentError
+from ._graphs import Graph, decode_graph
+from ._messages import Message, pb
+from ._prototypes import Prototype, decode_prototype
+from ._requests import GraphArguments, Keep, OpArguments, Request, put_request
+from ._results import Assembler, as_tuple, one_or_tuple
+from ._settings import Target
+from ._steps import Exchange, Steps
+from ._tensors import Resident, ResidentInfo, Spec, decode_resident, decode_spec
+
+_SERVICE = "/opserve.v1.OpService/"
+
+
+def _specs(tensors: Sequence[Message]) -> tuple[list[str], list[Spec]]:
+    return [each.name for each in tensors], [decode_spec(each) for each in tensors]
+
+
+class Calls:
+    def __init__(self, balancer: Balancer, default_timeout: float | None) -> None:
+        self.prototypes: dict[str, Prototype] = {}
+        self._balancer = balancer
+        self._default_timeout = default_timeout
+
+    def deadline(self, timeout: float | None) -> Deadline:
+        return Deadline(self._default_timeout if timeout is None else timeout)
+
+    def _ask(
+        self, rpc: str, request: Request, answer: Any, deadline: Deadline, is_pinned: bool = False
+    ) -> Steps[Message]:
+        def attempt(target: Target) -> Steps[Message]:
+            received: list[bytes] = []
+            sent = request if isinstance(request, bytes) else request()
+            yield Exchange(target, _SERVICE + rpc, sent, received.append, deadline.left())
+            if len(received) != 1:
+                raise InternalError(f"the server sent {len(received)} answers")
+            return answer.FromString(received[0])
+
+        return self._balancer.call(attempt, deadline, is_pinned=is_pinned)
+
+    def _fetch(
+        self, rpc: str, request: Request, deadline: Deadline, keep: Keep, is_pinned: bool
+    ) -> Steps[tuple[list[str], list[Any]]]:
+        def attempt(target: Target) -> Steps[tuple[list[str], list[Any]]]:
+            assembler = Assembler(keep.names or {})
+            if isinstance(request, bytes):
+                yield Exchange(target, _SERVICE + rpc, request, assembler.add, deadline.left())
+            else:
+                receive = assembler.add_from_stream
+                yield Exchange(target, _SERVICE + rpc, request(), receive, deadline.left())
+            return assembler.names, assembler.finish()
+
+        if not keep.names:
+            return (yield from self._balancer.call(attempt, deadline, is_pinned=is_pinned))
+        # It may take effect, so it has one try, on a replica that has just answered.
+        yield from self._ask("ListGraphs", b"", pb.ListGraphsResponse, deadline, is_pinned=True)
+        return (yield from self._balancer.call(attempt, deadline, is_pinned=True, may_repeat=False))
+
+    # Operators.
+
+    def list_ops(self, deadline: Deadline) -> Steps[dict[str, str]]:
+        answer = yield from self._ask("ListOps", b"", pb.ListOpsResponse, deadline)
+        return {op.op_type: op.summary for op in answer.ops}
+
+    def describe(self, op_type: str, deadline: Deadline) -> Steps[Prototype]:
+        request = pb.DescribeOpRequest(op_type=op_type).SerializeToString()
+        answer = yield from self._ask("DescribeOp", request, pb.DescribeOpResponse, deadline)
+        prototype = self.prototypes[op_type] = decode_prototype(answer)
+        return prototype
+
+    def _with_prototype(
+        self, op_type: str, deadline: Deadline, call: Callable[[Prototype], Steps[Any]]
+    ) -> Steps[Any]:
+        known = self.prototypes.get(op_type)
+        try:
+            return (yield from call(known or (yield from self.describe(op_type, deadline))))
+        except InvalidArgumentError:
+            # A reloaded plugin may have another prototype by now.
+            if known is None or known.help == (yield from self.describe(op_type, deadline)).help:
+                raise
+        return (yield from call(self.prototypes[op_type]))
+
+    def run(self, op_type: str, call: OpArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
+        def run_as(prototype: Prototype) -> Steps[Any]:
+            request, is_pinned = call.to_run(prototype, keep)
+            rpc = "RunOp" if isinstance(request, bytes) else "RunOpStream"
+            outputs = yield from self._fetch(rpc, request, deadline, keep, is_pinned)
+            return _shaped_as(prototype, *outputs)
+
+        return self._with_prototype(op_type, deadline, run_as)
+
+    def infer(self, op_type: str, call: OpArguments, deadline: Deadline) -> Steps[Any]:
+        def infer_as(prototype: Prototype) -> Steps[Any]:
+            request, is_pinned = call.to_infer(prototype)
+            answer = yield from self._ask(
+                "InferShape", request, pb.InferShapeResponse, deadline, is_pinned
+            )
+            return _shaped_as(prototype, *_specs(answer.outputs))
+
+        return self._with_prototype(op_type, deadline, infer_as)
+
+    # Graphs.
+
+    def list_graphs(self, deadline: Deadline) -> Steps[dict[str, str]]:
+        answer = yield from self._ask("ListGraphs", b"", pb.ListGraphsResponse, deadline)
+        return {graph.name: graph.summary for graph in answer.graphs}
+
+    def describe_graph(self, name: str, deadline: Deadline) -> Steps[Graph]:
+        request = pb.DescribeGraphRequest(name=name).SerializeToString()
+        answer = yield from self._ask("DescribeGraph", request, pb.DescribeGraphResponse, deadline)
+        return decode_graph(answer.graph)
+
+    def run_graph(self, call: GraphArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
+        request, is_pinned = call.encode(keep)
+        outputs = yield from self._fetch("RunGraph", request, deadline, keep, is_pinned)
+        return one_or_tuple(*outputs)
+
+    def infer_graph(self, call: GraphArguments, deadline: Deadline) -> Steps[Any]:
+        request, is_pinned = call.encode(Keep())
+        answer = yield from self._ask(
+            "InferGraph", request, pb.InferGraphResponse, deadline, is_pinned
+        )
+        return one_or_tuple(*_specs(answer.outputs))
+
+    # Resident tensors.
+
+    def put(
+        self, name: str, value: Any, expires_in: float | None, deadline: Deadline
+    ) -> Steps[Resident]:
+        request = put_request(name, value, expires_in)
+        yield from self._ask("PutTensor", request, pb.ResidentTensor, deadline, is_pinned=True)
+        return Resident(name)
+
+    def get(self, name: str, deadline: Deadline) -> Steps[Array]:
+        request = pb.GetTensorRequest(name=name).SerializeToString()
+        _, values = yield from self._fetch("GetTensor", request, deadline, Keep(), True)
+        return cast(Array, values[0])
+
+    def list_tensors(self, deadline: Deadline) -> Steps[dict[str, ResidentInfo]]:
+        answer = yield from self._ask("ListTensors", b"", pb.ListTensorsResponse, deadline, True)
+        return {each.description.name: decode_resident(each) for each in answer.tensors}
+
+    def delete(self, name: str, deadline: Deadline) -> Steps[None]:
+        request = pb.DeleteTensorRequest(name=name).SerializeToString()
+        yield from self._ask("DeleteTensor", request, pb.DeleteTensorResponse, deadline, True)
+
+
+def _shaped_as(prototype: Prototype, names: Sequence[str], values: Sequence[Any]) -> Any:
+    """Dynamic outputs are a tuple however many they are."""
+    is_dynamic = any(port.kind == "dynamic" for port in prototype.outputs)
+    return as_tuple(names, values) if is_dynamic else one_or_tuple(names, values)

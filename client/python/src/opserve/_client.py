@@ -1,0 +1,172 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, cast
+
+from ._arrays import Array
+from ._base_client import BaseClient, Ops, name_of
+from ._channels import read_to_end
+from ._errors import Error, NotFoundError
+from ._graphs import Graph
+from ._prototypes import Prototype
+from ._requests import GraphArguments, Keep, OpArguments
+from ._steps import Blocking, Exchange, Pause, Steps, T
+from ._tensors import Resident, ResidentInfo, Spec
+
+
+class _NoSuchOp(NotFoundError, AttributeError):
+    """So that hasattr works on `ops`."""
+
+
+class Client(BaseClient):
+    """A connection to one server or several. Thread-safe. A failed call raises an opserve.Error.
+
+    Inputs are sent without a copy where they can be, so they must not change during a call.
+    """
+
+    def run(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        keep: Mapping[str, str] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Any:
+        """Gives an array for one output, and a named tuple for several.
+
+        inputs: Arrays, numbers or Residents in the operator's order; None skips an optional one.
+        keywords: Attributes, and inputs by name.
+        attrs: More attributes, such as one that is itself named "timeout".
+        outputs: Declares the outputs, for an operator that cannot infer them.
+        keep: From outputs' names to the resident names under which they stay in the server.
+        expires_in: The seconds for which they stay.
+        """
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        deadline = self._calls.deadline(timeout)
+        return self._take(self._calls.run(op_type, call, Keep(keep, expires_in), deadline))
+
+    def infer(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Any:
+        """As run, but inputs may be Specs, and outputs are. No kernel runs."""
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        return self._take(self._calls.infer(op_type, call, self._calls.deadline(timeout)))
+
+    @property
+    def ops(self) -> Ops:
+        """Each operator as a function, with the server's text as its help."""
+        return Ops(self.run, self._help_of, lambda: list(self.list_ops()))
+
+    def list_ops(self, *, timeout: float | None = None) -> dict[str, str]:
+        """Each operator's summary."""
+        return self._take(self._calls.list_ops(self._calls.deadline(timeout)))
+
+    def describe(self, op_type: str, *, timeout: float | None = None) -> Prototype:
+        return self._take(self._calls.describe(op_type, self._calls.deadline(timeout)))
+
+    def run_graph(
+        self,
+        graph: Graph | str,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        keep: Mapping[str, str] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Any:
+        """As run, for a Graph or the name of one that the server has loaded.
+
+        Give inputs all by name, or all in their declared order. `inputs` takes any name at all.
+        """
+        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        deadline = self._calls.deadline(timeout)
+        return self._take(self._calls.run_graph(call, Keep(keep, expires_in), deadline))
+
+    def infer_graph(
+        self,
+        graph: Graph | str,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Any:
+        """As infer. An input that is left out is taken as the graph declares it."""
+        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        return self._take(self._calls.infer_graph(call, self._calls.deadline(timeout)))
+
+    def list_graphs(self, *, timeout: float | None = None) -> dict[str, str]:
+        """The summary of each graph that the server has loaded."""
+        return self._take(self._calls.list_graphs(self._calls.deadline(timeout)))
+
+    def describe_graph(self, name: str, *, timeout: float | None = None) -> Graph:
+        """Its constants are Specs."""
+        return self._take(self._calls.describe_graph(name, self._calls.deadline(timeout)))
+
+    def put(
+        self,
+        name: str,
+        value: Any,
+        *,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+    ) -> Resident:
+        """Makes a tensor resident. Calls about such tensors go to one replica while it lives."""
+        return self._take(self._calls.put(name, value, expires_in, self._calls.deadline(timeout)))
+
+    def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:
+        return self._take(self._calls.get(name_of(tensor), self._calls.deadline(timeout)))
+
+    def list_tensors(self, *, timeout: float | None = None) -> dict[str, ResidentInfo]:
+        return self._take(self._calls.list_tensors(self._calls.deadline(timeout)))
+
+    def delete(self, tensor: str | Resident, *, timeout: float | None = None) -> None:
+        self._take(self._calls.delete(name_of(tensor), self._calls.deadline(timeout)))
+
+    def close(self) -> None:
+        """Calls in flight raise CancelledError."""
+        for channel in self._blocking.take_all():
+            channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _help_of(self, op_type: str) -> str:
+        try:
+            return (self._calls.prototypes.get(op_type) or self.describe(op_type)).help
+        except NotFoundError as error:
+            raise _NoSuchOp(str(error)) from None
+
+    def _take(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    outcome = self._wait_for(step)
+                except Error as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(outcome)
+        except StopIteration as end:
+            return cast(T, end.value)
+
+    def _wait_for(self, step: Exchange | Pause | Blocking) -> Any:
+        if isinstance(step, Exchange):
+            return read_to_end(self._blocking.start(step), step)
+        return time.sleep(step.seconds) if isinstance(step, Pause) else step.work()

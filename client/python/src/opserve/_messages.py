@@ -1,0 +1,50 @@
+"""The message classes of op_service.proto, as `pb.RunOpRequest` and so on.
+
+They are built from a descriptor, in a pool of their own. Unlike generated code, that works with any
+version of protobuf, and beside a program's own copy of the same messages.
+"""
+
+from importlib import resources
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+Message: TypeAlias = Any
+
+
+def _load() -> SimpleNamespace:
+    encoded = resources.files(__package__).joinpath("op_service.binpb").read_bytes()
+    (file,) = descriptor_pb2.FileDescriptorSet.FromString(encoded).file
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    described = pool.FindFileByName(file.name)
+    classes = {
+        name: message_factory.GetMessageClass(message)
+        for name, message in described.message_types_by_name.items()
+    }
+    enums = {
+        name: {value.name: value.number for value in enum.values}
+        for name, enum in described.enum_types_by_name.items()
+    }
+    return SimpleNamespace(**classes, **enums)
+
+
+pb = _load()
+
+
+def varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+Pieces: TypeAlias = list[bytes | memoryview]
+
+
+def field(number: int, pieces: Pieces) -> Pieces:
+    """A field of bytes or a nested message. Protobuf would copy a payload at each level."""
+    return [varint(number << 3 | 2) + varint(sum(map(len, pieces))), *pieces]

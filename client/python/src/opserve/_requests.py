@@ -1,0 +1,154 @@
+"""From a method's arguments to request messages."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _attrs
+from ._binding import bind
+from ._errors import InvalidArgumentError
+from ._graphs import Graph, encode_graph
+from ._messages import Message, Pieces, field, pb
+from ._prototypes import Prototype
+from ._tensors import Encoded, Resident, Spec, Tagged, encode
+
+# Above this, inputs go in chunks, of which gRPC holds only a few at a time.
+_MOST_WHOLE_BYTES = 2 << 20
+_CHUNK_BYTES = 1 << 20
+
+Request = bytes | Callable[[], Iterator[bytes]]  # Many messages are made anew for each try.
+
+
+@dataclass(frozen=True)
+class Keep:
+    names: Mapping[str, str] | None = None
+    expires_in: float | None = None
+
+    def encode(self) -> Message:
+        if not self.names:
+            return None
+        return pb.KeptOutputs(names=dict(self.names), expires_in_ms=_milliseconds(self.expires_in))
+
+
+def _milliseconds(seconds: float | None) -> int:
+    if seconds is None or seconds == math.inf:
+        return 0
+    if not 0 < seconds < 1e15:
+        raise InvalidArgumentError(f"expires_in is {seconds}; use a positive number of seconds")
+    return math.ceil(seconds * 1000)
+
+
+def _with_inputs(request: Message, inputs: Sequence[Encoded]) -> Pieces:
+    pieces: Pieces = [request.SerializeToString()]
+    for each in inputs:
+        pieces += field(request.INPUTS_FIELD_NUMBER, each.pieces())
+    return pieces
+
+
+def _marked_chunked(tensor: Encoded) -> Message:
+    tensor.header.chunked = len(tensor.data) > 0
+    return tensor.header
+
+
+def _chunks(tensors: Sequence[Encoded]) -> Iterator[Pieces]:
+    """As InputChunk messages."""
+    for index, (_, data) in enumerate(tensors):
+        for offset in range(0, len(data), _CHUNK_BYTES):
+            yield [
+                pb.InputChunk(index=index, offset=offset).SerializeToString(),
+                *field(pb.InputChunk.DATA_FIELD_NUMBER, [data[offset : offset + _CHUNK_BYTES]]),
+            ]
+
+
+def _as_stream(request: Message, inputs: Sequence[Encoded]) -> Request:
+    request.inputs.extend(map(_marked_chunked, inputs))
+
+    def messages() -> Iterator[bytes]:
+        yield pb.RunOpStreamRequest(parts=[pb.CallPart(call=request)]).SerializeToString()
+        for chunk in _chunks(inputs):
+            part = field(pb.CallPart.CHUNK_FIELD_NUMBER, chunk)
+            yield b"".join(field(pb.RunOpStreamRequest.PARTS_FIELD_NUMBER, part))
+
+    return messages
+
+
+def _names_resident(value: object) -> bool:
+    return isinstance(value.value if isinstance(value, Tagged) else value, Resident)
+
+
+@dataclass(frozen=True)
+class OpArguments:
+    """Beside a request, each method says whether it names a resident tensor."""
+
+    inputs: Sequence[Any]
+    keywords: Mapping[str, Any]  # Inputs and attributes.
+    attrs: Mapping[str, Any] | None
+    outputs: Sequence[Spec] | None
+
+    def to_run(self, prototype: Prototype, keep: Keep) -> tuple[Request, bool]:
+        request, inputs, is_pinned = self._encode(prototype, keep)
+        if sum(len(each.data) for each in inputs) > _MOST_WHOLE_BYTES:
+            return _as_stream(request, inputs), is_pinned
+        return b"".join(_with_inputs(request, inputs)), is_pinned
+
+    def to_infer(self, prototype: Prototype) -> tuple[bytes, bool]:
+        """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
+        request, inputs, is_pinned = self._encode(prototype, Keep())
+        described = [
+            each._replace(data=memoryview(b"")) if len(each.data) > _MOST_WHOLE_BYTES else each
+            for each in inputs
+        ]
+        return b"".join(_with_inputs(request, described)), is_pinned
+
+    def _encode(self, prototype: Prototype, keep: Keep) -> tuple[Message, list[Encoded], bool]:
+        attrs = dict(self.keywords)
+        named = {port.name: attrs.pop(port.name) for port in prototype.inputs if port.name in attrs}
+        attrs.update(self.attrs or {})
+        try:
+            inputs = bind(prototype, self.inputs, named)
+            request = pb.RunOpRequest(
+                op_type=prototype.op_type,
+                attrs=_attrs.encode(attrs, {each.name: each.type for each in prototype.attrs}),
+                outputs=[encode(spec).header for spec in self.outputs or ()],
+                keep=keep.encode(),
+            )
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"{prototype.op_type}: {error}") from error.__cause__
+        return request, inputs, any(each.header.resident for each in inputs)
+
+
+@dataclass(frozen=True)
+class GraphArguments:
+    graph: Graph | str
+    positional: Sequence[Any]
+    named: Mapping[str, Any]
+
+    def encode(self, keep: Keep) -> tuple[bytes, bool]:
+        """Also says whether the request names a resident tensor."""
+        inputs = [encode(value) for value in self.positional]
+        inputs += [encode(value, name) for name, value in self.named.items()]
+        pieces = _with_inputs(pb.RunGraphRequest(keep=keep.encode()), inputs)
+        values = [*self.positional, *self.named.values()]
+        if isinstance(self.graph, str):
+            pieces.append(pb.RunGraphRequest(graph_name=self.graph).SerializeToString())
+        else:
+            pieces += field(pb.RunGraphRequest.GRAPH_FIELD_NUMBER, encode_graph(self.graph))
+            values += self.graph.constants.values()
+        if sum(map(len, pieces)) >= 1 << 31:
+            raise InvalidArgumentError("a graph's request holds less than 2 GiB; put tensors first")
+        return b"".join(pieces), any(map(_names_resident, values))
+
+
+def put_request(name: str, value: Any, expires_in: float | None) -> Request:
+    tensor = encode(value, name)
+    first = pb.PutTensorRequest(
+        tensor=_marked_chunked(tensor), expires_in_ms=_milliseconds(expires_in)
+    )
+
+    def messages() -> Iterator[bytes]:
+        yield first.SerializeToString()
+        for chunk in _chunks([tensor]):
+            yield b"".join(field(pb.PutTensorRequest.CHUNK_FIELD_NUMBER, chunk))
+
+    return messages

@@ -1,0 +1,108 @@
+"""Where and how a client connects."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import grpc
+
+from ._errors import InvalidArgumentError
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+_CHANNEL_OPTIONS: list[tuple[str, Any]] = [
+    # gRPC's own retries keep a copy of each request, and stop once a result has begun.
+    ("grpc.enable_retries", 0),
+    # Over all the addresses of a name. The defaults would take minutes to notice a replica return.
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.service_config_disable_resolution", 1),
+    # A machine that dies closes no connection; without pings, a call to it would wait forever.
+    ("grpc.keepalive_time_ms", 30000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
+
+@dataclass(frozen=True)
+class Tls:
+    """Each of the first three is a path, or PEM bytes."""
+
+    authorities: str | os.PathLike[str] | bytes | None = None  # None for gRPC's own.
+    certificate: str | os.PathLike[str] | bytes | None = None  # The client's, with `key`.
+    key: str | os.PathLike[str] | bytes | None = None
+    server_name: str | None = None  # To expect in place of the address's host.
+
+    def __repr__(self) -> str:
+        return "Tls(...)"  # It may hold a key.
+
+
+class Target(NamedTuple):
+    """What one channel connects to."""
+
+    address: str  # As the user wrote it.
+    ip: str | None = None  # One of the addresses of its name; None for all of them.
+
+    @property
+    def is_unix(self) -> bool:
+        return self.address.startswith("unix:")
+
+    @property
+    def host(self) -> str:
+        return self.address.rpartition(":")[0].strip("[]")
+
+    def uri(self) -> str:
+        if self.is_unix:
+            return self.address
+        if self.ip is None:
+            return f"dns:///{self.address}"  # With the scheme, a host may be called "ipv4".
+        port = self.address.rpartition(":")[2]
+        return f"ipv6:[{self.ip}]:{port}" if ":" in self.ip else f"ipv4:{self.ip}:{port}"
+
+
+def parse_addresses(addresses: str | Sequence[str] | None) -> list[Target]:
+    if addresses is None:
+        addresses = os.environ.get("OPSERVE_SERVER") or DEFAULT_ADDRESS
+    listed = addresses.split(",") if isinstance(addresses, str) else addresses
+    targets = [Target(address.strip()) for address in listed or [""]]
+    for address, _ in targets:
+        match = re.fullmatch(r"unix:.+|(?:[\w.-]+|\[[\w:.%]+\]):([0-9]{1,5})", address)
+        if not match or not 0 < int(match[1] or 1) < 65536:
+            raise InvalidArgumentError(
+                f"{address!r} is no address; write HOST:PORT, [IPV6]:PORT or unix:PATH"
+            )
+    return targets
+
+
+def _pem(source: str | os.PathLike[str] | bytes | None) -> bytes | None:
+    return source if source is None or isinstance(source, bytes) else Path(source).read_bytes()
+
+
+class Security:
+    def __init__(self, tls: Tls | bool, token: str | None) -> None:
+        token = os.environ.get("OPSERVE_TOKEN") if token is None else token
+        if token and not re.fullmatch(r"[!-~]+", token := token.strip()):
+            raise InvalidArgumentError("the token must be printable ASCII without spaces")
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self.credentials: grpc.ChannelCredentials | None = None
+        self._server_name: str | None = None
+        if not tls:
+            return
+        files = Tls() if tls is True else tls
+        if (files.certificate is None) != (files.key is None):
+            raise InvalidArgumentError("a client certificate and its key must be given together")
+        self._server_name = files.server_name
+        self.credentials = grpc.ssl_channel_credentials(
+            _pem(files.authorities), _pem(files.key), _pem(files.certificate)
+        )
+
+    def channel_options(self, target: Target) -> list[tuple[str, Any]]:
+        if self._server_name:
+            return [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", self._server_name)]
+        if target.ip is not None:  # The certificate is still for the name.
+            return [*_CHANNEL_OPTIONS, ("grpc.default_authority", target.address)]
+        return list(_CHANNEL_OPTIONS)

@@ -13,8 +13,10 @@ RUN apt-get update \
  && grep -v '^#' scripts/packages/build.txt | xargs apt-get install -y --no-install-recommends \
  && rm -rf /var/lib/apt/lists/*
 COPY . .
+# The archives are the C++ client's, which no image has the libraries to link.
 RUN scripts/build \
- && cmake --install build --prefix /opt/opserve --strip
+ && cmake --install build --prefix /opt/opserve --strip \
+ && rm /opt/opserve/lib/opserve/*.a
 # Lists the packages that own the libraries which the programs load.
 RUN ldd /opt/opserve/bin/* /opt/opserve/lib/opserve/* \
   | awk '$3 ~ "^(/usr)?/lib" { print "*/" $1 }' \

@@ -104,8 +104,7 @@ class SkeletonBuilder {
     const PayloadNote note{static_cast<uint32_t>(Position()), static_cast<uint32_t>(length)};
     skeleton_ += static_cast<char>(sizeof(note));
     skeleton_.append(reinterpret_cast<const char*>(&note), sizeof(note));
-    input_.Skip(static_cast<int>(length));
-    return absl::OkStatus();
+    return input_.Skip(static_cast<int>(length)) ? absl::OkStatus() : Malformed(type);
   }
 
   // The new length is known only afterwards, so it takes a varint padded to full width.

@@ -5,6 +5,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <array>
+#include <tuple>
 
 namespace opserve {
 namespace {
@@ -19,7 +20,7 @@ std::string_view AsText(const Buffer& buffer) { return {buffer.As<char>().data()
 }  // namespace
 
 void MessageWriter::AddFieldsOf(const google::protobuf::MessageLite& message) {
-  message.AppendToString(&bytes_);
+  std::ignore = message.AppendToString(&bytes_);  // Only fails at 2 GiB, and payloads go apart.
 }
 
 void MessageWriter::AddVarint(int field, uint64_t value) {

@@ -50,6 +50,10 @@ add_executable(opserve-server
 target_link_libraries(opserve-server PRIVATE
   opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins CLI11::CLI11
   PkgConfig::OPSERVE_GRPC prometheus-cpp::pull spdlog::spdlog)
+if(TARGET absl::log_sink_registry)
+  target_link_libraries(opserve-server PRIVATE
+    absl::log_globals absl::log_initialize absl::log_sink_registry)
+endif()
 # CLI11 is slow to optimize, and flags are read only once.
 set_source_files_properties(options.cc PROPERTIES
   COMPILE_DEFINITIONS OPSERVE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

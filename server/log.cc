@@ -1,7 +1,6 @@
 #include "server/log.h"
 
 #include <google/protobuf/stubs/common.h>
-#include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -14,6 +13,12 @@
 #include "core/op_log_capture.h"
 #include "core/status.h"
 #include "core/text.h"
+
+#if GOOGLE_PROTOBUF_VERSION >= 4000000
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log_sink_registry.h"
+#endif
 
 namespace opserve {
 namespace {
@@ -51,7 +56,6 @@ void LogFromOperator(OpLogLevel level, std::string_view op_type, std::string_vie
       {{"op", std::string(op_type)}, {"text", std::string(text)}});
 }
 
-// Later versions of both libraries log through Abseil, and have no such hooks.
 #if GOOGLE_PROTOBUF_VERSION < 4000000
 void TakeOverLibraryLogs() {
   gpr_set_log_function([](gpr_log_func_args* line) {
@@ -66,7 +70,22 @@ void TakeOverLibraryLogs() {
       });
 }
 #else
-void TakeOverLibraryLogs() {}
+// These versions of both libraries log through Abseil.
+class LibraryLogSink final : public absl::LogSink {
+  void Send(const absl::LogEntry& entry) override {
+    // Protobuf logs each string that is not UTF-8, which the call's status already reports.
+    const bool is_news = entry.log_severity() >= absl::LogSeverity::kError &&
+                         !entry.source_basename().starts_with("wire_format");
+    Log(is_news ? LogLevel::kWarning : LogLevel::kDebug, "library log",
+        {{"text", std::string(entry.text_message())}});
+  }
+};
+
+void TakeOverLibraryLogs() {
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  absl::AddLogSink(new LibraryLogSink);  // Threads may log until the process ends.
+}
 #endif
 
 }  // namespace

@@ -65,8 +65,13 @@ def through_client(size: str, client: str) -> Case:
     return Case(f"{size} x1 {client} client", "opserve", Load(SIZES[size], 1, rpc=CLIENTS[client]))
 
 
-# python_load.py drives the two in Python.
-CLIENTS = {"C++": "client", "Python": "python", "asyncio": "python-asyncio"}
+# python_load.py drives those in Python.
+CLIENTS = {
+    "C++": "client",
+    "Python": "python",
+    "asyncio": "python-asyncio",
+    "bare grpcio": "python-bare",
+}
 MODEL_LOADS = {("64 B", 32): 3, ("64 B", 1): 3, ("16 MiB", 1): 1.5, ("16 MiB", 4): 1.5}
 PLUGIN_SERVERS = ("plugin, isolated", "plugin, in process")
 STREAMS = [
@@ -90,9 +95,8 @@ def all_cases() -> Iterator[Case]:
     for size, in_flight in MODEL_LOADS:
         for server in ("opserve", "triton"):
             yield model_infer(size, in_flight, server)
-    for size in ("64 B", "16 MiB"):
-        for client in CLIENTS:
-            yield through_client(size, client)
+    yield from (through_client("64 B", client) for client in ("C++", "Python", "asyncio"))
+    yield from (through_client("16 MiB", client) for client in CLIENTS)
     yield DETERMINANTS
     for title, large in LARGE_CALLS.items():
         yield beside(title, large)

@@ -48,16 +48,29 @@ def _running(
             process.kill()
 
 
+def _with_descendants(pid: int) -> Iterator[int]:
+    yield pid
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(FileNotFoundError, ProcessLookupError):  # The thread has ended.
+            for child in listing.read_text().split():
+                yield from _with_descendants(int(child))
+
+
 @dataclass(frozen=True)
 class Server:
     pid: int
     address: str
 
     def usage(self) -> dict[str, float]:
-        """What all its threads have used so far."""
+        """What it and the processes that it started have used so far."""
         # The fields after the name, which is the second in proc(5).
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        minor_faults, major_faults, user, system = (int(fields[n - 3]) for n in (10, 12, 14, 15))
+        stats = [
+            Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            for pid in _with_descendants(self.pid)
+        ]
+        minor_faults, major_faults, user, system = (
+            sum(int(fields[n - 3]) for fields in stats) for n in (10, 12, 14, 15)
+        )
         return {
             "faults": minor_faults + major_faults,
             "cpu_us": (user + system) * 1e6 / os.sysconf("SC_CLK_TCK"),

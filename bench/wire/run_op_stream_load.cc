@@ -27,7 +27,7 @@ struct Slot {
 std::vector<Slot> MakeSlots(const Load& load) {
   v1::RunOpStreamRequest request;
   v1::CallPart& part = *request.add_parts();
-  part.mutable_call()->ParseFromString(load.workload.request);
+  if (!part.mutable_call()->ParseFromString(load.workload.request)) Fail("a bad workload");
   std::vector<Slot> slots;
   for (int id = 0; id < load.in_flight; ++id) {
     part.set_id(id);
@@ -121,7 +121,7 @@ class StreamLoop {
     if (reply.id() >= slots_.size()) Fail("a reply has the unknown id ", reply.id());
     Slot& slot = slots_[reply.id()];
     slot.answer_bytes += reply.response().ByteSizeLong();
-    if (load_.checks_values) reply.response().AppendToString(&slot.answer);
+    if (load_.checks_values) slot.answer += reply.response().SerializeAsString();
     if (!reply.has_status()) return;
 
     const v1::CallStatus& status = reply.status();

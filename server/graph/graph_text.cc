@@ -157,14 +157,14 @@ uint32_t StatedVersion(const std::string& text, GraphSyntax syntax) {
   if (syntax == GraphSyntax::kJson) {
     google::protobuf::util::JsonParseOptions options;
     options.ignore_unknown_fields = true;
-    (void)google::protobuf::util::JsonStringToMessage(text, &file, options);
+    std::ignore = google::protobuf::util::JsonStringToMessage(text, &file, options);
   } else {
     FirstFlaw errors;
     TextFormat::Parser parser;
     parser.RecordErrorsTo(&errors);
     parser.AllowUnknownField(true);
     parser.SetRecursionLimit(limits::kMaxFileNesting);
-    parser.ParseFromString(text, &file);
+    std::ignore = parser.ParseFromString(text, &file);
   }
   return file.format_version();
 }

@@ -1,5 +1,6 @@
 """The manual is in step with the product, and with itself."""
 
+import doctest
 import re
 import subprocess
 import sys
@@ -14,6 +15,16 @@ def test_the_page_of_operators_is_current():
     command = [sys.executable, ROOT / "scripts/lib/operator_docs.py", CLI]
     page = subprocess.check_output(command, text=True)
     assert (ROOT / "docs/operators.md").read_text() == page, "run scripts/operator-docs"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/open-inference.md"])
+def test_python_examples_work_as_printed(server, page):
+    blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    text = "\n".join(blocks).replace("127.0.0.1:50051", server.address)
+    test = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
+    failed, attempted = doctest.DocTestRunner().run(test, clear_globs=False)
+    test.globs["client"].close()
+    assert failed == 0 < attempted
 
 
 def anchors(page):

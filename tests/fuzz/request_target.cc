@@ -1,6 +1,5 @@
 // The request decoder against protobuf's own parser. An input is two bytes that say how the network
 // cuts the message, then the message, which is tried as each kind of request.
-#include <google/protobuf/stubs/logging.h>
 #include <google/protobuf/text_format.h>
 
 #include <optional>
@@ -77,8 +76,10 @@ std::string SeedOf(const std::string& text) {
 }  // namespace
 
 void TestOneInput(std::string_view input) {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
   // Protobuf would log every string that is not UTF-8.
   const google::protobuf::LogSilencer silencer;
+#endif
   Choices choices(input);
   const size_t longest_piece = 1 + choices.Below(256);
   const auto seed = static_cast<uint32_t>(choices.Bytes(1));

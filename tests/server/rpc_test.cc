@@ -40,7 +40,7 @@ std::string Part(uint64_t id, const std::function<void(v1::CallPart&)>& fill) {
 std::string Begin(uint64_t id, const OpCall& call, Chunks chunks = Chunks::kRefused,
                   uint32_t timeout_ms = 0) {
   return Part(id, [&](v1::CallPart& part) {
-    part.mutable_call()->ParseFromString(EncodeCall(call, chunks).Flatten());
+    EXPECT_TRUE(part.mutable_call()->ParseFromString(EncodeCall(call, chunks).Flatten()));
     part.set_timeout_ms(timeout_ms);
   });
 }

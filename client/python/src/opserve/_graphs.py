@@ -7,7 +7,8 @@ from typing import Any
 
 from . import _attrs
 from ._errors import InvalidArgumentError
-from ._messages import Message, Pieces, field, pb
+from ._messages import Message, pb
+from ._payloads import Pieces, field
 from ._tensors import Spec, decode_spec, encode
 
 

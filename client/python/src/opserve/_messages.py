@@ -31,20 +31,3 @@ def _load() -> SimpleNamespace:
 
 
 pb = _load()
-
-
-def varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
-
-
-Pieces: TypeAlias = list[bytes | memoryview]
-
-
-def field(number: int, pieces: Pieces) -> Pieces:
-    """A field of bytes or a nested message. Protobuf would copy a payload at each level."""
-    return [varint(number << 3 | 2) + varint(sum(map(len, pieces))), *pieces]

@@ -9,13 +9,13 @@ from . import _attrs
 from ._binding import bind
 from ._errors import InvalidArgumentError
 from ._graphs import Graph, encode_graph
-from ._messages import Message, Pieces, field, pb
+from ._messages import Message, pb
+from ._payloads import Pieces, field
 from ._prototypes import Prototype
 from ._tensors import Encoded, Resident, Spec, Tagged, encode
 
-# Above this, inputs go in chunks, of which gRPC holds only a few at a time.
-_MOST_WHOLE_BYTES = 2 << 20
-_CHUNK_BYTES = 1 << 20
+# Larger inputs go in chunks. Of 256 KiB to 4 MiB, this size was the fastest.
+_CHUNK_BYTES = 2 << 20
 
 Request = bytes | Callable[[], Iterator[bytes]]  # Many messages are made anew for each try.
 
@@ -88,7 +88,7 @@ class OpArguments:
 
     def to_run(self, prototype: Prototype, keep: Keep) -> tuple[Request, bool]:
         request, inputs, is_pinned = self._encode(prototype, keep)
-        if sum(len(each.data) for each in inputs) > _MOST_WHOLE_BYTES:
+        if sum(len(each.data) for each in inputs) > _CHUNK_BYTES:
             return _as_stream(request, inputs), is_pinned
         return b"".join(_with_inputs(request, inputs)), is_pinned
 
@@ -96,7 +96,7 @@ class OpArguments:
         """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
         request, inputs, is_pinned = self._encode(prototype, Keep())
         described = [
-            each._replace(data=memoryview(b"")) if len(each.data) > _MOST_WHOLE_BYTES else each
+            each._replace(data=memoryview(b"")) if len(each.data) > _CHUNK_BYTES else each
             for each in inputs
         ]
         return b"".join(_with_inputs(request, described)), is_pinned

@@ -3,16 +3,27 @@
 import functools
 import re
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import grpc
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from . import _dtypes
 from ._errors import Error, InternalError, error_of
 from ._messages import Message, pb
+from ._payloads import cut_out
 from ._tensors import Resident
+
+_DATA_IN_RESPONSE = (pb.RunOpResponse.OUTPUTS_FIELD_NUMBER, pb.OutputChunk.DATA_FIELD_NUMBER)
+_DATA_IN_STREAM = (
+    pb.RunOpStreamResponse.REPLIES_FIELD_NUMBER,
+    pb.CallReply.RESPONSE_FIELD_NUMBER,
+    *_DATA_IN_RESPONSE,
+)
+# Up to this size, protobuf's two copies of the data are quicker than cutting it out.
+_PARSE_WHOLE_BYTES = 128 << 10
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,6 +46,17 @@ def _garbled(why: str) -> Error:
     return InternalError(f"the server's answer is garbled: {why}")
 
 
+def _parse(kind: Any, message: bytes, path: Sequence[int]) -> tuple[Message, Iterator[memoryview]]:
+    """With the data of a large message's chunks apart from it."""
+    payloads: list[memoryview] = []
+    try:
+        if len(message) > _PARSE_WHOLE_BYTES:
+            message = cut_out(memoryview(message), path, payloads)
+        return kind.FromString(message), iter(payloads)
+    except (DecodeError, LookupError):
+        raise _garbled(f"it is no {kind.__name__}") from None
+
+
 class Assembler:
     """Copies each chunk straight into its output."""
 
@@ -47,26 +69,27 @@ class Assembler:
         self._has_ended = False
 
     def add(self, message: bytes) -> None:
-        self._add(pb.RunOpResponse.FromString(message))
+        self._add(*_parse(pb.RunOpResponse, message, _DATA_IN_RESPONSE))
 
     def add_from_stream(self, message: bytes) -> None:
         """For a RunOpStream with one call on it."""
-        for reply in pb.RunOpStreamResponse.FromString(message).replies:
+        parsed, payloads = _parse(pb.RunOpStreamResponse, message, _DATA_IN_STREAM)
+        for reply in parsed.replies:
             if reply.status.code != 0:
                 code = next(each for each in grpc.StatusCode if each.value[0] == reply.status.code)
                 raise error_of(code, reply.status.message)
-            self._add(reply.response)
+            self._add(reply.response, payloads)
 
     def finish(self) -> list[Any]:
         if not self._has_ended or self._filled != len(self._target):
             raise _garbled("it ends early")
         return self._values
 
-    def _add(self, response: Message) -> None:
+    def _add(self, response: Message, payloads: Iterator[memoryview]) -> None:
         for chunk in response.outputs:
             if chunk.index == len(self._values) and self._filled == len(self._target):
                 self._begin(chunk)
-            data = chunk.data
+            data = next(payloads, None) or chunk.data
             end = self._filled + len(data)
             place = (chunk.index + 1, chunk.offset)
             if place != (len(self._values), self._filled) or end > len(self._target):

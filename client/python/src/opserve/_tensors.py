@@ -9,7 +9,8 @@ import numpy as np
 from . import _dtypes
 from ._arrays import Array, as_array, bytes_of
 from ._errors import InvalidArgumentError
-from ._messages import Message, Pieces, field, pb
+from ._messages import Message, pb
+from ._payloads import Pieces, field
 
 _UNKNOWN_DIM = -1
 _UNKNOWN_RANK = -2

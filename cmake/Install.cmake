@@ -33,7 +33,12 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/${package_folder}/ DESTINATION ${package
 
 # The C++ client, and the archives that it is made of.
 set_target_properties(opserve_client PROPERTIES EXPORT_NAME client)
-install(TARGETS opserve_client opserve_core opserve_grpc_bytes opserve_messages opserve_wire
+set(client_parts opserve_core opserve_grpc_bytes opserve_messages opserve_wire)
+foreach(part IN LISTS client_parts)
+  string(REPLACE opserve internal name ${part})
+  set_target_properties(${part} PROPERTIES EXPORT_NAME ${name})
+endforeach()
+install(TARGETS opserve_client ${client_parts}
   EXPORT opserveClientTargets ARCHIVE DESTINATION lib/opserve INCLUDES DESTINATION include)
 install(EXPORT opserveClientTargets NAMESPACE opserve:: DESTINATION ${package_folder})
 export(EXPORT opserveClientTargets NAMESPACE opserve::

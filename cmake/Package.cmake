@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # To build operators, and to link the C++ client.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libeigen3-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkg-config")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/deploy/debian/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -8,6 +8,8 @@
 
 namespace opserve {
 
+inline constexpr char kDefaultAddress[] = "127.0.0.1:50051";
+
 // Where a server listens.
 struct Address {
   std::string host;  // A name or an IP address, without brackets. Empty for a Unix socket.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <utility>
@@ -43,6 +44,8 @@ class Buffer {
 
   // REQUIRES: offset + size <= this->size().
   Buffer Slice(size_t offset, size_t size) const { return {{data_, data() + offset}, size}; }
+
+  bool IsAligned() const { return reinterpret_cast<uintptr_t>(data()) % kAlignment == 0; }
 
   // Whether a write could be seen through another Buffer.
   bool IsShared() const { return data_.use_count() != 1; }

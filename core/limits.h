@@ -11,5 +11,6 @@ inline constexpr size_t kMaxOutputs = 4096;
 inline constexpr size_t kMaxAttrBytes = size_t{1} << 20;
 // Unanswered calls on one stream, and parts in one of its messages.
 inline constexpr size_t kMaxStreamCalls = 1024;
+inline constexpr int kMaxThreads = 1024;
 
 }  // namespace opserve::limits

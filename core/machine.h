@@ -21,4 +21,6 @@ int AvailableCpus();
 // The machine's memory, or this process's cgroup limit if that is less.
 size_t AvailableMemory();
 
+constexpr size_t RoundUp(size_t size, size_t step) { return (size + step - 1) / step * step; }
+
 }  // namespace opserve

@@ -245,10 +245,6 @@ void SwapBytes(const Tensor& tensor) {
   }
 }
 
-bool IsAligned(const Buffer& data) {
-  return reinterpret_cast<uintptr_t>(data.data()) % Buffer::kAlignment == 0;
-}
-
 }  // namespace
 
 bool HasNpyMagic(const Buffer& file) { return TextOf(file).starts_with(kMagic); }
@@ -265,7 +261,7 @@ absl::StatusOr<Tensor> ParseNpy(const Buffer& file, Allocator& allocator) {
   const Buffer stored = file.Slice(file.size() - rest.size(), rest.size());
   const bool is_column_major = *header.fortran_order && tensor.shape.size() > 1 && !rest.empty();
   const bool is_big_endian = header.descr->starts_with('>');
-  if (!is_column_major && !is_big_endian && IsAligned(stored)) {
+  if (!is_column_major && !is_big_endian && stored.IsAligned()) {
     tensor.data = stored;
     return tensor;
   }

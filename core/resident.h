@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "core/tensor.h"
 
 namespace opserve {
@@ -17,7 +16,7 @@ using Lifetime = std::optional<std::chrono::milliseconds>;
 
 struct ResidentTensor {
   Tensor description;
-  size_t bytes = 0;
+  size_t size_bytes = 0;
   Lifetime expires_in = std::nullopt;
 };
 
@@ -33,14 +32,6 @@ struct Residency {
   KeptOutputs keep = {};
 
   bool empty() const { return inputs.empty() && keep.names.empty(); }
-};
-
-class ResidentSource {
- public:
-  virtual ~ResidentSource() = default;
-
-  // Fails with FailedPrecondition if there is none of that name.
-  virtual absl::StatusOr<Tensor> Find(const std::string& name) const = 0;
 };
 
 }  // namespace opserve

@@ -13,6 +13,7 @@
 #include "core/op_call.h"
 #include "core/parallel.h"
 #include "core/resident.h"
+#include "core/resident_source.h"
 #include "opserve/v1/op_service.pb.h"
 #include "protos/message_parser.h"
 #include "protos/message_writer.h"

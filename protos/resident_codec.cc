@@ -44,7 +44,7 @@ void AddResidency(const Residency& residency, MessageWriter& request) {
 
 void EncodeResident(const ResidentTensor& tensor, v1::ResidentTensor& message) {
   EncodeDescription(tensor.description, *message.mutable_description());
-  message.set_size_bytes(tensor.bytes);
+  message.set_size_bytes(tensor.size_bytes);
   message.set_expires_in_ms(EncodeLifetime(tensor.expires_in));
 }
 

@@ -14,7 +14,9 @@
 #include "core/status.h"
 #include "core/text.h"
 
-#if GOOGLE_PROTOBUF_VERSION >= 4000000
+#if GOOGLE_PROTOBUF_VERSION < 4000000
+#include <google/protobuf/stubs/logging.h>
+#else
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink_registry.h"
@@ -52,8 +54,7 @@ std::string ValueText(const LogField& field) {
 }
 
 void LogFromOperator(OpLogLevel level, std::string_view op_type, std::string_view text) {
-  Log(static_cast<LogLevel>(level), "operator log",
-      {{"op", std::string(op_type)}, {"text", std::string(text)}});
+  Log(level, "operator log", {{"op", std::string(op_type)}, {"text", std::string(text)}});
 }
 
 #if GOOGLE_PROTOBUF_VERSION < 4000000
@@ -100,7 +101,7 @@ void StartLogging(LogLevel level, LogFormat format) {
                                                  : "%Y-%m-%dT%T.%eZ %l %v",
                       spdlog::pattern_time_type::utc);
   output = new Output{level, format, writer, logger};
-  SetOpLogHandler(static_cast<OpLogLevel>(level), LogFromOperator);
+  SetOpLogHandler(level, LogFromOperator);
   TakeOverLibraryLogs();
 }
 

@@ -3,19 +3,13 @@
 
 #include <initializer_list>
 #include <span>
-#include <string>
 #include <string_view>
-#include <variant>
+
+#include "core/log_field.h"
 
 namespace opserve {
 
-enum class LogLevel { kDebug, kInfo, kWarning, kError };
 enum class LogFormat { kText, kJson };
-
-struct LogField {
-  std::string_view name;
-  std::variant<std::string, int64_t> value;  // Any text: it is escaped.
-};
 
 // Also takes over the log lines of operators, gRPC and protobuf.
 void StartLogging(LogLevel level, LogFormat format);

@@ -40,11 +40,13 @@ class Gauges final : public prometheus::Collectable {
     add("opserve_open_rpcs", "RPCs in progress.", service_.OpenRpcs());
     const std::vector<ResidentTensor> residents = service_.residents.List();
     size_t resident_bytes = 0;
-    for (const ResidentTensor& tensor : residents) resident_bytes += tensor.bytes;
+    for (const ResidentTensor& tensor : residents) resident_bytes += tensor.size_bytes;
     add("opserve_resident_tensors", "Resident tensors.", residents.size());
     add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
-    add("opserve_cached_plans", "Plans of graphs kept for reuse.",
-        service_.graphs.plans().usage().plans);
+    const PlanCache::Usage plans = service_.graphs.plans().usage();
+    add("opserve_cached_plans", "Plans of graphs kept for reuse.", plans.plans);
+    add("opserve_reused_plans", "Runs of graphs that found their plan, since the start.",
+        plans.hits);
     return registry.Collect();
   }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/limits.h"
 #include "core/machine.h"
 #include "core/secret_files.h"
 #include "core/status.h"
@@ -19,7 +20,6 @@ namespace opserve {
 namespace {
 
 constexpr int kUsageError = 2;
-constexpr int kMostThreads = 1024;
 
 // Adds flags, each with its OPSERVE_* variable.
 class Flags {
@@ -109,12 +109,12 @@ absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 
 void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.AddList("--listen", "ADDRESS", options.grpc.addresses, ParseAddress,
-                "HOST:PORT or unix:PATH; may be repeated [127.0.0.1:50051]");
+                Cat("HOST:PORT or unix:PATH; may be repeated [", kDefaultAddress, "]"));
   flags.Add("--graphs", "DIR", options.graph_folder, Folder,
             "Serve the graph files in this folder");
-  flags.Add("--threads", "N", options.threads, Count(kMostThreads),
+  flags.Add("--threads", "N", options.threads, Count(limits::kMaxThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
-  flags.Add("--io-threads", "N", options.grpc.io_threads, Count(kMostThreads),
+  flags.Add("--io-threads", "N", options.grpc.io_threads, Count(limits::kMaxThreads),
             "Threads for the network and small calls [a quarter of those CPUs]");
   flags.Add("--max-connection-age", "TIME", options.grpc.max_connection_age, ParseDuration,
             "Make clients reconnect after about this long; 0 for never [0]");
@@ -151,7 +151,7 @@ void AddPluginFlags(Flags flags, PluginOptions& options) {
       ->delimiter('\0');
   flags.Add("--plugin-isolation", "MODE", options.isolate, Isolation,
             "process, which contains crashes, or none [process]");
-  flags.Add("--plugin-workers", "N", options.max_workers, Count(kMostThreads),
+  flags.Add("--plugin-workers", "N", options.max_workers, Count(limits::kMaxThreads),
             "Calls of one plugin that may run at once [4 for each thread, at least 16]");
   flags.Add("--plugin-heap-limit", "SIZE", options.heap_limit,
             Size(size_t{16} << 20, size_t{1} << 50),
@@ -226,7 +226,7 @@ void RefuseAccidentalExposure(const ServerOptions& options) {
 
 std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   ServerOptions options;
-  options.grpc.addresses = {*ParseAddress("127.0.0.1:50051")};
+  options.grpc.addresses = {*ParseAddress(kDefaultAddress)};
   options.threads = AvailableCpus();
   options.grpc.io_threads = (options.threads + 3) / 4;
   options.memory_limit = AvailableMemory() / 2;

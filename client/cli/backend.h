@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/address.h"
 #include "core/op_call.h"
 #include "core/prototype.h"
 #include "opserve/client.h"
@@ -18,7 +19,7 @@ struct BackendOptions {
   bool local = false;
 
   // For a server.
-  std::string address = "127.0.0.1:50051";
+  std::string address = kDefaultAddress;
   ClientOptions connection;
 
   // For the engine in this process.

@@ -198,7 +198,7 @@ std::string GraphToJson(const std::string& name, const Graph& graph,
 std::string ResidentsToJson(std::span<const ResidentTensor> tensors) {
   const auto to_json = [](const ResidentTensor& tensor) {
     Object object = Describe(tensor.description);
-    object.Add("size_bytes", Cat(tensor.bytes));
+    object.Add("size_bytes", Cat(tensor.size_bytes));
     if (tensor.expires_in) object.Add("expires_in_ms", Cat(tensor.expires_in->count()));
     return object.Text();
   };

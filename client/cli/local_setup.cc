@@ -11,13 +11,13 @@
 namespace opserve::cli {
 namespace {
 
-void Show(int level, const std::string& text) {
+void Show(LogLevel level, const std::string& text) {
   constexpr std::array kNames = {"debug", "info", "warning", "error"};
-  std::fprintf(stderr, "[%s] %s\n", kNames.at(level), Printable(text).c_str());
+  std::fprintf(stderr, "[%s] %s\n", kNames.at(static_cast<size_t>(level)), Printable(text).c_str());
 }
 
 void ShowOpLog(OpLogLevel level, std::string_view op_type, std::string_view text) {
-  Show(static_cast<int>(level), Cat(op_type, ": ", text));
+  Show(level, Cat(op_type, ": ", text));
 }
 
 // The texts say enough without their names, and there is only one worker.
@@ -27,7 +27,7 @@ void ShowPluginLog(LogLevel level, std::string_view message, std::span<const Log
     const auto* const text = std::get_if<std::string>(&field.value);
     if (text != nullptr && !text->empty()) line += Cat(field.name == "at" ? " at " : ": ", *text);
   }
-  Show(static_cast<int>(level), line);
+  Show(level, line);
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ absl::StatusOr<std::string> GetTensor(const Backend& backend, const CommandLine&
 absl::StatusOr<std::string> ListTensors(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(const Replica replica, backend.Pin());
   OPSERVE_ASSIGN_OR_RETURN(const std::vector<ResidentTensor> tensors,
-                           replica.List(OptionsOf(line)));
+                           replica.ListTensors(OptionsOf(line)));
   return line.json ? ResidentsToJson(tensors) : ResidentsToText(tensors);
 }
 
@@ -69,7 +69,7 @@ absl::StatusOr<CallArguments> WithResidentInputs(const Backend& backend, const C
   if (line.residency.inputs.empty()) return arguments;
   OPSERVE_ASSIGN_OR_RETURN(const Replica replica, backend.Pin());
   OPSERVE_ASSIGN_OR_RETURN(const std::vector<ResidentTensor> tensors,
-                           replica.List(OptionsOf(line)));
+                           replica.ListTensors(OptionsOf(line)));
   for (const auto& entry : line.residency.inputs) {
     const auto found = std::ranges::find_if(
         tensors, [&](const ResidentTensor& each) { return each.description.name == entry.second; });

@@ -18,9 +18,10 @@ absl::StatusOr<ClientOptions> ReadSecurity(const SecurityFlags& flags) {
   ClientOptions options;
   if (flags.tls || flags.ca_file || flags.certificate_file || flags.key_file || flags.server_name) {
     ClientTls tls{.server_name = flags.server_name.value_or("")};
-    OPSERVE_ASSIGN_OR_RETURN(tls.authorities, ReadIfNamed(flags.ca_file, "CERTIFICATE"));
-    OPSERVE_ASSIGN_OR_RETURN(tls.certificate, ReadIfNamed(flags.certificate_file, "CERTIFICATE"));
-    OPSERVE_ASSIGN_OR_RETURN(tls.key, ReadIfNamed(flags.key_file, "PRIVATE KEY"));
+    OPSERVE_ASSIGN_OR_RETURN(tls.authorities_pem, ReadIfNamed(flags.ca_file, "CERTIFICATE"));
+    OPSERVE_ASSIGN_OR_RETURN(tls.certificate_pem,
+                             ReadIfNamed(flags.certificate_file, "CERTIFICATE"));
+    OPSERVE_ASSIGN_OR_RETURN(tls.key_pem, ReadIfNamed(flags.key_file, "PRIVATE KEY"));
     options.tls = std::move(tls);
   }
   if (flags.token_file) {

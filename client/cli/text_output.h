@@ -14,8 +14,7 @@ namespace opserve::cli {
 // "y: float32[2,3]", then the format unless it is ND. Only this ends without a newline.
 std::string Heading(const Tensor& tensor);
 
-// The heading, then the values as nested lists in aligned columns. A long tensor shows only the
-// ends of each axis.
+// The heading, then the values.
 std::string TensorToText(const Tensor& tensor);
 
 // A line for each.

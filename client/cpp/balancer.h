@@ -18,7 +18,8 @@ class Balancer {
   using Attempt = absl::FunctionRef<absl::Status(const Channel&, Clock::time_point deadline)>;
 
   // `addresses` are separated by commas.
-  absl::Status Open(const std::string& addresses, const ClientOptions& options);
+  absl::Status Open(const std::string& addresses, const ClientOptions& options,
+                    Resending resending);
 
   // Tries each address in turn, and then all again up to `retries` times, with growing pauses.
   // Returns the first status that is not Unavailable, or else the last.

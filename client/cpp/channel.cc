@@ -10,10 +10,10 @@
 namespace opserve {
 namespace {
 
-grpc::ChannelArguments Arguments(const ClientOptions& options) {
+grpc::ChannelArguments Arguments(const ClientOptions& options, Resending resending) {
   grpc::ChannelArguments arguments;
-  // gRPC's own retries keep a copy of each request, and stop once a result has begun.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // gRPC's own retries stop once a result has begun, so the balancer does all others.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, resending == Resending::kOn ? 1 : 0);
   // Over all the addresses of a name. The defaults would take minutes to notice a replica return.
   arguments.SetLoadBalancingPolicyName("round_robin");
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
@@ -31,24 +31,25 @@ grpc::ChannelArguments Arguments(const ClientOptions& options) {
 
 std::shared_ptr<grpc::ChannelCredentials> Credentials(const std::optional<ClientTls>& tls) {
   if (!tls) return grpc::InsecureChannelCredentials();
-  return grpc::SslCredentials({tls->authorities, tls->key, tls->certificate});
+  return grpc::SslCredentials({tls->authorities_pem, tls->key_pem, tls->certificate_pem});
 }
 
 }  // namespace
 
-absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options) {
+absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options,
+                                    Resending resending) {
   OPSERVE_ASSIGN_OR_RETURN(const Address parsed, ParseAddress(address));
   if (!options.token.empty() && !IsHeaderWord(options.token)) {
     return InvalidArgument("the token must be printable ASCII without spaces");
   }
-  if (options.tls && options.tls->certificate.empty() != options.tls->key.empty()) {
+  if (options.tls && options.tls->certificate_pem.empty() != options.tls->key_pem.empty()) {
     return InvalidArgument("a client certificate and its key must be given together");
   }
   // With the scheme, a host may be called "dns" or "ipv4".
   const std::string target = (parsed.is_unix() ? "" : "dns:///") + parsed.ToString();
   return Channel{address, options.token.empty() ? "" : "Bearer " + options.token,
                  std::make_unique<grpc::GenericStub>(grpc::CreateCustomChannel(
-                     target, Credentials(options.tls), Arguments(options)))};
+                     target, Credentials(options.tls), Arguments(options, resending)))};
 }
 
 }  // namespace opserve

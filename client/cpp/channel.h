@@ -17,6 +17,11 @@ struct Channel {
   std::unique_ptr<grpc::GenericStub> stub;
 };
 
-absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options);
+// Whether gRPC itself sends an RPC again that no server has seen, as when a connection ends of old
+// age. That slows every call, so it is only for those that we may not repeat.
+enum class Resending { kOff, kOn };
+
+absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options,
+                                    Resending resending);
 
 }  // namespace opserve

@@ -68,7 +68,7 @@ absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
     ClientOptions own = connection_->options();
     if (own.tls && own.tls->server_name.empty()) own.tls->server_name = host;
     auto pinned = std::make_shared<Connection>(address.ToString(), own);
-    OPSERVE_RETURN_IF_ERROR(pinned->Open());
+    OPSERVE_RETURN_IF_ERROR(pinned->Open(Resending::kOn));
     status = endpoints.size() == 1 ? absl::OkStatus() : pinned->CheckHealth(options);
     if (status.ok()) return Replica(std::move(pinned));
   }
@@ -112,7 +112,7 @@ absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& 
   return std::move(result.outputs.front());
 }
 
-absl::StatusOr<std::vector<ResidentTensor>> Replica::List(const CallOptions& options) const {
+absl::StatusOr<std::vector<ResidentTensor>> Replica::ListTensors(const CallOptions& options) const {
   v1::ListTensorsResponse response;
   OPSERVE_RETURN_IF_ERROR(
       connection_->CallUnary(methods::kListTensors, {}, options, response).status());

@@ -2,6 +2,8 @@
 // into in order. Threads never share a state: with many items for few rows, each group of items
 // has its own copy of the target, and the copies are merged in order; otherwise the items are
 // sorted by the tile of the target that they fall in, and each tile is done by one thread.
+#include "kernels/loops/scatter.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -12,7 +14,6 @@
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
-#include "kernels/loops/index_map.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {

@@ -3,6 +3,10 @@
 add_library(opserve_simd INTERFACE)
 target_link_libraries(opserve_simd INTERFACE hwy::hwy)
 set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128")
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  # Its SSE2 rounds -0.5 to +0. Lower bits are the later forms of AVX-512.
+  string(APPEND disabled "|HWY_SSE2|(HWY_AVX3-1)")
+endif()
 if(OPSERVE_SANITIZE)
   string(APPEND disabled "|HWY_SSE4") # Slow to compile there, and only a narrower AVX2.
 endif()
@@ -15,5 +19,5 @@ add_library(opserve_builtin_kernels OBJECT ${sources})
 target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(opserve_builtin_kernels SYSTEM PRIVATE ${OPSERVE_BLIS_INCLUDE_DIR})
 target_link_libraries(opserve_builtin_kernels PUBLIC
-  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector Eigen3::Eigen
+  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector
   hwy::hwy_contrib PkgConfig::SLEEF ${OPSERVE_BLIS_LIBRARY})

@@ -8,10 +8,6 @@
 namespace opserve {
 namespace {
 
-bool IsAligned(const Buffer& buffer) {
-  return reinterpret_cast<uintptr_t>(buffer.data()) % Buffer::kAlignment == 0;
-}
-
 bool IsBounded(const Tensor& output) {
   return !output.ranges.empty() &&
          std::ranges::none_of(output.ranges, [](DimRange range) { return range.max < 0; });
@@ -68,7 +64,7 @@ absl::Status MoveData(Tensor& tensor, Allocator& allocator, Parallel& pool) {
 absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator,
                            Parallel& pool) {
   for (Tensor& input : call.inputs.tensors) {
-    if (input.data && (!IsAligned(input.data) || !allocator.Accepts(input.data) ||
+    if (input.data && (!input.data.IsAligned() || !allocator.Accepts(input.data) ||
                        (kernel_may_write && input.data.IsShared()))) {
       OPSERVE_RETURN_IF_ERROR(MoveData(input, allocator, pool));
     }

@@ -9,6 +9,7 @@
 #include "core/cancellation.h"
 #include "core/parallel.h"
 #include "core/resident.h"
+#include "core/resident_source.h"
 
 namespace opserve {
 

@@ -9,11 +9,6 @@
 #include "core/text.h"
 
 namespace opserve {
-namespace {
-
-size_t RoundUp(size_t size, size_t step) { return (size + step - 1) / step * step; }
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Arena>> Arena::Create(const BufferPool& budget) {
   static const size_t machine_bytes = AvailableMemory();

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/cancellation.h"
-#include "server/log.h"
+#include "core/log_field.h"
 
 namespace opserve {
 

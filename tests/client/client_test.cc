@@ -124,7 +124,7 @@ TEST(Client, RetriesUntilTheServerIsBack) {
 TEST(Client, RefusesBadSettings) {
   EXPECT_THAT(Client::Connect("127.0.0.1:1,"), IsInvalid("is not an address"));
   EXPECT_THAT(Client::Connect("127.0.0.1:1", {.token = "a\nb"}), IsInvalid("printable ASCII"));
-  EXPECT_THAT(Client::Connect("127.0.0.1:1", {.tls = ClientTls{.key = "k"}}),
+  EXPECT_THAT(Client::Connect("127.0.0.1:1", {.tls = ClientTls{.key_pem = "k"}}),
               IsInvalid("together"));
 }
 

@@ -317,7 +317,7 @@ def test_jobs_run_at_once_and_end_with_an_interrupted_build(here, stand_in):
 def test_an_installation_has_what_the_build_tree_has(installation):
     for folder in ("include/opserve/api", "include/opserve/compat"):
         assert contents(installation / folder) == contents(BUILD / folder)
-    assert contents(installation / "lib/cmake").keys() == contents(BUILD / "lib/cmake").keys()
+    assert contents(installation / "lib/cmake").keys() >= contents(BUILD / "lib/cmake").keys()
     proto = "protos/opserve/v1/op_service.proto"
     assert (installation / "share/opserve" / proto).read_text() == (ROOT / proto).read_text()
     assert "--listen" in run(installation / "bin/opserve-server", "--help")

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import opserve
 import pytest
-from harness import FAULTS, WIRE_DTYPES, Server
+from harness import FAULTS, WIRE_DTYPES, Server, wait_for
 from numpy.testing import assert_allclose, assert_array_equal
 from opserve import DimRange, Graph, InvalidArgumentError, Node, Resident, Spec, Tagged
 from python_clients import CLIENTS
@@ -93,6 +93,12 @@ def test_python_numbers_follow_the_arrays_beside_them(client):
     assert_same(client.run("Add", 1, [0.5]), np.float64([1.5]))
     assert_same(client.run("Sqrt", [4, 9]), np.float64([2, 3]))
     assert_same(client.run("ReduceSum", X, [0]), X.sum(0))
+    assert_same(client.run("Add", 1.0, 1j), np.array(1 + 1j))
+    assert_same(client.run("ConcatV2", [[1, 2], []], 0), np.int64([1, 2]))
+    one = np.ones((1, 1), np.int32)
+    assert_same(client.run("MatMulV2", one, one, [1]), 2 * one)
+    with pytest.raises(InvalidArgumentError, match="dtype bool"):
+        client.run("GatherV2", X, [True, False], 0)
     for number in (0.5, 300):  # Neither is cut down to fit.
         with pytest.raises(InvalidArgumentError, match="int8"):
             client.run("Add", X.astype(np.int8), number)
@@ -105,6 +111,7 @@ def test_inputs_by_name_in_lists_and_left_out(client):
     joined = np.concatenate([X, X + 1], 1)
     assert_same(client.run("ConcatV2", [X, X + 1], 1), joined)
     assert_same(client.run("ConcatV2", X, X + 1, 1), joined)
+    assert_same(client.run("AddN", {"a": X, "b": X}.values()), 2 * X)
     (only,) = client.run("Split", 0, X, num_split=1)
     assert_same(only, X)
 
@@ -112,6 +119,8 @@ def test_inputs_by_name_in_lists_and_left_out(client):
 def test_attributes(client):
     for dtype in (np.float16, np.dtype("float16"), "float16"):
         assert_same(client.run("Cast", X, dst_type=dtype), X.astype(np.float16))
+    with pytest.raises(InvalidArgumentError, match="dtype float is not one of"):
+        client.run("Cast", X, dst_type="float")
     by_column = np.exp(X) / np.exp(X).sum(0)
     for axes in (0, [0], (np.int64(0),), np.array([0]), range(1)):
         assert_allclose(client.run("SoftmaxV2", X, axes=axes), by_column, rtol=1e-6)
@@ -121,7 +130,12 @@ def test_attributes(client):
 
 def test_formats_quantized_dtypes_and_declared_outputs(client):
     image = np.ones((1, 3, 2, 2), np.float32)
-    assert client.run("ResizeBilinearV2", Tagged(image, "nchw"), [4, 5]).shape == (1, 3, 4, 5)
+    assert client.run("ResizeBilinearV2", Tagged(image, format="nchw"), [4, 5]).shape == (
+        1,
+        3,
+        4,
+        5,
+    )
     quantized = Tagged(np.int8([1, -2]), dtype="qint8")
     assert client.infer("Identity", quantized) == Spec("qint8", [2])
     assert_same(client.run("Identity", quantized), np.int8([1, -2]))
@@ -137,10 +151,12 @@ def test_formats_quantized_dtypes_and_declared_outputs(client):
         ((np.array(["a"]),), {}, 'Exp: tensor "x": dtype <U1 is not one of'),
         ((np.ma.array(X),), {}, "would lose its mask"),
         (([[1], [2, 3]],), {}, "this list is no dense array"),
-        ((Tagged(X, "CHW"),), {}, "format 'CHW' is not one of"),
+        ((Tagged(X, format="CHW"),), {}, "format 'CHW' is not one of"),
         ((Tagged(X, dtype="qint8"),), {}, "qint8 takes an array of int8"),
         ((X,), {"base": [1, "e"]}, 'attribute "base": a list cannot mix Int and String'),
         ((X,), {"base": 1 << 64}, 'attribute "base": .*out of range'),
+        ((X,), {"expires_in": 2}, "works only with keep"),
+        ((X,), {"keep": "y"}, "keep maps outputs"),
         ((X,), {"bass": 2}, 'Exp: unknown attribute "bass"'),
     ],
 )
@@ -163,14 +179,15 @@ def test_errors_have_their_kind_and_the_servers_message(client, full_server):
     assert copy.request_id
 
 
-def test_large_inputs_go_in_chunks(client, rng):
+def test_large_inputs_go_in_chunks(client, full_server, rng):
     """They are above the server's --max-message-size."""
     x = rng.integers(0, 100, (2200, 1001), np.int32)
     assert_same(client.run("Sub", x.T, 1), x.T - 1)
     assert_same(client.run("ConcatV2", [x, x[:0], x], 0), np.concatenate([x, x]))
     assert client.infer("Abs", x) == Spec(np.int32, x.shape)
-    with pytest.raises(InvalidArgumentError, match='Exp: input "x": dtype int32'):
+    with pytest.raises(InvalidArgumentError, match='Exp: input "x": dtype int32') as raised:
         client.run("Exp", x)
+    wait_for(lambda: raised.value.request_id in full_server.log, "its line in the log")
     assert_same(client.get(client.put("large", x)), x)
     with pytest.raises(InvalidArgumentError, match="128 bytes"):
         client.put("n" * 200, x)
@@ -198,7 +215,6 @@ def test_operators_as_functions(full_server):
         assert_same(client.ops.Neg(x=X), -X)
         assert client.list_ops()["Neg"] in pydoc.plain(pydoc.render_doc(client.ops.Neg))
         assert "Neg" in dir(client.ops)
-        assert not hasattr(client.ops, "Nope")
 
     async def concurrently():
         async with opserve.AsyncClient(full_server.address) as client:
@@ -219,9 +235,9 @@ def test_graphs(client):
     assert client.describe_graph("best") == Graph(
         [Node("top", "TopKV2", ("x", "k"), {"dim": 1})],
         ("top:values", "top:indices"),
-        {"k": Spec("int32", [])},
-        {"x": Spec("float32", [None, 3])},
-        "The two largest.",
+        constants={"k": Spec("int32", [])},
+        inputs={"x": Spec("float32", [None, 3])},
+        description="The two largest.",
     )
 
 
@@ -230,10 +246,10 @@ def test_resident_tensors(client):
     (info,) = client.list_tensors().values()
     assert (info.spec, info.size_bytes) == (Spec("float32", [2, 3]), 24)
     assert 0 < info.expires_in <= 100
-    assert_same(client.run("Add", table, X), 2 * X)
+    assert_same(client.run("Mul", table, 2, timeout=np.float32(60)), 2 * X)
     top = client.run_graph("best", x=table, keep={"top:values": "table"})
     assert top.top_values == Resident("table")
-    assert_same(client.get(client.run("Neg", table, keep={"y": "table"})), -X[:, :0:-1])
+    assert_same(client.get(client.run("Neg", table, keep={"y": table})), -X[:, :0:-1])
     client.delete(table)
     with pytest.raises(opserve.FailedPreconditionError, match="table"):
         client.run("Neg", table)

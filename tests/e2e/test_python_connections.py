@@ -82,6 +82,38 @@ def test_calls_are_balanced_and_residents_stay_with_one_replica(connect):
 
 
 @with_each_client
+def test_residents_outlast_connections_that_end(connect):
+    aging = "--max-connection-age=100ms"
+    with Server(aging) as a, Server(aging) as b, connect([a.address, b.address]) as client:
+        total = client.put("total", ONE)
+        for _ in range(500):
+            client.run("Add", total, 1, keep={"y": total})
+        assert client.get(total) == 501
+
+
+def test_an_older_tensor_on_another_replica_is_not_read():
+    with Server() as a, Server() as b, opserve.Client([a.address, b.address], retries=0) as client:
+        with opserve.Client(a.address) as at_a, opserve.Client(b.address) as at_b:
+            for each in (at_a, at_b):
+                each.put("t", ONE)
+            client.put("t", 2 * ONE)
+            (a if at_a.get("t") == 2 else b).kill()
+        with pytest.raises(opserve.FailedPreconditionError, match="was lost"):
+            client.get("t")
+        assert client.get(client.put("t", 3 * ONE)) == 3
+
+
+@with_each_client
+def test_health(connect, closed_address):
+    with Server("--drain-delay=60s") as server, connect([closed_address, server.address]) as client:
+        client.check_health()
+        server.process.terminate()
+        wait_for(lambda: "shutting down" in server.log, "the drain")
+        with pytest.raises(opserve.UnavailableError, match="is shutting down"):
+            client.check_health()
+
+
+@with_each_client
 def test_tls_certificates_and_tokens(connect, keys, tmp_path, monkeypatch):
     (tmp_path / "tokens").write_text("secret")
     flags = [f"--tls-cert={keys}/server.crt", f"--tls-key={keys}/server.key"]

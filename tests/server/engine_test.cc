@@ -226,8 +226,8 @@ TEST(Engine, InfersABuiltInAgainOnlyForACallThatDiffers) {
   };
   const ScriptedEngine scripted({.infer = reads_x_if_short});
   const auto inferred = [&](Tensor x) {
-    return std::pair(Must(scripted.engine.Run({"Probe", {std::move(x)}})).outputs[0].shape[0],
-                     std::exchange(inferences, 0));
+    const OpResult result = Must(scripted.engine.Run({"Probe", {std::move(x)}}));
+    return std::pair(result.outputs[0].shape[0], std::exchange(inferences, 0));
   };
   EXPECT_THAT(inferred(F32({2}, {1, 2})), FieldsAre(7, 1));
   EXPECT_THAT(inferred(F32({2}, {3, 4})), FieldsAre(7, 0));

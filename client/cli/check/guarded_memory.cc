@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/machine.h"
 #include "core/status.h"
 
 namespace opserve::cli {
@@ -11,8 +12,6 @@ namespace {
 
 // Wide enough that a stray index seldom jumps it.
 constexpr size_t kGuardBytes = size_t{4} << 20;
-
-size_t RoundUp(size_t size, size_t step) { return (size + step - 1) / step * step; }
 
 }  // namespace
 

@@ -2,9 +2,9 @@
 
 #include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
-#include "kernels/loops/index_map.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/scatter.h"
 #include "kernels/loops/strided_copy.h"
 
 namespace aicpu {

@@ -28,11 +28,11 @@
 
 namespace opserve {
 
-// In PEM.
+// The contents of files, not their paths.
 struct ClientTls {
-  std::string authorities = {};  // Those that may vouch for the server; empty for the system's.
-  std::string certificate = {};  // The client's own, with `key`, if the server needs one.
-  std::string key = {};
+  std::string authorities_pem = {};  // Those that may vouch for the server; empty for the system's.
+  std::string certificate_pem = {};  // The client's own, with its key, if the server needs one.
+  std::string key_pem = {};
   std::string server_name = {};  // The name to expect in place of the address's host.
 };
 
@@ -81,7 +81,7 @@ class Replica {
   absl::Status Put(const Tensor& tensor, Lifetime expires_in = std::nullopt,
                    const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> Get(const std::string& name, const CallOptions& options = {}) const;
-  absl::StatusOr<std::vector<ResidentTensor>> List(const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<ResidentTensor>> ListTensors(const CallOptions& options = {}) const;
   absl::Status Delete(const std::string& name, const CallOptions& options = {}) const;
 
   // Beside resident inputs, the call's own must be named, and fit in one message. A kept output
@@ -103,7 +103,8 @@ class Replica {
 class Client {
  public:
   // `address` is HOST:PORT or unix:PATH, or several with commas between them. Calls take turns
-  // over them, and over all the IP addresses of a name. Nothing is sent until the first call.
+  // over them, and over all the IP addresses of a name. Nothing is sent until the first call, and
+  // the OPSERVE_* variables are not read.
   static absl::StatusOr<Client> Connect(const std::string& address,
                                         const ClientOptions& options = {});
 

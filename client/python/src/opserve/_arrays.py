@@ -49,20 +49,26 @@ def as_array(value: Any) -> Array:
         ) from cause
 
 
-def _rank(dtype: DType) -> int:
+def width_of_kind(dtype: DType) -> int:
     """Each kind holds the values of those before it. bfloat16 is of kind V."""
     return {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}.get(dtype.kind, 4)
+
+
+def holds_tensors(value: object) -> bool:
+    """Whether it is a collection, and no tensor itself."""
+    is_tensor = hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+    return isinstance(value, Iterable) and not is_tensor and not isinstance(value, str | memoryview)
 
 
 def literal_as(value: Any, candidates: Iterable[DType]) -> Array:
     """In the first of the dtypes that loses nothing but rounding, else in NumPy's own choice."""
     exact = as_array(value)
     for dtype in candidates:
-        if exact.size > 0 and _rank(exact.dtype) > _rank(dtype):
+        if exact.size > 0 and width_of_kind(exact.dtype) > width_of_kind(dtype):
             continue
         with np.errstate(over="ignore"):
             converted = exact.astype(dtype)
-        if _rank(dtype) < 2:
+        if width_of_kind(dtype) < 2:
             fits = np.array_equal(converted, exact)
         else:
             fits = np.array_equal(np.isfinite(converted), np.isfinite(exact))

@@ -8,14 +8,14 @@ from typing import Any, Self, cast
 import grpc
 
 from ._arrays import Array
-from ._base_client import BaseClient, Ops, name_of
+from ._base_client import BaseClient, Ops
 from ._channels import read_to_end
 from ._errors import CancelledError, Error, from_rpc
 from ._graphs import Graph
 from ._prototypes import Prototype
 from ._requests import GraphArguments, Keep, OpArguments
 from ._steps import Blocking, Exchange, Pause, Steps, T
-from ._tensors import Resident, ResidentInfo, Spec
+from ._tensors import Resident, ResidentInfo, Spec, name_of
 
 
 class AsyncClient(BaseClient):
@@ -24,6 +24,8 @@ class AsyncClient(BaseClient):
     Cancelling a task cancels its call in the server.
     """
 
+    _loop: asyncio.AbstractEventLoop | None = None
+
     async def run(
         self,
         op_type: str,
@@ -31,7 +33,7 @@ class AsyncClient(BaseClient):
         *inputs: Any,
         attrs: Mapping[str, Any] | None = None,
         outputs: Sequence[Spec] | None = None,
-        keep: Mapping[str, str] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
         expires_in: float | None = None,
         timeout: float | None = None,
         **keywords: Any,
@@ -70,7 +72,7 @@ class AsyncClient(BaseClient):
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
-        keep: Mapping[str, str] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
         expires_in: float | None = None,
         timeout: float | None = None,
         **named: Any,
@@ -99,14 +101,14 @@ class AsyncClient(BaseClient):
 
     async def put(
         self,
-        name: str,
+        name: str | Resident,
         value: Any,
         *,
         expires_in: float | None = None,
         timeout: float | None = None,
     ) -> Resident:
         return await self._take(
-            self._calls.put(name, value, expires_in, self._calls.deadline(timeout))
+            self._calls.put(name_of(name), value, expires_in, self._calls.deadline(timeout))
         )
 
     async def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:
@@ -117,6 +119,9 @@ class AsyncClient(BaseClient):
 
     async def delete(self, tensor: str | Resident, *, timeout: float | None = None) -> None:
         await self._take(self._calls.delete(name_of(tensor), self._calls.deadline(timeout)))
+
+    async def check_health(self, *, timeout: float | None = None) -> None:
+        await self._take(self._calls.check_health(self._calls.deadline(timeout)))
 
     async def close(self) -> None:
         for channel in self._blocking.take_all():
@@ -135,6 +140,9 @@ class AsyncClient(BaseClient):
         return prototype.help if prototype else f'See (await client.describe("{op_type}")).help'
 
     async def _take(self, steps: Steps[T]) -> T:
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise RuntimeError("this AsyncClient belongs to another event loop; make one for each")
         try:
             step = next(steps)
             while True:

@@ -71,8 +71,8 @@ def _encode(value: Any, declared: str) -> Message:
     found = "Tensor" if declared == "Tensor" else _type_of(value)
     if _is_list(value) and len(value) == 0 and declared.startswith("List"):
         found = declared
-    elif found.endswith("String") and declared.removeprefix("List") in ("Type", "Int"):
-        found = found.replace("String", "Type")  # An Int may hold a dtype.
+    elif declared.endswith("Type") or (declared == "Int" and _dtypes.is_name(value)):
+        found = found.replace("String", "Type")
     if found not in _FIELDS:
         raise InvalidArgumentError(f"no attribute has the type {found}")
     return pb.AttrValue(**{_FIELDS[found]: _encode_as(found, value)})

@@ -3,23 +3,42 @@
 import contextlib
 import functools
 import itertools
+import math
 import random
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple, TypeAlias
 
-from ._errors import DeadlineExceededError, UnavailableError
+from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
 from ._settings import Target
-from ._steps import Blocking, Pause, Steps, T
+from ._steps import Blocking, Exchange, Pause, Steps, T
 
 _AS_GOOD_AS_NEVER = 10 * 365 * 86400.0
+_SERVING = b"\x08\x01"  # As a HealthCheckResponse.
+_MOST_HOMES = 4 * 8192  # A server holds 8192 tensors.
+
+
+class Uses(NamedTuple):
+    """What a call has to do with resident tensors."""
+
+    reads: Collection[str] = ()
+    writes: Collection[str] = ()
+    may_repeat: bool = True
+
+
+def check_health(target: Target, timeout: float | None) -> Steps[None]:
+    answers: list[bytes] = []
+    yield Exchange(target, "/grpc.health.v1.Health/Check", b"", answers.append, timeout)
+    if answers != [_SERVING]:
+        raise UnavailableError(f"{target.address} is shutting down")
 
 
 class Deadline:
     def __init__(self, seconds: float | None) -> None:
         is_set = seconds is not None and seconds < _AS_GOOD_AS_NEVER
-        self._end = time.monotonic() + seconds if seconds is not None and is_set else None
+        self._end = time.monotonic() + float(seconds or 0) if is_set else None
 
     def left(self) -> float | None:
         if self._end is None:
@@ -33,13 +52,33 @@ def _replicas_of(targets: list[Target]) -> list[Target]:
     """In random order. A name that cannot be looked up is left for gRPC to complain of."""
     replicas = []
     for target in targets:
-        ips = set()
+        ips: set[str] = set()
         if not target.is_unix:
             with contextlib.suppress(OSError, UnicodeError):
                 found = socket.getaddrinfo(target.host, None, type=socket.SOCK_STREAM)
                 ips = {str(entry[4][0]) for entry in found} - {target.host}
-        replicas += [Target(target.address, ip) for ip in ips] or [target]
+        replicas += [Target(target.address, ip, is_replica=True) for ip in ips or [None]]
     return random.sample(replicas, len(replicas))
+
+
+Attempt: TypeAlias = Callable[[Target], Steps[T]]
+
+
+def _first_available(
+    attempt: Attempt[T], targets: Sequence[Target], retries: int, deadline: Deadline
+) -> Steps[T]:
+    for retry in itertools.count():
+        for target in targets:
+            try:
+                return (yield from attempt(target))
+            except UnavailableError as error:
+                failure = error
+        # Doubles from about 50 ms to 2 s. The spread keeps clients that failed together apart.
+        pause = min(0.05 * 2 ** min(retry, 10), 2) * random.uniform(0.75, 1.25)
+        if retry >= retries or pause >= (deadline.left() or math.inf):
+            break
+        yield Pause(pause)
+    raise failure
 
 
 class Balancer:
@@ -49,46 +88,73 @@ class Balancer:
         # Or every short-lived client would call the first address.
         self._turns = itertools.count(random.randrange(len(targets)))
         self._lock = threading.Lock()
-        self._replicas: list[Target] = []  # The first holds this client's resident tensors.
+        self._pinned: Target | None = None  # The replica that holds this client's resident tensors.
+        self._homes: dict[str, Target] = {}  # Where each was last written, the oldest first.
 
-    def call(
-        self,
-        attempt: Callable[[Target], Steps[T]],
-        deadline: Deadline,
-        *,
-        is_pinned: bool = False,
-        may_repeat: bool = True,
+    def call(self, attempt: Attempt[T], deadline: Deadline, uses: Uses | None = None) -> Steps[T]:
+        """A call that `uses` resident tensors goes to the pinned replica, while that answers."""
+        if uses is None:
+            first = next(self._turns) % len(self._targets)
+            in_turn = self._targets[first:] + self._targets[:first]
+            return (yield from _first_available(attempt, in_turn, self._retries, deadline))
+
+        was_pinned = self._pinned is not None
+        replica = self._pinned or (yield from self._pin(self._retries, deadline))
+        try:
+            return (yield from self._call_replica(replica, attempt, deadline, uses))
+        except UnavailableError:
+            if not (was_pinned and uses.may_repeat):
+                raise
+        replica = self._pinned or (yield from self._pin(0, deadline))
+        return (yield from self._call_replica(replica, attempt, deadline, uses))
+
+    def check_health(self, deadline: Deadline) -> Steps[None]:
+        return _first_available(
+            lambda target: check_health(target, deadline.left()), self._targets, 0, deadline
+        )
+
+    def _pin(self, retries: int, deadline: Deadline) -> Steps[Target]:
+        def probe(target: Target) -> Steps[Target]:
+            yield from check_health(target, deadline.left())
+            return target
+
+        replicas = yield Blocking(functools.partial(_replicas_of, self._targets))
+        found = yield from _first_available(probe, replicas, retries, deadline)
+        with self._lock:
+            self._pinned = self._pinned or found
+            return self._pinned
+
+    def _call_replica(
+        self, replica: Target, attempt: Attempt[T], deadline: Deadline, uses: Uses
     ) -> Steps[T]:
-        for retry in itertools.count():
-            candidates = (yield from self._pinned()) if is_pinned else self._in_turn()
-            for target in candidates:
-                try:
-                    return (yield from attempt(target))
-                except UnavailableError as error:
-                    failure = error
-                    self._unpin(target)
-                    if not may_repeat:
-                        raise
-            # Doubles from about 50 ms to 2 s. The spread keeps clients that failed together apart.
-            pause = min(0.05 * 2 ** min(retry, 10), 2) * random.uniform(0.75, 1.25)
-            if retry >= self._retries or pause >= (deadline.left() or float("inf")):
-                break
-            yield Pause(pause)
-        raise failure
-
-    def _in_turn(self) -> list[Target]:
-        first = next(self._turns) % len(self._targets)
-        return self._targets[first:] + self._targets[:first]
-
-    def _pinned(self) -> Steps[list[Target]]:
-        if replicas := self._replicas:
-            return replicas
-        found = yield Blocking(functools.partial(_replicas_of, self._targets))
+        for name in uses.reads:
+            # This replica may have an older tensor of that name.
+            if self._homes.get(name, replica) != replica:
+                raise FailedPreconditionError(
+                    f'the replica with the resident tensor "{name}" was lost; put it again'
+                )
+        try:
+            retries = self._retries if uses.may_repeat else 0
+            result = yield from _first_available(attempt, [replica], retries, deadline)
+        except UnavailableError:
+            # One try does not show that it has gone.
+            if uses.may_repeat or not (yield from self._answers(replica, deadline)):
+                with self._lock:
+                    self._pinned = None if self._pinned == replica else self._pinned
+            raise
         with self._lock:
-            self._replicas = self._replicas or found
-            return self._replicas
+            for name in uses.writes:
+                self._homes.pop(name, None)
+                self._homes[name] = replica
+            while len(self._homes) > _MOST_HOMES:
+                del self._homes[next(iter(self._homes))]
+        return result
 
-    def _unpin(self, target: Target) -> None:
-        """Once all have failed, their names are looked up again."""
-        with self._lock:
-            self._replicas = [each for each in self._replicas if each != target]
+    def _answers(self, replica: Target, deadline: Deadline) -> Steps[bool]:
+        try:
+            yield from _first_available(
+                lambda _: check_health(replica, deadline.left()), [replica], self._retries, deadline
+            )
+        except UnavailableError:
+            return False
+        return True

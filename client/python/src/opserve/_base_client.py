@@ -9,7 +9,6 @@ from ._balancer import Balancer
 from ._calls import Calls
 from ._channels import Channels
 from ._settings import Security, Tls, parse_addresses
-from ._tensors import Resident
 
 
 class BaseClient:
@@ -36,6 +35,23 @@ class BaseClient:
         self._awaitable = Channels(grpc.aio, security)
 
 
+class _Op:
+    def __init__(
+        self, op_type: str, run: Callable[..., Any], help_of: Callable[[str], str]
+    ) -> None:
+        self._op_type, self._run, self._help_of = op_type, run, help_of
+
+    def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
+        return self._run(self._op_type, *inputs, **keywords)
+
+    def __repr__(self) -> str:
+        return f"<operator {self._op_type}>"
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]  # Fetched only if someone asks.
+        return self._help_of(self._op_type)
+
+
 class Ops:
     """Each operator as a function: `client.ops.Acos(x)`."""
 
@@ -47,17 +63,7 @@ class Ops:
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         if op_type.startswith("_"):
             raise AttributeError(op_type)
-
-        def call(*inputs: Any, **keywords: Any) -> Any:
-            return self._run(op_type, *inputs, **keywords)
-
-        call.__name__ = call.__qualname__ = op_type
-        call.__doc__ = self._help_of(op_type)
-        return call
+        return _Op(op_type, self._run, self._help_of)
 
     def __dir__(self) -> list[str]:
         return self._names()
-
-
-def name_of(tensor: str | Resident) -> str:
-    return tensor.name if isinstance(tensor, Resident) else tensor

@@ -1,10 +1,12 @@
 """Each of the service's calls, as steps that either client can take."""
 
-from collections.abc import Callable, Sequence
+import functools
+import secrets
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, cast
 
 from ._arrays import Array
-from ._balancer import Balancer, Deadline
+from ._balancer import Balancer, Deadline, Uses
 from ._errors import InternalError, InvalidArgumentError
 from ._graphs import Graph, decode_graph
 from ._messages import Message, pb
@@ -16,6 +18,10 @@ from ._steps import Exchange, Steps
 from ._tensors import Resident, ResidentInfo, Spec, decode_resident, decode_spec
 
 _SERVICE = "/opserve.v1.OpService/"
+
+
+def _reading(names: Collection[str]) -> Uses | None:
+    return Uses(reads=names) if names else None
 
 
 def _specs(tensors: Sequence[Message]) -> tuple[list[str], list[Spec]]:
@@ -32,7 +38,7 @@ class Calls:
         return Deadline(self._default_timeout if timeout is None else timeout)
 
     def _ask(
-        self, rpc: str, request: Request, answer: Any, deadline: Deadline, is_pinned: bool = False
+        self, rpc: str, request: Request, answer: Any, deadline: Deadline, uses: Uses | None = None
     ) -> Steps[Message]:
         def attempt(target: Target) -> Steps[Message]:
             received: list[bytes] = []
@@ -42,25 +48,30 @@ class Calls:
                 raise InternalError(f"the server sent {len(received)} answers")
             return answer.FromString(received[0])
 
-        return self._balancer.call(attempt, deadline, is_pinned=is_pinned)
+        return self._balancer.call(attempt, deadline, uses)
 
     def _fetch(
-        self, rpc: str, request: Request, deadline: Deadline, keep: Keep, is_pinned: bool
+        self, rpc: str, request: Request, deadline: Deadline, keep: Keep, reads: Collection[str]
     ) -> Steps[tuple[list[str], list[Any]]]:
         def attempt(target: Target) -> Steps[tuple[list[str], list[Any]]]:
-            assembler = Assembler(keep.names or {})
+            assembler = Assembler(keep.names)
             if isinstance(request, bytes):
                 yield Exchange(target, _SERVICE + rpc, request, assembler.add, deadline.left())
             else:
-                receive = assembler.add_from_stream
-                yield Exchange(target, _SERVICE + rpc, request(), receive, deadline.left())
+                # A failure on a stream has no trailer to carry the server's id.
+                request_id = secrets.token_hex(8)
+                receive = functools.partial(assembler.add_from_stream, request_id)
+                yield Exchange(
+                    target, _SERVICE + rpc, request(), receive, deadline.left(), request_id
+                )
             return assembler.names, assembler.finish()
 
-        if not keep.names:
-            return (yield from self._balancer.call(attempt, deadline, is_pinned=is_pinned))
-        # It may take effect, so it has one try, on a replica that has just answered.
-        yield from self._ask("ListGraphs", b"", pb.ListGraphsResponse, deadline, is_pinned=True)
-        return (yield from self._balancer.call(attempt, deadline, is_pinned=True, may_repeat=False))
+        # A call that keeps an output may have replaced its own input.
+        uses = Uses(reads, keep.names.values(), may_repeat=False) if keep.names else _reading(reads)
+        return self._balancer.call(attempt, deadline, uses)
+
+    def check_health(self, deadline: Deadline) -> Steps[None]:
+        return self._balancer.check_health(deadline)
 
     # Operators.
 
@@ -88,18 +99,18 @@ class Calls:
 
     def run(self, op_type: str, call: OpArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
         def run_as(prototype: Prototype) -> Steps[Any]:
-            request, is_pinned = call.to_run(prototype, keep)
+            request, reads = call.to_run(prototype, keep)
             rpc = "RunOp" if isinstance(request, bytes) else "RunOpStream"
-            outputs = yield from self._fetch(rpc, request, deadline, keep, is_pinned)
+            outputs = yield from self._fetch(rpc, request, deadline, keep, reads)
             return _shaped_as(prototype, *outputs)
 
         return self._with_prototype(op_type, deadline, run_as)
 
     def infer(self, op_type: str, call: OpArguments, deadline: Deadline) -> Steps[Any]:
         def infer_as(prototype: Prototype) -> Steps[Any]:
-            request, is_pinned = call.to_infer(prototype)
+            request, reads = call.to_infer(prototype)
             answer = yield from self._ask(
-                "InferShape", request, pb.InferShapeResponse, deadline, is_pinned
+                "InferShape", request, pb.InferShapeResponse, deadline, _reading(reads)
             )
             return _shaped_as(prototype, *_specs(answer.outputs))
 
@@ -117,14 +128,14 @@ class Calls:
         return decode_graph(answer.graph)
 
     def run_graph(self, call: GraphArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
-        request, is_pinned = call.encode(keep)
-        outputs = yield from self._fetch("RunGraph", request, deadline, keep, is_pinned)
+        request, reads = call.encode(keep)
+        outputs = yield from self._fetch("RunGraph", request, deadline, keep, reads)
         return one_or_tuple(*outputs)
 
     def infer_graph(self, call: GraphArguments, deadline: Deadline) -> Steps[Any]:
-        request, is_pinned = call.encode(Keep())
+        request, reads = call.encode(Keep())
         answer = yield from self._ask(
-            "InferGraph", request, pb.InferGraphResponse, deadline, is_pinned
+            "InferGraph", request, pb.InferGraphResponse, deadline, _reading(reads)
         )
         return one_or_tuple(*_specs(answer.outputs))
 
@@ -133,22 +144,24 @@ class Calls:
     def put(
         self, name: str, value: Any, expires_in: float | None, deadline: Deadline
     ) -> Steps[Resident]:
-        request = put_request(name, value, expires_in)
-        yield from self._ask("PutTensor", request, pb.ResidentTensor, deadline, is_pinned=True)
-        return Resident(name)
+        request, resident = put_request(name, value, expires_in)
+        yield from self._ask("PutTensor", request, pb.ResidentTensor, deadline, Uses(writes=[name]))
+        return resident
 
     def get(self, name: str, deadline: Deadline) -> Steps[Array]:
         request = pb.GetTensorRequest(name=name).SerializeToString()
-        _, values = yield from self._fetch("GetTensor", request, deadline, Keep(), True)
+        _, values = yield from self._fetch("GetTensor", request, deadline, Keep(), [name])
         return cast(Array, values[0])
 
     def list_tensors(self, deadline: Deadline) -> Steps[dict[str, ResidentInfo]]:
-        answer = yield from self._ask("ListTensors", b"", pb.ListTensorsResponse, deadline, True)
+        answer = yield from self._ask("ListTensors", b"", pb.ListTensorsResponse, deadline, Uses())
         return {each.description.name: decode_resident(each) for each in answer.tensors}
 
     def delete(self, name: str, deadline: Deadline) -> Steps[None]:
         request = pb.DeleteTensorRequest(name=name).SerializeToString()
-        yield from self._ask("DeleteTensor", request, pb.DeleteTensorResponse, deadline, True)
+        yield from self._ask(
+            "DeleteTensor", request, pb.DeleteTensorResponse, deadline, Uses([name])
+        )
 
 
 def _shaped_as(prototype: Prototype, names: Sequence[str], values: Sequence[Any]) -> Any:

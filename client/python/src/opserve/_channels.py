@@ -30,10 +30,11 @@ class Channels:
                 self._open[step.target] = self._connect(step.target)
             channel = self._open[step.target]
         method = channel.unary_stream if isinstance(step.request, bytes) else channel.stream_stream
+        metadata = self._security.metadata
+        if step.request_id:
+            metadata += (("x-request-id", step.request_id),)
         try:
-            return method(step.method)(
-                step.request, timeout=step.timeout, metadata=self._security.metadata
-            )
+            return method(step.method)(step.request, timeout=step.timeout, metadata=metadata)
         except ValueError:  # Another thread has just closed the channel.
             raise CancelledError("the client is closed") from None
 

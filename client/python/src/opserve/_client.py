@@ -5,18 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, cast
 
 from ._arrays import Array
-from ._base_client import BaseClient, Ops, name_of
+from ._base_client import BaseClient, Ops
 from ._channels import read_to_end
-from ._errors import Error, NotFoundError
+from ._errors import Error
 from ._graphs import Graph
 from ._prototypes import Prototype
 from ._requests import GraphArguments, Keep, OpArguments
 from ._steps import Blocking, Exchange, Pause, Steps, T
-from ._tensors import Resident, ResidentInfo, Spec
-
-
-class _NoSuchOp(NotFoundError, AttributeError):
-    """So that hasattr works on `ops`."""
+from ._tensors import Resident, ResidentInfo, Spec, name_of
 
 
 class Client(BaseClient):
@@ -32,7 +28,7 @@ class Client(BaseClient):
         *inputs: Any,
         attrs: Mapping[str, Any] | None = None,
         outputs: Sequence[Spec] | None = None,
-        keep: Mapping[str, str] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
         expires_in: float | None = None,
         timeout: float | None = None,
         **keywords: Any,
@@ -67,7 +63,7 @@ class Client(BaseClient):
     @property
     def ops(self) -> Ops:
         """Each operator as a function, with the server's text as its help."""
-        return Ops(self.run, self._help_of, lambda: list(self.list_ops()))
+        return Ops(self.run, lambda name: self.describe(name).help, lambda: list(self.list_ops()))
 
     def list_ops(self, *, timeout: float | None = None) -> dict[str, str]:
         """Each operator's summary."""
@@ -82,7 +78,7 @@ class Client(BaseClient):
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
-        keep: Mapping[str, str] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
         expires_in: float | None = None,
         timeout: float | None = None,
         **named: Any,
@@ -118,14 +114,16 @@ class Client(BaseClient):
 
     def put(
         self,
-        name: str,
+        name: str | Resident,
         value: Any,
         *,
         expires_in: float | None = None,
         timeout: float | None = None,
     ) -> Resident:
         """Makes a tensor resident. Calls about such tensors go to one replica while it lives."""
-        return self._take(self._calls.put(name, value, expires_in, self._calls.deadline(timeout)))
+        return self._take(
+            self._calls.put(name_of(name), value, expires_in, self._calls.deadline(timeout))
+        )
 
     def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:
         return self._take(self._calls.get(name_of(tensor), self._calls.deadline(timeout)))
@@ -135,6 +133,10 @@ class Client(BaseClient):
 
     def delete(self, tensor: str | Resident, *, timeout: float | None = None) -> None:
         self._take(self._calls.delete(name_of(tensor), self._calls.deadline(timeout)))
+
+    def check_health(self, *, timeout: float | None = None) -> None:
+        """Raises UnavailableError, with no retry, unless a server is serving."""
+        self._take(self._calls.check_health(self._calls.deadline(timeout)))
 
     def close(self) -> None:
         """Calls in flight raise CancelledError."""
@@ -146,12 +148,6 @@ class Client(BaseClient):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _help_of(self, op_type: str) -> str:
-        try:
-            return (self._calls.prototypes.get(op_type) or self.describe(op_type)).help
-        except NotFoundError as error:
-            raise _NoSuchOp(str(error)) from None
 
     def _take(self, steps: Steps[T]) -> T:
         try:

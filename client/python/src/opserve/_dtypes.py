@@ -39,12 +39,16 @@ def from_wire(number: int) -> DType:
 
 
 def to_wire(dtype: Any) -> int:
-    """Takes what NumPy takes for a dtype, or one of opserve's names."""
-    if isinstance(dtype, str) and dtype in _NUMBER_OF_NAME:
-        return _NUMBER_OF_NAME[dtype]
+    """Takes a dtype, a type or a name. NumPy's other names could mislead: its "float" is wider."""
     try:
+        if isinstance(dtype, str):
+            return _NUMBER_OF_NAME[dtype]
         known = np.dtype(dtype)
         return _NUMBER_OF[known if known.isnative else known.newbyteorder()]
     except (KeyError, TypeError):
         names = ", ".join(sorted(_NUMBER_OF_NAME))
         raise InvalidArgumentError(f"dtype {dtype} is not one of {names}") from None
+
+
+def is_name(text: object) -> bool:
+    return isinstance(text, str) and text in _NUMBER_OF_NAME

@@ -18,6 +18,7 @@ class Node:
     op_type: str
     inputs: Sequence[str] = ()  # References; "" skips an optional input.
     attrs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    _: dataclasses.KW_ONLY
     outputs: Sequence[Spec] = ()  # Declarations, where the operator needs them.
 
 
@@ -27,6 +28,7 @@ class Graph:
 
     nodes: Sequence[Node]
     outputs: Sequence[str]  # References.
+    _: dataclasses.KW_ONLY
     constants: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     inputs: Mapping[str, Spec] = dataclasses.field(default_factory=dict)  # Optional declarations.
     description: str = ""
@@ -70,7 +72,7 @@ def decode_graph(message: Message) -> Graph:
             node.op_type,
             tuple(node.inputs),
             {name: _attrs.decode(value) for name, value in node.attrs.items()},
-            tuple(map(decode_spec, node.outputs)),
+            outputs=tuple(map(decode_spec, node.outputs)),
         )
         for node in message.nodes
     ]
@@ -78,4 +80,10 @@ def decode_graph(message: Message) -> Graph:
         {tensor.name: decode_spec(tensor) for tensor in tensors}
         for tensors in (message.constants, message.inputs)
     )
-    return Graph(nodes, tuple(message.outputs), constants, inputs, message.description)
+    return Graph(
+        nodes,
+        tuple(message.outputs),
+        constants=constants,
+        inputs=inputs,
+        description=message.description,
+    )

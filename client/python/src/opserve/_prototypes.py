@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from . import _attrs, _dtypes
 from ._messages import Message
@@ -11,7 +11,7 @@ from ._messages import Message
 @dataclass(frozen=True)
 class Port:
     name: str
-    kind: Literal["required", "optional", "dynamic"]  # A dynamic one takes a list of tensors.
+    kind: str  # "required", "optional", or "dynamic" for a list of tensors.
     dtypes: tuple[str, ...]
 
 
@@ -50,9 +50,8 @@ class Prototype:
 
 
 def _decode_port(message: Message) -> Port:
-    kinds: tuple[Literal["required", "optional", "dynamic"], ...]
-    kinds = ("required", "optional", "dynamic")
-    return Port(message.name, kinds[message.kind], tuple(map(_dtypes.name_of, message.dtypes)))
+    kind = {1: "optional", 2: "dynamic"}.get(message.kind, "required")
+    return Port(message.name, kind, tuple(map(_dtypes.name_of, message.dtypes)))
 
 
 def decode_prototype(message: Message) -> Prototype:

@@ -1,18 +1,18 @@
 """From a method's arguments to request messages."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _attrs
+from . import _attrs, _dtypes
 from ._binding import bind
 from ._errors import InvalidArgumentError
 from ._graphs import Graph, encode_graph
 from ._messages import Message, pb
 from ._payloads import Pieces, field
 from ._prototypes import Prototype
-from ._tensors import Encoded, Resident, Spec, Tagged, encode
+from ._tensors import Encoded, Resident, Spec, Tagged, encode, name_of
 
 # Larger inputs go in chunks. Of 256 KiB to 4 MiB, this size was the fastest.
 _CHUNK_BYTES = 2 << 20
@@ -20,15 +20,21 @@ _CHUNK_BYTES = 2 << 20
 Request = bytes | Callable[[], Iterator[bytes]]  # Many messages are made anew for each try.
 
 
-@dataclass(frozen=True)
 class Keep:
-    names: Mapping[str, str] | None = None
-    expires_in: float | None = None
+    def __init__(
+        self, names: Mapping[str, str | Resident] | None = None, expires_in: float | None = None
+    ) -> None:
+        if expires_in is not None and not names:
+            raise InvalidArgumentError("expires_in works only with keep")
+        if not isinstance(names, Mapping | None):
+            raise InvalidArgumentError('keep maps outputs to resident names, as in {"y": "mine"}')
+        self.names = {output: name_of(tensor) for output, tensor in (names or {}).items()}
+        self._expires_in_ms = _milliseconds(expires_in)
 
     def encode(self) -> Message:
         if not self.names:
             return None
-        return pb.KeptOutputs(names=dict(self.names), expires_in_ms=_milliseconds(self.expires_in))
+        return pb.KeptOutputs(names=self.names, expires_in_ms=self._expires_in_ms)
 
 
 def _milliseconds(seconds: float | None) -> int:
@@ -73,35 +79,36 @@ def _as_stream(request: Message, inputs: Sequence[Encoded]) -> Request:
     return messages
 
 
-def _names_resident(value: object) -> bool:
-    return isinstance(value.value if isinstance(value, Tagged) else value, Resident)
+def _residents_among(values: Iterable[Any]) -> list[str]:
+    bare = (value.value if isinstance(value, Tagged) else value for value in values)
+    return [value.name for value in bare if isinstance(value, Resident)]
 
 
 @dataclass(frozen=True)
 class OpArguments:
-    """Beside a request, each method says whether it names a resident tensor."""
+    """Beside a request, each method gives the resident tensors that it names."""
 
     inputs: Sequence[Any]
     keywords: Mapping[str, Any]  # Inputs and attributes.
     attrs: Mapping[str, Any] | None
     outputs: Sequence[Spec] | None
 
-    def to_run(self, prototype: Prototype, keep: Keep) -> tuple[Request, bool]:
-        request, inputs, is_pinned = self._encode(prototype, keep)
+    def to_run(self, prototype: Prototype, keep: Keep) -> tuple[Request, list[str]]:
+        request, inputs, residents = self._encode(prototype, keep)
         if sum(len(each.data) for each in inputs) > _CHUNK_BYTES:
-            return _as_stream(request, inputs), is_pinned
-        return b"".join(_with_inputs(request, inputs)), is_pinned
+            return _as_stream(request, inputs), residents
+        return b"".join(_with_inputs(request, inputs)), residents
 
-    def to_infer(self, prototype: Prototype) -> tuple[bytes, bool]:
+    def to_infer(self, prototype: Prototype) -> tuple[bytes, list[str]]:
         """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
-        request, inputs, is_pinned = self._encode(prototype, Keep())
+        request, inputs, residents = self._encode(prototype, Keep())
         described = [
             each._replace(data=memoryview(b"")) if len(each.data) > _CHUNK_BYTES else each
             for each in inputs
         ]
-        return b"".join(_with_inputs(request, described)), is_pinned
+        return b"".join(_with_inputs(request, described)), residents
 
-    def _encode(self, prototype: Prototype, keep: Keep) -> tuple[Message, list[Encoded], bool]:
+    def _encode(self, prototype: Prototype, keep: Keep) -> tuple[Message, list[Encoded], list[str]]:
         attrs = dict(self.keywords)
         named = {port.name: attrs.pop(port.name) for port in prototype.inputs if port.name in attrs}
         attrs.update(self.attrs or {})
@@ -115,7 +122,7 @@ class OpArguments:
             )
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{prototype.op_type}: {error}") from error.__cause__
-        return request, inputs, any(each.header.resident for each in inputs)
+        return request, inputs, [each.header.resident for each in inputs if each.header.resident]
 
 
 @dataclass(frozen=True)
@@ -124,8 +131,8 @@ class GraphArguments:
     positional: Sequence[Any]
     named: Mapping[str, Any]
 
-    def encode(self, keep: Keep) -> tuple[bytes, bool]:
-        """Also says whether the request names a resident tensor."""
+    def encode(self, keep: Keep) -> tuple[bytes, list[str]]:
+        """Also gives the resident tensors that the request names."""
         inputs = [encode(value) for value in self.positional]
         inputs += [encode(value, name) for name, value in self.named.items()]
         pieces = _with_inputs(pb.RunGraphRequest(keep=keep.encode()), inputs)
@@ -137,18 +144,21 @@ class GraphArguments:
             values += self.graph.constants.values()
         if sum(map(len, pieces)) >= 1 << 31:
             raise InvalidArgumentError("a graph's request holds less than 2 GiB; put tensors first")
-        return b"".join(pieces), any(map(_names_resident, values))
+        return b"".join(pieces), _residents_among(values)
 
 
-def put_request(name: str, value: Any, expires_in: float | None) -> Request:
+def put_request(name: str, value: Any, expires_in: float | None) -> tuple[Request, Resident]:
     tensor = encode(value, name)
-    first = pb.PutTensorRequest(
-        tensor=_marked_chunked(tensor), expires_in_ms=_milliseconds(expires_in)
-    )
+    resident = Resident(name, dtype=_dtypes.name_of(tensor.header.dtype))
+    first = pb.PutTensorRequest(expires_in_ms=_milliseconds(expires_in))
+    if len(tensor.data) <= _CHUNK_BYTES:
+        whole = field(pb.PutTensorRequest.TENSOR_FIELD_NUMBER, tensor.pieces())
+        return b"".join([first.SerializeToString(), *whole]), resident
+    first.tensor.CopyFrom(_marked_chunked(tensor))
 
     def messages() -> Iterator[bytes]:
         yield first.SerializeToString()
         for chunk in _chunks([tensor]):
             yield b"".join(field(pb.PutTensorRequest.CHUNK_FIELD_NUMBER, chunk))
 
-    return messages
+    return messages, resident

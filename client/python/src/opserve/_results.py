@@ -71,13 +71,15 @@ class Assembler:
     def add(self, message: bytes) -> None:
         self._add(*_parse(pb.RunOpResponse, message, _DATA_IN_RESPONSE))
 
-    def add_from_stream(self, message: bytes) -> None:
+    def add_from_stream(self, request_id: str, message: bytes) -> None:
         """For a RunOpStream with one call on it."""
         parsed, payloads = _parse(pb.RunOpStreamResponse, message, _DATA_IN_STREAM)
         for reply in parsed.replies:
             if reply.status.code != 0:
                 code = next(each for each in grpc.StatusCode if each.value[0] == reply.status.code)
-                raise error_of(code, reply.status.message)
+                error = error_of(code, reply.status.message)
+                error.request_id = request_id
+                raise error
             self._add(reply.response, payloads)
 
     def finish(self) -> list[Any]:
@@ -103,7 +105,9 @@ class Assembler:
         self.names.append(chunk.name)
         self._target, self._filled = memoryview(b""), 0
         if chunk.kept:
-            self._values.append(Resident(self._kept_as[chunk.name]))
+            self._values.append(
+                Resident(self._kept_as[chunk.name], dtype=_dtypes.name_of(chunk.dtype))
+            )
             return
         array = np.empty(tuple(chunk.shape), _dtypes.from_wire(chunk.dtype))
         self._values.append(array)

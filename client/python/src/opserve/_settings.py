@@ -14,8 +14,6 @@ from ._errors import InvalidArgumentError
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 _CHANNEL_OPTIONS: list[tuple[str, Any]] = [
-    # gRPC's own retries keep a copy of each request, and stop once a result has begun.
-    ("grpc.enable_retries", 0),
     # Over all the addresses of a name. The defaults would take minutes to notice a replica return.
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -46,6 +44,7 @@ class Target(NamedTuple):
 
     address: str  # As the user wrote it.
     ip: str | None = None  # One of the addresses of its name; None for all of them.
+    is_replica: bool = False  # For calls about resident tensors.
 
     @property
     def is_unix(self) -> bool:
@@ -69,7 +68,7 @@ def parse_addresses(addresses: str | Sequence[str] | None) -> list[Target]:
         addresses = os.environ.get("OPSERVE_SERVER") or DEFAULT_ADDRESS
     listed = addresses.split(",") if isinstance(addresses, str) else addresses
     targets = [Target(address.strip()) for address in listed or [""]]
-    for address, _ in targets:
+    for address, *_ in targets:
         match = re.fullmatch(r"unix:.+|(?:[\w.-]+|\[[\w:.%]+\]):([0-9]{1,5})", address)
         if not match or not 0 < int(match[1] or 1) < 65536:
             raise InvalidArgumentError(
@@ -87,12 +86,15 @@ class Security:
         token = os.environ.get("OPSERVE_TOKEN") if token is None else token
         if token and not re.fullmatch(r"[!-~]+", token := token.strip()):
             raise InvalidArgumentError("the token must be printable ASCII without spaces")
+        self.metadata: tuple[tuple[str, str], ...]
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self.credentials: grpc.ChannelCredentials | None = None
         self._server_name: str | None = None
         if not tls:
             return
         files = Tls() if tls is True else tls
+        if not isinstance(files, Tls):
+            raise TypeError('tls takes True or a Tls, such as opserve.Tls("ca.pem")')
         if (files.certificate is None) != (files.key is None):
             raise InvalidArgumentError("a client certificate and its key must be given together")
         self._server_name = files.server_name
@@ -101,8 +103,11 @@ class Security:
         )
 
     def channel_options(self, target: Target) -> list[tuple[str, Any]]:
+        # gRPC resends an RPC that no server has seen, as when a connection ends of old age. That
+        # slows every call, so it is only for a replica's, some of which we may not repeat.
+        options = [*_CHANNEL_OPTIONS, ("grpc.enable_retries", int(target.is_replica))]
         if self._server_name:
-            return [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", self._server_name)]
-        if target.ip is not None:  # The certificate is still for the name.
-            return [*_CHANNEL_OPTIONS, ("grpc.default_authority", target.address)]
-        return list(_CHANNEL_OPTIONS)
+            options.append(("grpc.ssl_target_name_override", self._server_name))
+        elif target.ip is not None:  # The certificate is still for the name.
+            options.append(("grpc.default_authority", target.address))
+        return options

@@ -22,6 +22,7 @@ class Exchange:
     request: bytes | Iterator[bytes]
     receive: Callable[[bytes], None]
     timeout: float | None
+    request_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Tensors and their descriptions, to and from the wire."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Spec:
 
     dtype: Any
     shape: Sequence[int | DimRange | None] | None = None
+    _: KW_ONLY
     format: str | None = None
 
     def __post_init__(self) -> None:
@@ -47,6 +49,12 @@ class Resident:
     """As an input: the tensor that the server holds under this name."""
 
     name: str
+    # For the Python numbers beside it.
+    dtype: str | None = dataclasses.field(default=None, kw_only=True, compare=False, repr=False)
+
+
+def name_of(tensor: str | Resident) -> str:
+    return tensor.name if isinstance(tensor, Resident) else tensor
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class Tagged:
     """An input with what NumPy cannot say: a format such as "NCHW", or a dtype such as "qint8"."""
 
     value: Any
+    _: KW_ONLY
     format: str | None = None
     dtype: str | None = None
 
@@ -147,7 +156,7 @@ def decode_spec(message: Message) -> Spec:
     return Spec(
         _dtypes.name_of(message.dtype) if message.dtype else None,
         None if dims == [_UNKNOWN_RANK] else dims,
-        formats.get(message.format),
+        format=formats.get(message.format),
     )
 
 

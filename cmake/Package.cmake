@@ -19,6 +19,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The opserve project")
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Or apt would choose the build that has threads of its own.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libblis4-serial)
 # To build operators, and to link the C++ client.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libeigen3-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkg-config")

@@ -164,7 +164,8 @@ class Parser {
   }
 
   void AddExpiryOption(CLI::App& app) {
-    AddSingle(app, "--expire", "TIME", expiry_, "Delete what becomes resident after 30s, 5m...");
+    AddSingle(app, "--expires-in", "TIME", expiry_,
+              "Delete what becomes resident after 30s, 5m...");
   }
 
   void AddRunOptions(CLI::App& app) {
@@ -245,7 +246,7 @@ class Parser {
     AddRepeatable(app, "--op", "NAME", check.ops, "Check only these operators")->delimiter(',');
     AddRepeatable(app, "--case", "NAME", check.case_names, "Run only these cases")
         ->transform(Unshield);
-    AddSingle(app, "--cases", "FILE", check.cases_file, "Run your own cases, from this file")
+    AddSingle(app, "--case-file", "FILE", check.cases_file, "Run your own cases, from this file")
         ->transform(Unshield);
     AddSingle(app, "--seed", "N", seed_, "The seed for generated inputs; default 1");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a call after 30s, 200ms...");
@@ -312,7 +313,8 @@ class Parser {
       OPSERVE_ASSIGN_OR_RETURN(line_.backend.timeout, ParseTime("--timeout", *timeout_));
     }
     if (expiry_) {
-      OPSERVE_ASSIGN_OR_RETURN(line_.residency.keep.expires_in, ParseTime("--expire", *expiry_));
+      OPSERVE_ASSIGN_OR_RETURN(line_.residency.keep.expires_in,
+                               ParseTime("--expires-in", *expiry_));
     }
     if (jobs_) {
       OPSERVE_ASSIGN_OR_RETURN(line_.build.jobs, ParseThreads("--jobs", *jobs_));
@@ -329,7 +331,7 @@ class Parser {
     OPSERVE_ASSIGN_OR_RETURN(residency.keep.names, ParsePairs("--keep", kept_outputs_));
     if (!expiry_ || line_.command == Command::kPut || !kept_outputs_.empty())
       return absl::OkStatus();
-    return InvalidArgument("--expire works only with --keep");
+    return InvalidArgument("--expires-in works only with --keep");
   }
 
   std::string Advice() const {

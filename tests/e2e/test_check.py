@@ -107,7 +107,7 @@ def check_cases(cli, tmp_path):
     def check(cases, op_type="Faulty", plugin=FAULTS):
         path = tmp_path / "cases.json"
         path.write_text(cases if isinstance(cases, str) else json.dumps(cases))
-        return cli("check", plugin, "--op", op_type, "--cases", path)
+        return cli("check", plugin, "--op", op_type, "--case-file", path)
 
     return check
 

@@ -42,7 +42,8 @@ def assert_same(got, want):
 
 def test_one_output_is_an_array_of_ones_own(client):
     y = client.run("Exp", X)
-    assert_allclose(y, np.exp(X), rtol=1e-6, strict=True)
+    assert (y.dtype, y.shape) == (X.dtype, X.shape)
+    assert_allclose(y, np.exp(X), rtol=1e-6)
     assert y.flags.writeable
     assert y.flags.aligned
 

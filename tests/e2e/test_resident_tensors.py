@@ -181,7 +181,8 @@ def test_the_command(cli, server, client):
         return result.stdout
 
     assert (
-        printed("put", "w", "[1,2]:int8", "--expire=1h") == "w  int8[2], 2 B, expires in 3600 s\n"
+        printed("put", "w", "[1,2]:int8", "--expires-in=1h")
+        == "w  int8[2], 2 B, expires in 3600 s\n"
     )
     kept = printed("run", "Add", "x1=[10,20]", "--resident", "x2=w", "--keep", "y=sum")
     assert kept == "y: int8[2] is resident\n"

@@ -38,7 +38,7 @@ std::vector<std::string> CommandFor(const CheckArguments& arguments,
                                     const BackendOptions& options) {
   std::vector<std::string> words = {program_invocation_name, "check", AsOperand(arguments.plugin)};
   if (arguments.cases_file)
-    words.insert(words.end(), {"--cases", AsOperand(*arguments.cases_file)});
+    words.insert(words.end(), {"--case-file", AsOperand(*arguments.cases_file)});
   if (arguments.seed != CheckArguments().seed)
     words.insert(words.end(), {"--seed", Cat(arguments.seed)});
   if (options.timeout)
@@ -92,8 +92,9 @@ absl::StatusOr<int> CheckPlugin(const CheckArguments& arguments, const BackendOp
     OpReport& report = reports.emplace_back();
     if (cases.empty()) {
       report.op_type = op_type;
-      report.why_unchecked = chosen ? "the file has no case for it"
-                                    : "it has no shape function; declare its outputs in --cases";
+      report.why_unchecked = chosen
+                                 ? "the file has no case for it"
+                                 : "it has no shape function; declare its outputs in --case-file";
     } else {
       report = CheckOp(*op, cases, chosen, pool);
     }

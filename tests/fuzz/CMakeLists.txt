@@ -27,5 +27,5 @@ endfunction()
 opserve_add_fuzz_target(npy SOURCES npy_target.cc LIBRARIES opserve_core)
 opserve_add_fuzz_target(pipeline
   SOURCES call_maker.cc pipeline_target.cc LIBRARIES opserve_builtins opserve_engine)
-opserve_add_fuzz_target(request SOURCES request_target.cc LIBRARIES opserve_wire)
+opserve_add_fuzz_target(request SOURCES request_target.cc LIBRARIES opserve_open_inference)
 opserve_add_fuzz_target(safetensors SOURCES safetensors_target.cc LIBRARIES opserve_graph_files)

@@ -7,6 +7,7 @@
 
 #include "core/buffer_pool.h"
 #include "protos/call_codec.h"
+#include "server/open_inference/request.h"
 #include "tests/fuzz/choices.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/wire.h"
@@ -53,6 +54,23 @@ void CompareCalls(const v1::RunOpStreamRequest& whole, const v1::RunOpStreamRequ
   }
 }
 
+// For an operator with an attribute of each type, named a to m.
+void CompareCalls(inference::ModelInferRequest& whole, inference::ModelInferRequest& skeleton,
+                  const Payloads& payloads) {
+  Prototype prototype;
+  prototype.op_type = "Any";
+  for (size_t type = 0; type < std::variant_size_v<Attr>; ++type) {
+    prototype.attrs.push_back(
+        {std::string(1, static_cast<char>('a' + type)), static_cast<AttrType>(type), std::nullopt});
+  }
+  v1::RunOpRequest from_whole;
+  v1::RunOpRequest from_skeleton;
+  const bool is_valid = open_inference::Translate(whole, prototype, from_whole).ok();
+  Require(open_inference::Translate(skeleton, prototype, from_skeleton).ok() == is_valid,
+          "only one was translated");
+  if (is_valid) CompareCalls(from_whole, from_skeleton, payloads);
+}
+
 template <typename Request>
 void TestAs(const std::string& bytes, size_t longest_piece, uint32_t seed) {
   const auto difference = testing::ParserDifference<Request>(bytes, longest_piece, seed);
@@ -86,6 +104,7 @@ void TestOneInput(std::string_view input) {
   const std::string bytes(choices.rest());
   TestAs<v1::RunOpRequest>(bytes, longest_piece, seed);
   TestAs<v1::RunOpStreamRequest>(bytes, longest_piece, seed);
+  TestAs<inference::ModelInferRequest>(bytes, longest_piece, seed);
 }
 
 std::vector<std::string> Seeds() {
@@ -118,6 +137,18 @@ std::vector<std::string> Seeds() {
       parts {id: 1 timeout_ms: 5 call {op_type: 'A' inputs {dtype: DT_INT8 shape: 4 chunked: true}}}
       parts {id: 1 chunk {offset: 2 data: 'cd'}}
       parts {id: 1 cancel: true})")};
+  seeds.push_back(SeedOf<inference::ModelInferRequest>(R"(
+      inputs {name: 'x' datatype: 'FP16' shape: [1, 2]
+              parameters {key: 'format' value {string_param: 'NCHW'}}}
+      inputs {name: 'e' datatype: 'BOOL' shape: 0}
+      raw_input_contents: ['abcd', ''] outputs {name: 'y'}
+      parameters {key: 'a' value {uint64_param: 7}} parameters {key: 'b' value {double_param: 0.1}}
+      parameters {key: 'c' value {bool_param: true}} parameters {key: 'e' value {string_param: 'BF16'}})"));
+  seeds.push_back(SeedOf<inference::ModelInferRequest>(R"(
+      inputs {datatype: 'INT8' shape: 2 contents {int_contents: [-128, 127]}}
+      parameters {key: 'h' value {string_param: '1e-3, nan'}}
+      parameters {key: 'j' value {string_param: '["a", b]'}}
+      parameters {key: 'm' value {string_param: '[[1,2],[]]'}})"));
   for (const std::string& call : calls) {
     seeds.push_back(SeedOf<v1::RunOpRequest>(call));
     seeds.push_back(SeedOf<v1::RunOpStreamRequest>(Cat("parts {id: 7 call {", call, "}}")));

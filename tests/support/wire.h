@@ -28,15 +28,23 @@ inline ByteChain Chop(std::string_view bytes, size_t longest = SIZE_MAX, uint32_
 
 // Puts the payloads back into a message that ParseMessage filled.
 inline void RestorePayloads(const Payloads& payloads, google::protobuf::Message& message) {
+  const auto restored = [&](const std::string& note) {
+    std::string data(payloads.SizeOf(note), '\0');
+    payloads.CopyTo(note, reinterpret_cast<std::byte*>(data.data()));
+    return data;
+  };
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
   for (const auto* field : fields) {
-    if (field->name() == "data") {
-      const std::string note = reflection.GetString(message, field);
-      std::string data(payloads.SizeOf(note), '\0');
-      payloads.CopyTo(note, reinterpret_cast<std::byte*>(data.data()));
-      reflection.SetString(&message, field, data);
+    const bool is_payload = field->type() == google::protobuf::FieldDescriptor::TYPE_BYTES;
+    if (is_payload && field->is_repeated()) {
+      for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+        reflection.SetRepeatedString(&message, field, i,
+                                     restored(reflection.GetRepeatedString(message, field, i)));
+      }
+    } else if (is_payload) {
+      reflection.SetString(&message, field, restored(reflection.GetString(message, field)));
     } else if (field->message_type() != nullptr && field->is_repeated()) {
       for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
         RestorePayloads(payloads, *reflection.MutableRepeatedMessage(&message, field, i));

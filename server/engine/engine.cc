@@ -36,10 +36,10 @@ absl::StatusOr<OpResult> ExecuteStages(PreparedCall& call, const KernelHost& hos
                   {.compute_ns = call.allocation_ns + NanosecondsSince(start), .blocks = blocks}};
 }
 
-const absl::Status& StatusOf(const absl::Status& status) { return status; }
+absl::Status StatusOf(const absl::Status& status) { return status; }
 
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 

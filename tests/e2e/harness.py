@@ -20,7 +20,7 @@ import pytest
 from google.protobuf import descriptor_pb2, message_factory
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("OPSERVE_BUILD_DIR", ROOT / "build")).resolve()
+BUILD = (ROOT / os.environ.get("OPSERVE_BUILD_DIR", "build")).resolve()
 SERVER = BUILD / "bin" / "opserve-server"
 CLI = BUILD / "bin" / "opserve"
 FAULTS = BUILD / "tests" / "plugins" / "faults"

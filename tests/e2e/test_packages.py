@@ -32,6 +32,7 @@ def test_a_cmake_project_calls_a_server(installation, server, tmp_path):
 
 def test_the_debian_package(tmp_path):
     require_tool("dpkg-shlibdeps")
+    require_tool("file")
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     (package,) = tmp_path.glob("opserve_*.deb")
     depends = output_of("dpkg-deb", "--field", package, "Depends")

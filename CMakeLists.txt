@@ -11,10 +11,10 @@ include(cmake/Dependencies.cmake)
 add_subdirectory(core)
 add_subdirectory(proto_registry)
 add_subdirectory(kernels)
-add_subdirectory(compat)
 add_subdirectory(protos)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(sdk)
 
 # The operator API is the one shared library: built-ins and plugins all register with it.
 add_library(opserve_op_api SHARED)

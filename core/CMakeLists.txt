@@ -1,7 +1,8 @@
 add_library(opserve_core STATIC
-  address.cc attr.cc attr_text.cc buffer.cc buffer_pool.cc dtype.cc element.cc element_text.cc
-  graph.cc machine.cc notation.cc npy.cc secret_files.cc shape.cc tensor.cc text.cc text_file.cc
-  worker_pool.cc)
+  attr.cc buffer.cc dtype.cc element.cc graph.cc shape.cc tensor.cc
+  exec/buffer_pool.cc exec/child_process.cc exec/machine.cc exec/worker_pool.cc
+  files/npy.cc files/secret_files.cc files/text_file.cc
+  text/address.cc text/attr_text.cc text/element_text.cc text/notation.cc text/text.cc)
 target_include_directories(opserve_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(opserve_core PUBLIC cxx_std_20)
 target_link_libraries(opserve_core PUBLIC
@@ -12,6 +13,6 @@ target_link_libraries(opserve_core PUBLIC
 add_library(opserve_op_headers INTERFACE)
 target_include_directories(opserve_op_headers INTERFACE include)
 
-add_library(opserve_op_log OBJECT op_log.cc op_log_format.cc)
+add_library(opserve_op_log OBJECT exec/op_log.cc text/op_log_format.cc)
 target_include_directories(opserve_op_log PRIVATE include)
 target_link_libraries(opserve_op_log PRIVATE opserve_core)

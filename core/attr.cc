@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/graph.h"
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "core/buffer.h"
-#include "core/cancellation.h"
-#include "core/parallel.h"
+#include "core/exec/cancellation.h"
+#include "core/exec/parallel.h"
 
 namespace opserve {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "cpu_ops_kernel.h"
 #include "kernels/kernel_host.h"
 

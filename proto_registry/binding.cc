@@ -5,7 +5,7 @@
 
 #include "core/limits.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "proto_registry/attr_binding.h"
 #include "proto_registry/port_assignment.h"
 

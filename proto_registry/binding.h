@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "core/op_call.h"
 #include "core/prototype.h"
 

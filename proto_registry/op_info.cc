@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "core/limits.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/op_log_capture.h"
+#include "core/exec/op_log_capture.h"
 #include "core/status.h"
 #include "proto_registry/ge/state.h"
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "opserve/op_declaration.h"
 
 namespace opserve {

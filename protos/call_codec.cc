@@ -4,7 +4,7 @@
 
 #include "core/limits.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/result_codec.h"
 #include "protos/value_codec.h"
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/exec/parallel.h"
 #include "core/op_call.h"
-#include "core/parallel.h"
 #include "core/resident.h"
 #include "core/resident_source.h"
 #include "opserve/v1/op_service.pb.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/value_codec.h"
 
 namespace opserve {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/result_codec.h"
 
 namespace opserve {

@@ -14,7 +14,7 @@ add_subdirectory(plugins)
 
 add_library(opserve_graph STATIC
   graph/graph_engine.cc graph/graph_run.cc graph/plan.cc graph/plan_cache.cc
-  graph/resident_tensors.cc graph/sources.cc graph/wiring.cc)
+  graph/sources.cc graph/wiring.cc service/resident_tensors.cc)
 target_link_libraries(opserve_graph PUBLIC opserve_engine)
 
 add_library(opserve_graph_files STATIC graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/log.h"
 
 namespace opserve {

@@ -10,9 +10,9 @@
 #include <memory>
 
 #include "absl/strings/str_replace.h"
-#include "core/op_log_capture.h"
+#include "core/exec/op_log_capture.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #if GOOGLE_PROTOBUF_VERSION < 4000000
 #include <google/protobuf/stubs/logging.h>

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/log_field.h"
+#include "core/text/log_field.h"
 
 namespace opserve {
 

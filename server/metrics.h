@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/address.h"
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
+#include "core/text/address.h"
 #include "server/rpc/service.h"
 
 namespace opserve {

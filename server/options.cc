@@ -10,11 +10,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/exec/machine.h"
+#include "core/files/secret_files.h"
 #include "core/limits.h"
-#include "core/machine.h"
-#include "core/secret_files.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstdlib>
 
 #include "absl/time/time.h"
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/call_log.h"
 #include "server/descriptor_limit.h"
 #include "server/graph/graph_files.h"

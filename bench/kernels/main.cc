@@ -13,7 +13,7 @@
 
 #include "bench/kernels/bare_acos.h"
 #include "bench/kernels/runners.h"
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "core/status.h"
 
 namespace opserve::bench {

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "client/cli/call_builder.h"
+#include "client/cli/input/call_builder.h"
 #include "core/status.h"
 #include "opserve/client.h"
 #include "server/engine/call_memory.h"

@@ -17,9 +17,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "core/machine.h"
+#include "core/exec/machine.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "core/notation.h"
 #include "core/status.h"
+#include "core/text/notation.h"
 
 namespace opserve::cli {
 namespace {

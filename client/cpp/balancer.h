@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "client/cpp/channel.h"
-#include "core/cancellation.h"
+#include "core/exec/cancellation.h"
 
 namespace opserve {
 

@@ -3,9 +3,9 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-#include "core/address.h"
-#include "core/secret_files.h"
+#include "core/files/secret_files.h"
 #include "core/status.h"
+#include "core/text/address.h"
 
 namespace opserve {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "client/cpp/balancer.h"
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "protos/message_parser.h"
 #include "protos/message_writer.h"
 

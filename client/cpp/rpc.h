@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "client/cpp/channel.h"
-#include "core/cancellation.h"
+#include "core/exec/cancellation.h"
 #include "protos/byte_chain.h"
 #include "protos/message_writer.h"
 

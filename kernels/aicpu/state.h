@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/container/fixed_array.h"
-#include "core/bound_call.h"
-#include "core/op_log_capture.h"
+#include "core/exec/bound_call.h"
+#include "core/exec/op_log_capture.h"
 #include "cpu_context.h"
 #include "kernels/kernel_host.h"
 

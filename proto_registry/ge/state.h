@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "graph/operator.h"
 #include "opserve/op_declaration.h"
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "core/bound_call.h"
 #include "core/buffer.h"
-#include "core/parallel.h"
+#include "core/exec/bound_call.h"
+#include "core/exec/parallel.h"
 
 namespace opserve {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 
 namespace opserve {
 

@@ -7,11 +7,11 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "core/bound_call.h"
 #include "core/buffer.h"
-#include "core/cancellation.h"
+#include "core/exec/bound_call.h"
+#include "core/exec/cancellation.h"
+#include "core/exec/worker_pool.h"
 #include "core/op_call.h"
-#include "core/worker_pool.h"
 #include "proto_registry/binding.h"
 #include "server/engine/op_registry.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "server/engine/op.h"
 
 namespace opserve {

@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 
 namespace opserve {
 

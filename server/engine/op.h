@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "core/prototype.h"
 #include "kernels/kernel_host.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/engine/source_op.h"
 
 namespace opserve {

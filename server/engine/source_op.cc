@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "kernels/kernel_runner.h"
 #include "kernels/registrations.h"
 #include "proto_registry/registrations.h"

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/graph/sources.h"
 
 namespace opserve {

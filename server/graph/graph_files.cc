@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "core/npy.h"
+#include "core/files/npy.h"
+#include "core/files/text_file.h"
 #include "core/status.h"
-#include "core/text.h"
-#include "core/text_file.h"
+#include "core/text/text.h"
 #include "protos/graph_codec.h"
 #include "server/graph/graph_text.h"
 #include "server/graph/limits.h"

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/graph/limits.h"
 
 namespace opserve {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

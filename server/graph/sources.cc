@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

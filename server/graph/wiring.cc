@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "core/limits.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/graph/limits.h"
 
 namespace opserve {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "core/secret_files.h"
+#include "core/files/secret_files.h"
 #include "protos/grpc_bytes.h"
 #include "protos/methods.h"
 #include "server/rpc/router.h"

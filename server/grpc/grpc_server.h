@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/address.h"
+#include "core/text/address.h"
 #include "server/rpc/service.h"
 
 namespace opserve {

@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

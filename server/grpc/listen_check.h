@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "core/address.h"
+#include "core/text/address.h"
 
 namespace opserve {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 namespace opserve::open_inference {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "proto_registry/port_assignment.h"
 #include "server/open_inference/datatypes.h"
 

@@ -6,12 +6,12 @@
 #include <string_view>
 #include <utility>
 
-#include "core/attr_text.h"
-#include "core/element_text.h"
 #include "core/limits.h"
-#include "core/notation.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/attr_text.h"
+#include "core/text/element_text.h"
+#include "core/text/notation.h"
+#include "core/text/text.h"
 #include "proto_registry/attr_binding.h"
 #include "protos/call_codec.h"
 #include "protos/value_codec.h"

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/message_parser.h"
 #include "server/open_inference/datatypes.h"
 #include "server/open_inference/model.h"

@@ -14,7 +14,7 @@ set_target_properties(opserve-worker PROPERTIES
 install(TARGETS opserve-worker DESTINATION lib/opserve)
 
 add_library(opserve_plugins STATIC
-  arena.cc child_process.cc fault.cc isolated_op.cc plugin_folder.cc plugin_host.cc worker.cc
+  arena.cc fault.cc isolated_op.cc plugin_folder.cc plugin_host.cc worker.cc
   worker_call.cc worker_command.cc worker_stock.cc)
 target_link_libraries(opserve_plugins PUBLIC opserve_plugin_base PRIVATE absl::cleanup)
 add_dependencies(opserve_plugins opserve-worker)

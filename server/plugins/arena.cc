@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <new>
 
-#include "core/machine.h"
-#include "core/text.h"
+#include "core/exec/machine.h"
+#include "core/text/text.h"
 
 namespace opserve {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/buffer_pool.h"
-#include "core/cancellation.h"
-#include "server/plugins/descriptor.h"
+#include "core/exec/buffer_pool.h"
+#include "core/exec/cancellation.h"
+#include "core/exec/descriptor.h"
 #include "server/plugins/messages.h"
 
 namespace opserve {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/cancellation.h"
-#include "core/text.h"
+#include "core/exec/cancellation.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

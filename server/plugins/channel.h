@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "server/plugins/descriptor.h"
+#include "core/exec/descriptor.h"
 #include "server/plugins/messages.h"
 
 namespace opserve {

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/plugins/library.h"
 #include "server/plugins/messages.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/plugins/child_process.h"
+#include "core/exec/child_process.h"
 
 namespace opserve {
 

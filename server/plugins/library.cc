@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "proto_registry/op_info.h"
 #include "server/engine/source_op.h"
 

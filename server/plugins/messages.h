@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/bound_call.h"
+#include "core/exec/bound_call.h"
 #include "opserve/op_log.h"
 #include "server/plugins/plugin_folder.h"
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/cancellation.h"
-#include "core/log_field.h"
+#include "core/exec/cancellation.h"
+#include "core/text/log_field.h"
 
 namespace opserve {
 

@@ -10,9 +10,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "core/files/text_file.h"
 #include "core/status.h"
-#include "core/text.h"
-#include "core/text_file.h"
+#include "core/text/text.h"
 
 namespace opserve {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/plugins/descriptor.h"
+#include "core/exec/descriptor.h"
 #include "server/plugins/ini.h"
 
 namespace opserve {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/plugins/isolated_op.h"
 #include "server/plugins/library.h"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/buffer_pool.h"
-#include "core/worker_pool.h"
+#include "core/exec/buffer_pool.h"
+#include "core/exec/worker_pool.h"
 #include "server/engine/op_registry.h"
 #include "server/plugins/options.h"
 

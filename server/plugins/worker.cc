@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "absl/time/time.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "server/plugins/worker_command.h"
 
 namespace opserve {

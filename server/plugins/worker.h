@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/exec/child_process.h"
 #include "server/plugins/arena.h"
 #include "server/plugins/channel.h"
-#include "server/plugins/child_process.h"
 #include "server/plugins/fault.h"
 #include "server/plugins/options.h"
 

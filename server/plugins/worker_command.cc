@@ -7,7 +7,7 @@
 #include <map>
 
 #include "absl/strings/str_split.h"
-#include "core/op_log_capture.h"
+#include "core/exec/op_log_capture.h"
 #include "core/status.h"
 #include "server/plugins/messages.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/plugins/child_process.h"
+#include "core/exec/child_process.h"
 #include "server/plugins/options.h"
 #include "server/plugins/plugin_folder.h"
 

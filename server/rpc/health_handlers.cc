@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "grpc/health/v1/health.pb.h"
 #include "protos/message_parser.h"
 #include "protos/methods.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/result_codec.h"
 #include "server/rpc/rpc_handler.h"
 

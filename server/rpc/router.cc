@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/status.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "protos/methods.h"
 #include "server/rpc/handlers.h"
 

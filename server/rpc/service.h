@@ -11,9 +11,9 @@
 #include "core/op_call.h"
 #include "server/engine/engine.h"
 #include "server/graph/graph_engine.h"
-#include "server/graph/resident_tensors.h"
 #include "server/rpc/authenticator.h"
 #include "server/rpc/transport.h"
+#include "server/service/resident_tensors.h"
 
 namespace opserve {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "core/cancellation.h"
+#include "core/exec/cancellation.h"
 #include "protos/message_writer.h"
 
 namespace opserve {

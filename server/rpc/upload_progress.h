@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/cancellation.h"
+#include "core/exec/cancellation.h"
 
 namespace opserve {
 

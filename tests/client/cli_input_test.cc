@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "client/cli/call_builder.h"
-#include "client/cli/json_input.h"
-#include "client/cli/value_reader.h"
-#include "core/attr_text.h"
+#include "client/cli/input/call_builder.h"
+#include "client/cli/input/json_input.h"
+#include "client/cli/input/value_reader.h"
+#include "core/text/attr_text.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"
 

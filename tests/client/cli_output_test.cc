@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/json_input.h"
-#include "client/cli/json_output.h"
-#include "client/cli/text_output.h"
-#include "core/element_text.h"
+#include "client/cli/input/json_input.h"
+#include "client/cli/output/json_output.h"
+#include "client/cli/output/text_output.h"
+#include "core/text/element_text.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"
 

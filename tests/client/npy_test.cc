@@ -1,9 +1,9 @@
 // What NumPy itself writes is tested end to end; these are the files that it does not write.
-#include "core/npy.h"
+#include "core/files/npy.h"
 
 #include <string>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "core/status.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"

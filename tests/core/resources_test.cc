@@ -8,10 +8,10 @@
 #include <map>
 #include <random>
 
-#include "core/buffer_pool.h"
-#include "core/machine.h"
+#include "core/exec/buffer_pool.h"
+#include "core/exec/machine.h"
+#include "core/exec/worker_pool.h"
 #include "core/status.h"
-#include "core/worker_pool.h"
 #include "tests/support/status_matchers.h"
 
 namespace opserve::testing {

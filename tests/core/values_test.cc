@@ -4,11 +4,11 @@
 #include <cmath>
 #include <random>
 
-#include "core/address.h"
 #include "core/element.h"
-#include "core/op_log_format.h"
 #include "core/shape.h"
-#include "core/text.h"
+#include "core/text/address.h"
+#include "core/text/op_log_format.h"
+#include "core/text/text.h"
 #include "tests/support/status_matchers.h"
 
 namespace opserve::testing {

@@ -1,26 +1,37 @@
 """Includes point one way, as docs/architecture.md says."""
 
 import re
+from collections import Counter
 
 import pytest
 from harness import ROOT
 
 USES = {
     "core": [],
-    "compat": [],
     "proto_registry": ["core"],
     "kernels": ["core"],
     "protos": ["core"],
     "server/engine": ["proto_registry", "kernels"],
     "server/plugins": ["server/engine"],
     "server/graph": ["server/engine", "protos"],
-    "server/open_inference": ["server/graph"],
+    "server/service": ["server/graph"],
+    "server/open_inference": ["server/service"],
     "server/rpc": ["server/open_inference"],
     "server/grpc": ["server/rpc"],
     "server": ["server/grpc", "server/plugins"],
     "client/cpp": ["protos"],
-    "client/cli": ["client/cpp", "server/graph", "server/plugins"],
+    "client/cli": ["core"],
+    "client/cli/input": ["client/cli", "proto_registry"],
+    "client/cli/output": ["client/cli", "client/cpp"],
+    "client/cli/backends": ["client/cli/output", "server/service", "server/plugins"],
+    "client/cli/commands": ["sdk/check", "sdk/project"],
+    "sdk/compat": [],
+    "sdk/project": ["client/cli"],
+    "sdk/check": ["client/cli/input", "client/cli/backends"],
 }
+
+
+MOST_SOURCES_IN_A_FOLDER = 30
 
 
 def part_of(path):
@@ -40,3 +51,10 @@ def test_a_folder_includes_only_what_it_may_use(part):
         for included in re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.MULTILINE):
             if (ROOT / included).exists():
                 assert part_of(included) in reach_of(part), f"{source} includes {included}"
+
+
+def test_no_folder_is_crowded():
+    tops = {part.split("/")[0] for part in USES} | {"bench", "tests"}
+    sources = [path for top in tops for path in (ROOT / top).rglob("*")]
+    counts = Counter(path.parent for path in sources if path.suffix in (".h", ".cc", ".py"))
+    assert {folder: n for folder, n in counts.items() if n > MOST_SOURCES_IN_A_FOLDER} == {}

@@ -1,8 +1,8 @@
 // The .npy reader. It must refuse a file, or give a sound tensor that survives being written out.
 #include <algorithm>
 
-#include "core/buffer_pool.h"
-#include "core/npy.h"
+#include "core/exec/buffer_pool.h"
+#include "core/files/npy.h"
 #include "tests/fuzz/target.h"
 
 namespace opserve::fuzz {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "server/engine/engine.h"
 #include "tests/fuzz/call_maker.h"
 #include "tests/fuzz/target.h"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "protos/call_codec.h"
 #include "server/open_inference/request.h"
 #include "tests/fuzz/choices.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "server/graph/safetensors.h"
 #include "tests/fuzz/target.h"
 

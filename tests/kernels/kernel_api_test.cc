@@ -2,7 +2,7 @@
 #include <mutex>
 #include <set>
 
-#include "core/op_log_capture.h"
+#include "core/exec/op_log_capture.h"
 #include "cpu_kernel_utils.h"
 #include "cust_cpu_utils.h"
 #include "kernel_log.h"

@@ -1,4 +1,5 @@
-// The server's side of isolation, with real workers. tests/e2e/test_isolation.py has the faults.
+// The server's side of isolation, with real workers. tests/e2e/plugins/test_isolation.py has the
+// faults.
 #include <gmock/gmock.h>
 
 #include <array>

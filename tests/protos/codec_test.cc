@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "protos/call_codec.h"
 #include "protos/prototype_codec.h"
 #include "protos/result_codec.h"

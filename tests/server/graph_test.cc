@@ -1,4 +1,4 @@
-// Scheduling, memory and the plan cache. tests/e2e/test_graphs.py has real operators and bad
+// Scheduling, memory and the plan cache. tests/e2e/models/test_graphs.py has real operators and bad
 // graphs.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 
 #include "core/status.h"
 #include "server/graph/graph_engine.h"
-#include "server/graph/resident_tensors.h"
+#include "server/service/resident_tensors.h"
 #include "tests/support/scripted_op.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "cpu_ops_kernel.h"
 #include "graph/operator_reg.h"
 #include "server/engine/engine.h"

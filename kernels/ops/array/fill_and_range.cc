@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "kernels/loops/blocks.h"
-#include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
-#include "kernels/loops/strided_copy.h"
+#include "kernels/loops/move/strided_copy.h"
+#include "kernels/loops/simd/convert.h"
 
 namespace aicpu {
 namespace {

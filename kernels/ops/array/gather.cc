@@ -1,5 +1,5 @@
-#include "kernels/loops/index_map.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/move/index_map.h"
 #include "kernels/loops/operands.h"
 
 namespace aicpu {

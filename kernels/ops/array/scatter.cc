@@ -1,11 +1,11 @@
 #include <string>
 
-#include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/move/scatter.h"
+#include "kernels/loops/move/strided_copy.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/scatter.h"
-#include "kernels/loops/strided_copy.h"
+#include "kernels/loops/simd/convert.h"
 
 namespace aicpu {
 namespace {

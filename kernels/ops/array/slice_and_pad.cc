@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/move/strided_copy.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/strided_copy.h"
 
 namespace aicpu {
 namespace {

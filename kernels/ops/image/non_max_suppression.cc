@@ -12,10 +12,10 @@
 #include <hwy/highway.h>
 
 #include "cpu_kernel_utils.h"
-#include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
-#include "kernels/loops/ranker.h"
+#include "kernels/loops/order/ranker.h"
+#include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
 #ifndef OPSERVE_NON_MAX_SUPPRESSION_ONCE

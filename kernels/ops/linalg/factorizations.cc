@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "kernels/loops/blocks.h"
-#include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
-#include "kernels/loops/factorize.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/linalg/factorize.h"
+#include "kernels/loops/linalg/small_determinants.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/small_determinants.h"
+#include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {

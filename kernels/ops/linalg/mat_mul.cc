@@ -9,11 +9,11 @@
 
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
-#include "kernels/loops/convert.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
-#include "kernels/loops/matrix_product.h"
+#include "kernels/loops/linalg/matrix_product.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {

@@ -11,10 +11,10 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/math/arithmetic.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/loops/combiners-inl.h"
-#include "kernels/loops/map-inl.h"
-#include "kernels/loops/map_function-inl.h"
-#include "kernels/loops/math_functions-inl.h"
+#include "kernels/loops/elementwise/map-inl.h"
+#include "kernels/loops/elementwise/map_function-inl.h"
+#include "kernels/loops/reduce/combiners-inl.h"
+#include "kernels/loops/simd/math_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

@@ -11,9 +11,9 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/loops/convert.h"
-#include "kernels/loops/copy_input.h"
+#include "kernels/loops/elementwise/copy_input.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/simd/convert.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/math/cast.cc"

@@ -9,9 +9,9 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "kernels/loops/exponential-inl.h"
-#include "kernels/loops/map-inl.h"
-#include "kernels/loops/math_functions-inl.h"
+#include "kernels/loops/elementwise/map-inl.h"
+#include "kernels/loops/simd/exponential-inl.h"
+#include "kernels/loops/simd/math_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

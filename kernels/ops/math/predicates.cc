@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/math/predicates.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/loops/map-inl.h"
+#include "kernels/loops/elementwise/map-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

@@ -3,14 +3,14 @@
 #include <complex>
 #include <cstdint>
 
-#include "kernels/loops/copy_input.h"
+#include "kernels/loops/elementwise/copy_input.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/math/sign_and_rounding.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/loops/map-inl.h"
-#include "kernels/loops/math_functions-inl.h"
+#include "kernels/loops/elementwise/map-inl.h"
+#include "kernels/loops/simd/math_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

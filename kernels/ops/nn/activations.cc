@@ -1,15 +1,15 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/loops/copy_input.h"
+#include "kernels/loops/elementwise/copy_input.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/nn/activations.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/loops/exponential-inl.h"
-#include "kernels/loops/map-inl.h"
-#include "kernels/loops/math_functions-inl.h"
+#include "kernels/loops/elementwise/map-inl.h"
+#include "kernels/loops/simd/exponential-inl.h"
+#include "kernels/loops/simd/math_functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

@@ -11,14 +11,14 @@
 #include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/cache.h"
-#include "kernels/loops/convert.h"
+#include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/ops/nn/layer_norm.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/loops/vector_io-inl.h"
+#include "kernels/loops/simd/vector_io-inl.h"
 
 #ifndef OPSERVE_LAYER_NORM_TYPES
 #define OPSERVE_LAYER_NORM_TYPES

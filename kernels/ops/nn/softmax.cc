@@ -23,8 +23,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "kernels/loops/exponential-inl.h"
-#include "kernels/loops/vector_io-inl.h"
+#include "kernels/loops/simd/exponential-inl.h"
+#include "kernels/loops/simd/vector_io-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {

@@ -4,7 +4,7 @@
 
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/reduction.h"
+#include "kernels/loops/reduce/reduction.h"
 
 namespace aicpu {
 namespace {

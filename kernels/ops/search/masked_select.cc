@@ -11,8 +11,8 @@
 #include "kernels/loops/axis_split.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/move/selection.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/selection.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {

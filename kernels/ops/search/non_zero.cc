@@ -6,8 +6,8 @@
 #include "absl/container/inlined_vector.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/move/selection.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/selection.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {

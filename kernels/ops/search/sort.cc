@@ -9,7 +9,7 @@
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/ranker.h"
+#include "kernels/loops/order/ranker.h"
 
 namespace aicpu {
 namespace {

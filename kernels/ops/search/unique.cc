@@ -11,8 +11,8 @@
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
-#include "kernels/loops/id_table.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/order/id_table.h"
 
 namespace aicpu {
 namespace {

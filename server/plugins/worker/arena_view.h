@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/cancellation.h"
+#include "core/exec/cancellation.h"
 #include "server/plugins/messages.h"
 
 namespace opserve {

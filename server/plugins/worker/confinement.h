@@ -4,8 +4,8 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
-#include "core/cancellation.h"
-#include "server/plugins/descriptor.h"
+#include "core/exec/cancellation.h"
+#include "core/exec/descriptor.h"
 
 namespace opserve {
 

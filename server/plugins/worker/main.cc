@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/op_log_capture.h"
+#include "core/exec/op_log_capture.h"
 #include "server/plugins/library.h"
 #include "server/plugins/worker/confinement.h"
 #include "server/plugins/worker/death_note.h"

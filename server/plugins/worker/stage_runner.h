@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/worker_pool.h"
+#include "core/exec/worker_pool.h"
 #include "server/engine/op_registry.h"
 #include "server/plugins/messages.h"
 #include "server/plugins/worker/arena_view.h"

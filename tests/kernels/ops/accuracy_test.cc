@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/loops/convert.h"
+#include "kernels/loops/simd/convert.h"
 #include "tests/kernels/ops/references.h"
 #include "tests/kernels/ops/test_engine.h"
 #include "tests/kernels/ops/unary_math.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/buffer_pool.h"
+#include "core/exec/buffer_pool.h"
 #include "tests/kernels/ops/expect_outputs.h"
 #include "tests/kernels/ops/test_engine.h"
 #include "tests/support/status_matchers.h"

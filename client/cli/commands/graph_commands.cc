@@ -1,0 +1,109 @@
+#include "client/cli/commands/graph_commands.h"
+
+#include <memory>
+#include <utility>
+
+#include "client/cli/commands/resident_commands.h"
+#include "client/cli/files.h"
+#include "client/cli/output/graph_drawing.h"
+#include "client/cli/output/json_output.h"
+#include "client/cli/output/text_output.h"
+#include "client/cli/words.h"
+#include "core/status.h"
+#include "core/text/text.h"
+#include "server/graph/graph_files.h"
+
+namespace opserve::cli {
+namespace {
+
+struct ChosenGraph {
+  GraphCall call;
+  std::shared_ptr<const Graph> outline;
+};
+
+absl::StatusOr<ChosenGraph> Choose(const Backend& backend, const std::string& name_or_file) {
+  if (IsGraphFileName(name_or_file)) {
+    OPSERVE_ASSIGN_OR_RETURN(const auto graph,
+                             ReadGraphFile(ExpandHome(name_or_file), HeapAllocator()));
+    return ChosenGraph{{.graph = graph}, graph};
+  }
+  OPSERVE_ASSIGN_OR_RETURN(Graph graph, backend.DescribeGraph(name_or_file));
+  return ChosenGraph{{.graph_name = name_or_file}, std::make_shared<const Graph>(std::move(graph))};
+}
+
+// Lets a graph's arguments be read as an operator's are. Only a run needs all inputs.
+Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool runs) {
+  const PortKind kind = runs ? PortKind::kRequired : PortKind::kOptional;
+  Prototype prototype;
+  for (const Tensor& input : graph.inputs)
+    prototype.inputs.push_back({input.name, kind, {input.dtype}});
+  for (const std::string& argument : arguments.inputs) {
+    const std::string name(SplitAssignment(argument).name);
+    if (graph.inputs.empty())
+      prototype.inputs.push_back({name, PortKind::kOptional, DTypeSet::All()});
+  }
+  for (const std::string& output : graph.outputs)
+    prototype.outputs.push_back({output, PortKind::kRequired, {}});
+  return prototype;
+}
+
+// Resident inputs are only described.
+absl::StatusOr<ChosenGraph> ChooseWithInputs(const Backend& backend, const CommandLine& line) {
+  OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, Choose(backend, line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, BuildCall(PrototypeOf(*chosen.outline, arguments,
+                                                              line.command == Command::kRunGraph),
+                                                  arguments));
+  chosen.call.inputs = std::move(call.inputs);
+  return chosen;
+}
+
+std::string NodeTimesToText(const std::vector<NodeTime>& times) {
+  std::string text;
+  for (const NodeTime& time : times) {
+    text += Cat("node ", Printable(time.name), ": from ", time.start_ns / 1000, " us, for ",
+                time.compute_ns / 1000, " us\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> RunGraph(const Backend& backend, const CommandLine& line) {
+  OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, ChooseWithInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(const OutputFiles files,
+                           PlanOutputFiles(PrototypeOf(*chosen.outline, {}, /*runs=*/true), line));
+  OPSERVE_RETURN_IF_ERROR(KeepInputsToSend(line.residency, chosen.call.inputs));
+  chosen.call.time_nodes = line.time_nodes;
+  OPSERVE_ASSIGN_OR_RETURN(const GraphResult result,
+                           backend.RunGraph(std::move(chosen.call), line.residency));
+  OPSERVE_RETURN_IF_ERROR(files.Save(result.outputs));
+  if (files.UsesStandardOutput()) return "";
+  if (line.json) return ResultToJson(result, files, result.node_times);
+  return ResultToText(result, files) + NodeTimesToText(result.node_times);
+}
+
+absl::StatusOr<std::string> InferGraph(const Backend& backend, const CommandLine& line) {
+  OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, ChooseWithInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(const GraphShapes shapes, backend.InferGraph(std::move(chosen.call)));
+  return line.json ? InferredOutputsToJson(shapes.outputs) : HeadingsOf(shapes.outputs);
+}
+
+absl::StatusOr<std::string> Draw(const Backend& backend, const CommandLine& line) {
+  OPSERVE_ASSIGN_OR_RETURN(const ChosenGraph chosen, ChooseWithInputs(backend, line));
+  OPSERVE_ASSIGN_OR_RETURN(const GraphShapes shapes, backend.InferGraph(chosen.call));
+  return DrawGraph(*chosen.outline, chosen.call.inputs, shapes,
+                   line.draws_dot ? DrawingSyntax::kDot : DrawingSyntax::kMermaid);
+}
+
+absl::StatusOr<std::string> ShowGraphs(const Backend& backend, const CommandLine& line) {
+  if (line.subject.empty()) {
+    OPSERVE_ASSIGN_OR_RETURN(const std::vector<GraphSummary> graphs, backend.ListGraphs());
+    return line.json ? GraphsToJson(graphs) : GraphsToText(graphs);
+  }
+  OPSERVE_ASSIGN_OR_RETURN(const ChosenGraph chosen, Choose(backend, line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(const GraphShapes shapes, backend.InferGraph(chosen.call));
+  return (line.json ? GraphToJson : GraphToText)(line.subject, *chosen.outline, shapes.outputs);
+}
+
+}  // namespace opserve::cli

@@ -1,0 +1,154 @@
+#include "client/cli/input/json_input.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/status.h"
+#include "core/text/element_text.h"
+#include "core/text/text.h"
+
+namespace opserve::cli {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  return StdView(absl::StripPrefix(AbslView(text), "\xEF\xBB\xBF"));
+}
+
+bool IsUtf16(std::string_view text) {
+  return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+}
+
+// The string or comment that `text` starts with; all of `text` if that never ends.
+std::string_view LeadingStringOrComment(std::string_view text) {
+  if (text.starts_with('/')) {
+    const std::string_view closer = text.starts_with("/*") ? "*/" : "\n";
+    return text.substr(0, std::min(text.find(closer, 2), text.size()) + closer.size());
+  }
+  size_t close = 1;
+  while (close < text.size() && text[close] != '"') close += text[close] == '\\' ? 2 : 1;
+  return text.substr(0, close + 1);
+}
+
+// Python's json module writes NaN and Infinity bare, which JSON forbids.
+std::string QuoteNonFiniteNumbers(std::string_view text) {
+  std::string quoted;
+  while (!text.empty()) {
+    const std::string_view bare = text.substr(0, text.find_first_of("\"/"));
+    const std::string_view kept = LeadingStringOrComment(text.substr(bare.size()));
+    quoted += absl::StrReplaceAll(
+        AbslView(bare),
+        {{"NaN", R"("nan")"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}});
+    quoted += kept;
+    text.remove_prefix(bare.size() + kept.size());
+  }
+  return quoted;
+}
+
+absl::StatusOr<Json> ParseDocument(std::string_view text) {
+  if (IsUtf16(text)) return InvalidArgument("the file is in UTF-16; save it as UTF-8");
+  if (Trim(WithoutByteOrderMark(text)).empty()) return InvalidArgument("the file is empty");
+  try {
+    return Json::parse(QuoteNonFiniteNumbers(text), /*cb=*/nullptr, /*allow_exceptions=*/true,
+                       /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    constexpr size_t kMostShown = 240;
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find(' ') + 1);  // The library's "[json.exception...]" tag.
+    return InvalidArgument("invalid JSON: ", Printable(cause, kMostShown));
+  }
+}
+
+absl::StatusOr<Element> ToElement(const Json& json) {
+  if (json.is_boolean()) return Element(json.get<bool>());
+  if (json.is_number_unsigned()) return Element(json.get<uint64_t>());
+  if (json.is_number_integer()) return Element(json.get<int64_t>());
+  if (json.is_number_float()) return Element(json.get<double>());
+  if (json.is_string()) return ParseElement(json.get_ref<const std::string&>());
+  if (json.is_null()) return InvalidArgument(R"(null is not a number; for NaN, write "NaN")");
+  return InvalidArgument("an object is not a number");
+}
+
+absl::Status Walk(const Json& json, LiteralBuilder& builder) {
+  if (!json.is_array()) {
+    const absl::StatusOr<Element> element = ToElement(json);
+    return element.ok() ? builder.Add(*element) : builder.AtNextItem(element.status());
+  }
+  OPSERVE_RETURN_IF_ERROR(builder.BeginList());
+  for (const Json& item : json) OPSERVE_RETURN_IF_ERROR(Walk(item, builder));
+  return builder.EndList();
+}
+
+absl::StatusOr<Literal> ToLiteral(const Json& json) {
+  LiteralBuilder builder;
+  OPSERVE_RETURN_IF_ERROR(Walk(json, builder));
+  return std::move(builder).Finish();
+}
+
+absl::StatusOr<Dims> ToShape(const Json& json) {
+  OPSERVE_ASSIGN_OR_RETURN(const Literal literal, ToLiteral(json));
+  if (literal.shape.size() != 1) return InvalidArgument("it must be a list of sizes");
+  OPSERVE_ASSIGN_OR_RETURN(const Tensor dims, Convert(literal, {.dtype = DType::kInt64}));
+  const std::span<const int64_t> sizes = dims.data.As<int64_t>();
+  return Dims(sizes.begin(), sizes.end());
+}
+
+// Null counts as absent.
+const Json* Member(const Json& object, const char* key) {
+  const auto member = object.find(key);
+  return member == object.end() || member->is_null() ? nullptr : &*member;
+}
+
+std::string_view NameIn(const Json& json) {
+  return json.is_string() ? Trim(json.get_ref<const std::string&>()) : json.type_name();
+}
+
+absl::StatusOr<Value> ReadTensorObject(const Json& object) {
+  const Json* const data = Member(object, "data");
+  if (data == nullptr) {
+    return InvalidArgument(R"(the object has no "data"; write a list, or )",
+                           R"({"dtype": "float32", "shape": [2], "data": [1, 2]})");
+  }
+  OPSERVE_ASSIGN_OR_RETURN(Literal literal, ToLiteral(*data));
+  if (const Json* const member = Member(object, "shape")) {
+    const absl::StatusOr<Dims> shape = ToShape(*member);
+    OPSERVE_RETURN_IF_ERROR(WithContext(R"("shape")", shape.status()));
+    OPSERVE_RETURN_IF_ERROR(CheckReshape(literal.shape, *shape));
+    literal.shape = *shape;
+  }
+  const Json* const dtype_name = Member(object, "dtype");
+  const Json* const format_name = Member(object, "format");
+  if (dtype_name == nullptr) {
+    if (format_name != nullptr) return InvalidArgument(R"("format" needs a "dtype" beside it)");
+    return Value(std::move(literal));
+  }
+  OPSERVE_ASSIGN_OR_RETURN(const DType dtype, ParseDTypeName(NameIn(*dtype_name)));
+  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, Convert(std::move(literal), {.dtype = dtype}));
+  if (format_name != nullptr) {
+    OPSERVE_ASSIGN_OR_RETURN(tensor.format, ParseFormatName(NameIn(*format_name)));
+  }
+  return Value(std::move(tensor));
+}
+
+}  // namespace
+
+bool LooksLikeJson(std::string_view text) {
+  return IsUtf16(text) || Trim(WithoutByteOrderMark(text)).find_first_of("[{-0123456789") == 0;
+}
+
+absl::StatusOr<Value> ParseJsonValue(std::string_view text) {
+  OPSERVE_ASSIGN_OR_RETURN(const Json document, ParseDocument(text));
+  if (!document.is_object()) return ToLiteral(document);
+  const Json* const outputs = Member(document, "outputs");
+  if (outputs == nullptr || !outputs->is_array()) return ReadTensorObject(document);
+  if (outputs->size() == 1) return ReadTensorObject(outputs->front());
+  return InvalidArgument("the result has ", outputs->size(),
+                         " outputs; save the one you need with --out NAME=FILE.json");
+}
+
+}  // namespace opserve::cli

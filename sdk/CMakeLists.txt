@@ -1,0 +1,3 @@
+add_subdirectory(check)
+add_subdirectory(compat)
+add_subdirectory(project)

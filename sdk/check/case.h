@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "client/cli/input/literal.h"
+#include "core/op_call.h"
+
+namespace opserve::cli {
+
+// One call on which to try an operator.
+struct Case {
+  std::string name;
+  OpCall call;
+
+  // For a generated case, whose name is made of these.
+  DType dtype = DType::kUndefined;
+  std::string plan = {};
+  // The call again, with each other choice for the inputs that cannot have the dtype.
+  std::function<std::vector<OpCall>()> mix_dtypes = {};
+
+  // For a user's.
+  std::map<std::string, Value> expected = {};  // By the outputs' names.
+  std::optional<double> rtol = {};
+  std::optional<double> atol = {};
+  bool must_be_refused = false;
+};
+
+}  // namespace opserve::cli

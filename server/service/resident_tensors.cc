@@ -1,0 +1,117 @@
+#include "server/service/resident_tensors.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "core/text/text.h"
+#include "server/engine/call_memory.h"
+#include "server/graph/limits.h"
+
+namespace opserve {
+namespace {
+
+absl::Status NoSuchResident(const std::string& name) {
+  return absl::FailedPreconditionError(
+      Cat("there is no resident tensor ", Quote(name),
+          "; it was never put, or has gone, or lives in another replica"));
+}
+
+}  // namespace
+
+absl::Status ResidentTensors::CheckName(const std::string& name) {
+  if (!name.empty() && name.size() <= limits::kMaxNameBytes) return absl::OkStatus();
+  return InvalidArgument("a resident tensor's name must have 1 to ", limits::kMaxNameBytes,
+                         " bytes, not ", name.size());
+}
+
+absl::Status ResidentTensors::CheckKeep(const KeptOutputs& keep,
+                                        std::span<const std::string> outputs) {
+  for (const auto& [output, name] : keep.names) {
+    OPSERVE_RETURN_IF_ERROR(CheckName(name));
+    if (std::ranges::find(outputs, output) != outputs.end()) continue;
+    constexpr size_t kLongestList = 300;
+    return InvalidArgument("`keep` names ", Quote(output), ", but the outputs are ",
+                           Printable(absl::StrJoin(outputs, ", "), kLongestList));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> ResidentTensors::Find(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(name);
+  if (found == entries_.end() || found->second.expiry <= Clock::now()) return NoSuchResident(name);
+  return found->second.tensor;
+}
+
+absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime) {
+  std::set<std::string> names;
+  for (const Tensor& tensor : tensors) {
+    OPSERVE_RETURN_IF_ERROR(CheckName(tensor.name));
+    OPSERVE_RETURN_IF_ERROR(WithContext(Cat("tensor ", Quote(tensor.name)), CheckTensor(tensor)));
+    if (!names.insert(tensor.name).second) {
+      return InvalidArgument("two tensors would be resident as ", Quote(tensor.name));
+    }
+  }
+  const Clock::time_point expiry = lifetime ? Clock::now() + *lifetime : Clock::time_point::max();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(names, [&](const std::string& name) { return entries_.contains(name); });
+  if (entries_.size() + names.size() > limits::kMaxResidentTensors) {
+    return ResourceExhausted("the server has the limit of ", limits::kMaxResidentTensors,
+                             " resident tensors; delete some");
+  }
+  for (Tensor& tensor : tensors) {
+    Entry& entry = entries_[tensor.name];
+    entry = {std::move(tensor), expiry};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ResidentTensors::Keep(const KeptOutputs& keep, std::vector<Tensor>& outputs,
+                                   Allocator& allocator, Parallel& pool) {
+  if (keep.names.empty()) return absl::OkStatus();
+  std::vector<std::string> names(outputs.size());
+  std::ranges::transform(outputs, names.begin(), &Tensor::name);
+  OPSERVE_RETURN_IF_ERROR(CheckKeep(keep, names));
+  std::vector<Tensor> kept;
+  for (const auto& [output_name, name] : keep.names) {
+    const auto output = std::ranges::find(outputs, output_name, &Tensor::name);
+    // An output may be a small part of its buffer, or lie in a plugin worker's memory.
+    OPSERVE_RETURN_IF_ERROR(MoveData(*output, allocator, pool));
+    kept.push_back(*output);
+    kept.back().name = name;
+    output->data = {};
+  }
+  return Put(std::move(kept), keep.expires_in);
+}
+
+absl::Status ResidentTensors::Delete(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.extract(name);
+  return entry && entry.mapped().expiry > Clock::now() ? absl::OkStatus() : NoSuchResident(name);
+}
+
+std::vector<ResidentTensor> ResidentTensors::List() const {
+  std::vector<ResidentTensor> list;
+  const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, entry] : entries_) {
+    if (entry.expiry <= now) continue;
+    ResidentTensor& item =
+        list.emplace_back(ResidentTensor{entry.tensor, entry.tensor.data.size()});
+    item.description.data = {};
+    if (entry.expiry == Clock::time_point::max()) continue;
+    item.expires_in = std::chrono::ceil<std::chrono::milliseconds>(entry.expiry - now);
+  }
+  return list;
+}
+
+void ResidentTensors::DropExpired() {
+  const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [now](const auto& entry) { return entry.second.expiry <= now; });
+}
+
+}  // namespace opserve

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/exec/cancellation.h"
+#include "core/exec/parallel.h"
+#include "core/resident.h"
+#include "core/resident_source.h"
+
+namespace opserve {
+
+// A server's resident tensors. Their bytes never change: a call keeps the tensor that it found,
+// and its memory, whatever then happens to the name. Thread-safe.
+class ResidentTensors final : public ResidentSource {
+ public:
+  // These two fail with InvalidArgument.
+  static absl::Status CheckName(const std::string& name);
+  static absl::Status CheckKeep(const KeptOutputs& keep, std::span<const std::string> outputs);
+
+  absl::StatusOr<Tensor> Find(const std::string& name) const override;
+
+  // Adds or replaces all of the tensors, under their names, or none.
+  absl::Status Put(std::vector<Tensor> tensors, Lifetime lifetime);
+
+  // Puts copies of the outputs that `keep` names, and takes the data from those outputs.
+  absl::Status Keep(const KeptOutputs& keep, std::vector<Tensor>& outputs, Allocator& allocator,
+                    Parallel& pool);
+
+  absl::Status Delete(const std::string& name);
+
+  // Sorted by name.
+  std::vector<ResidentTensor> List() const;
+
+  // The other methods no longer see such tensors, but only this frees them.
+  void DropExpired();
+
+ private:
+  struct Entry {
+    Tensor tensor;
+    Clock::time_point expiry;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace opserve

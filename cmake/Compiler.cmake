@@ -15,6 +15,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+# Most of a small file's time goes to library headers, which this reads once for many files.
+option(CMAKE_UNITY_BUILD "Compile the files of a target as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
+# Only the kernels gain from -O3.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, checkouts in different folders share the cache.
@@ -32,7 +39,10 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these falsely inside inlined library code. The sanitizer builds use Clang, which
   # still checks for uninitialized values.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-uninitialized)
+  add_compile_options(
+    -Wno-restrict -Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object)
+  # It takes the files of a unity build for headers.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 
 if(OPSERVE_SANITIZE)
@@ -40,6 +50,13 @@ if(OPSERVE_SANITIZE)
     -fsanitize=${OPSERVE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${OPSERVE_SANITIZE})
 endif()
+
+# For code that runs once for a command or a load, and would take longer to optimize than to run.
+function(opserve_optimize_lightly)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
 
 # A file that includes itself once for each SIMD target cannot share a unity build's file.
 function(opserve_compile_simd_files_alone)

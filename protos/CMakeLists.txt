@@ -21,6 +21,7 @@ opserve_add_proto(opserve_messages ${CMAKE_CURRENT_SOURCE_DIR} opserve/v1/op_ser
 # Only for the server: a client program may well link its own copy of these.
 opserve_add_proto(opserve_grpc_messages ${OPSERVE_GRPC_PROTO_DIR}
   grpc/health/v1/health.proto grpc/reflection/v1/reflection.proto)
+opserve_optimize_lightly(opserve_grpc_messages)
 
 opserve_add_proto(opserve_inference_messages ${CMAKE_CURRENT_SOURCE_DIR}
   inference/open_inference.proto)

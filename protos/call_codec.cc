@@ -5,20 +5,12 @@
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text/text.h"
+#include "protos/resident_codec.h"
 #include "protos/result_codec.h"
 #include "protos/value_codec.h"
 
 namespace opserve {
 namespace {
-
-std::string Cite(std::string_view kind, const std::string& name, size_t index) {
-  return name.empty() ? Cat(kind, " ", index) : Cat(kind, " ", Quote(name));
-}
-
-absl::Status CheckCount(std::string_view what, int count, size_t limit) {
-  if (std::cmp_less_equal(count, limit)) return absl::OkStatus();
-  return InvalidArgument(count, " ", what, "s are above the limit of ", limit);
-}
 
 // Roughly the heap memory that a call holds apart from its tensors' data.
 size_t OutlineBytes(const OpCall& call) {
@@ -33,20 +25,64 @@ size_t OutlineBytes(const OpCall& call) {
   return bytes;
 }
 
-absl::StatusOr<Tensor> FindResident(const v1::Tensor& message, const DecodeContext& context) {
-  if (context.residents == nullptr) return InvalidArgument("cannot be resident here");
+absl::StatusOr<Tensor> DecodeResidentName(const v1::Tensor& message, const DecodeContext& context,
+                                          size_t index, LateValues& late) {
   const int listed = message.float_values_size() + message.int_values_size() +
                      message.uint_values_size() + message.bool_values_size();
   if (message.dtype() != v1::DT_UNSPECIFIED || message.shape_size() > 0 || listed > 0 ||
       message.chunked() || context.payloads.SizeOf(message.data()) > 0) {
     return InvalidArgument("is `resident`, so it takes no dtype, shape or elements");
   }
-  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, context.residents->Find(message.resident()));
-  tensor.name = message.name();
+  LateValues::Resident resident = {index, message.resident()};
   if (message.format() != v1::FORMAT_UNSPECIFIED) {
-    OPSERVE_ASSIGN_OR_RETURN(tensor.format, DecodeFormat(message.format()));
+    OPSERVE_ASSIGN_OR_RETURN(resident.format, DecodeFormat(message.format()));
   }
-  return tensor;
+  late.AddResident(std::move(resident));
+  return Tensor{.name = message.name()};
+}
+
+absl::StatusOr<Tensor> DecodeSent(const v1::Tensor& message, const DecodeContext& context,
+                                  size_t index, LateValues& late) {
+  const auto copy = [&](const std::string& field, const Buffer& target) {
+    CopyOrPutOff(field, context.payloads, target, index, late);
+  };
+  OPSERVE_ASSIGN_OR_RETURN(Tensor input, DecodeDescription(message));
+  OPSERVE_RETURN_IF_ERROR(DecodeValues(message, context.payloads, context.allocator, copy, input));
+  if (!message.chunked()) return input;
+  if (context.chunks == nullptr) {
+    return InvalidArgument("is marked `chunked`, which needs RunOpStream or PutTensor");
+  }
+  OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(input.dtype, input.shape));
+  OPSERVE_ASSIGN_OR_RETURN(input.data, context.allocator.Allocate(bytes));
+  if (bytes > 0) context.chunks->Await(index);
+  return input;
+}
+
+template <typename Message>
+absl::Status DecodeCall(const Message& message, const DecodeContext& context, OpRequest& request) {
+  OpCall& call = request.call;
+  OPSERVE_RETURN_IF_ERROR(CheckCount("output", message.outputs_size(), limits::kMaxOutputs));
+  OPSERVE_RETURN_IF_ERROR(
+      DecodeTensors("input", message.inputs(), context, call.inputs, request.late_inputs));
+  OPSERVE_ASSIGN_OR_RETURN(call.attrs,
+                           DecodeAttrs(message.attrs(), context.payloads, context.allocator));
+  OPSERVE_ASSIGN_OR_RETURN(
+      call.outputs, DecodeDeclarations("declared output", message.outputs(), context.payloads));
+  if (context.chunks != nullptr && !context.chunks->empty()) {
+    request.late_inputs.CopyPayloads(call.inputs);
+  }
+  return ReserveOutline(request, context.allocator);
+}
+
+template <typename Message>
+absl::StatusOr<OpRequest> DecodeNamedCall(const Message& message, const DecodeContext& context) {
+  constexpr size_t kLongestCited = 80;
+  if (message.op_type().empty()) return InvalidArgument("op_type is not set");
+  absl::StatusOr<OpRequest> request = OpRequest{.call = {message.op_type()}};
+  if (const absl::Status status = DecodeCall(message, context, *request); !status.ok()) {
+    request = WithContext(Printable(message.op_type(), kLongestCited), status);
+  }
+  return request;
 }
 
 }  // namespace
@@ -77,133 +113,82 @@ absl::StatusOr<std::vector<Tensor>> DecodeDeclarations(std::string_view kind,
   return tensors;
 }
 
-template <typename Request>
-absl::StatusOr<DecodedCall> DecodedCall::From(const Request& request,
-                                              const DecodeContext& context) {
-  constexpr size_t kLongestCited = 80;
-  if (request.op_type().empty()) return InvalidArgument("op_type is not set");
-  DecodedCall decoded;
-  if (const absl::Status status = decoded.Decode(request, context); !status.ok()) {
-    return WithContext(Printable(request.op_type(), kLongestCited), status);
-  }
-  return decoded;
+absl::StatusOr<OpRequest> DecodeRequest(const v1::RunOpRequest& message,
+                                        const DecodeContext& context) {
+  absl::StatusOr<OpRequest> request = DecodeNamedCall(message, context);
+  if (request.ok() && message.has_keep()) request->keep = DecodeKeptOutputs(message.keep());
+  return request;
 }
 
-template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::RunOpRequest&,
-                                                       const DecodeContext&);
-template absl::StatusOr<DecodedCall> DecodedCall::From(const v1::InferShapeRequest&,
-                                                       const DecodeContext&);
+absl::StatusOr<OpRequest> DecodeRequest(const v1::InferShapeRequest& message,
+                                        const DecodeContext& context) {
+  return DecodeNamedCall(message, context);
+}
 
-template <typename Request>
-absl::Status DecodedCall::Decode(const Request& request, const DecodeContext& context) {
-  OPSERVE_RETURN_IF_ERROR(CheckCount("output", request.outputs_size(), limits::kMaxOutputs));
-  call_.op_type = request.op_type();
-  OPSERVE_RETURN_IF_ERROR(AddInputs("input", request.inputs(), context));
-  OPSERVE_ASSIGN_OR_RETURN(call_.attrs,
-                           DecodeAttrs(request.attrs(), context.payloads, context.allocator));
-  OPSERVE_ASSIGN_OR_RETURN(
-      call_.outputs, DecodeDeclarations("declared output", request.outputs(), context.payloads));
-  constexpr size_t kFreeOutlineBytes = 2048;
-  if (const size_t bytes = OutlineBytes(call_); bytes > kFreeOutlineBytes) {
-    OPSERVE_ASSIGN_OR_RETURN(reservation_, context.allocator.Allocate(bytes));
-  }
-  if (awaits_chunks()) CopyPayloads();
+absl::Status DecodeTensor(std::string_view kind, const v1::Tensor& message,
+                          const DecodeContext& context, std::vector<Tensor>& tensors,
+                          LateValues& late) {
+  const auto decode = message.resident().empty() ? DecodeSent : DecodeResidentName;
+  absl::StatusOr<Tensor> tensor = decode(message, context, tensors.size(), late);
+  if (!tensor.ok()) return WithContext(Cite(kind, message.name(), tensors.size()), tensor.status());
+  tensors.push_back(*std::move(tensor));
   return absl::OkStatus();
 }
 
-absl::Status DecodedCall::AddInputs(std::string_view kind, const TensorMessages& messages,
-                                    const DecodeContext& context) {
+absl::Status DecodeTensors(std::string_view kind, const TensorMessages& messages,
+                           const DecodeContext& context, std::vector<Tensor>& tensors,
+                           LateValues& late) {
   OPSERVE_RETURN_IF_ERROR(CheckCount(kind, messages.size(), limits::kMaxInputs));
-  call_.inputs.reserve(call_.inputs.size() + messages.size());
-  for (const v1::Tensor& message : messages)
-    OPSERVE_RETURN_IF_ERROR(AddInput(kind, message, context));
-  return absl::OkStatus();
-}
-
-absl::Status DecodedCall::AddInput(std::string_view kind, const v1::Tensor& message,
-                                   const DecodeContext& context) {
-  absl::StatusOr<Tensor> input =
-      message.resident().empty() ? DecodeInput(message, context) : FindResident(message, context);
-  if (!input.ok())
-    return WithContext(Cite(kind, message.name(), call_.inputs.size()), input.status());
-  call_.inputs.push_back(*std::move(input));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Tensor> DecodedCall::DecodeInput(const v1::Tensor& message,
-                                                const DecodeContext& context) {
-  const Payloads& payloads = context.payloads;
-  const auto copy = [&](const std::string& field, const Buffer& target) {
-    if (target.size() <= kParseWholeBytes || payloads.are_inline()) {
-      return payloads.CopyTo(field, target.data());
-    }
-    if (copies_.empty()) payloads_ = payloads;
-    copies_.emplace_back(field, call_.inputs.size());
-    bytes_to_copy_ += target.size();
-  };
-  OPSERVE_ASSIGN_OR_RETURN(Tensor input, DecodeDescription(message));
-  OPSERVE_RETURN_IF_ERROR(DecodeValues(message, payloads, context.allocator, copy, input));
-  if (message.chunked()) {
-    if (context.chunks == Chunks::kRefused)
-      return InvalidArgument("is marked `chunked`, which needs RunOpStream or PutTensor");
-    OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(input.dtype, input.shape));
-    OPSERVE_ASSIGN_OR_RETURN(input.data, context.allocator.Allocate(bytes));
-    if (bytes > 0) bytes_received_[call_.inputs.size()] = 0;
+  tensors.reserve(tensors.size() + messages.size());
+  for (const v1::Tensor& message : messages) {
+    OPSERVE_RETURN_IF_ERROR(DecodeTensor(kind, message, context, tensors, late));
   }
-  return input;
+  return absl::OkStatus();
 }
 
-absl::Status DecodedCall::AddChunk(const v1::InputChunk& chunk, const Payloads& payloads) {
-  const auto refusal = [this](const auto&... parts) {
-    return InvalidArgument(call_.op_type, call_.op_type.empty() ? "" : ": ", parts...);
-  };
+void CopyOrPutOff(const std::string& field, const Payloads& payloads, const Buffer& target,
+                  size_t index, LateValues& late) {
+  if (target.size() <= kParseWholeBytes || payloads.are_inline()) {
+    return payloads.CopyTo(field, target.data());
+  }
+  late.AddPayload(index, target.size(),
+                  [field, payloads](size_t offset, size_t size, std::byte* to) {
+                    payloads.CopyPart(field, offset, size, to);
+                  });
+}
+
+absl::Status CheckCount(std::string_view kind, int count, size_t limit) {
+  if (std::cmp_less_equal(count, limit)) return absl::OkStatus();
+  return InvalidArgument(count, " ", kind, "s are above the limit of ", limit);
+}
+
+absl::Status ReserveOutline(OpRequest& request, Allocator& allocator) {
+  constexpr size_t kFreeOutlineBytes = 2048;
+  if (const size_t bytes = OutlineBytes(request.call); bytes > kFreeOutlineBytes) {
+    OPSERVE_ASSIGN_OR_RETURN(request.reservation, allocator.Allocate(bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AwaitedChunks::Take(const v1::InputChunk& chunk, const Payloads& payloads,
+                                 std::span<const Tensor> inputs) {
   const auto entry = bytes_received_.find(chunk.index());
   if (entry == bytes_received_.end()) {
-    return refusal("got a chunk of input ", chunk.index(), ", which awaits none");
+    return InvalidArgument("got a chunk of input ", chunk.index(), ", which awaits none");
   }
   auto& [index, received] = *entry;
-  const Tensor& input = call_.inputs[index];
+  const Tensor& input = inputs[index];
   const size_t size = payloads.SizeOf(chunk.data());
   // In order, so that no byte of the buffer can be left as an earlier call had it.
   if (chunk.offset() != received || size > input.data.size() - received) {
-    return refusal(Cite("input", input.name, index), ": got ", size, " bytes at offset ",
-                   chunk.offset(), ", but expected at most ", input.data.size() - received,
-                   " at offset ", received);
+    return InvalidArgument(Cite("input", input.name, index), ": got ", size, " bytes at offset ",
+                           chunk.offset(), ", but expected at most ", input.data.size() - received,
+                           " at offset ", received);
   }
   payloads.CopyTo(chunk.data(), input.data.data() + received);
   received += size;
   if (received == input.data.size()) bytes_received_.erase(entry);
   return absl::OkStatus();
-}
-
-absl::Status DecodedCall::Redirect(Allocator& allocator) {
-  for (const auto& [field, index] : copies_) {
-    Buffer& target = call_.inputs[index].data;
-    if (allocator.Accepts(target)) continue;
-    const size_t size = std::exchange(target, {}).size();  // The budget need not hold both.
-    OPSERVE_ASSIGN_OR_RETURN(target, allocator.Allocate(size));
-  }
-  return absl::OkStatus();
-}
-
-void DecodedCall::CopyPayloads(Parallel* pool) {
-  if (copies_.empty()) return;
-  const Payloads payloads = std::exchange(payloads_, {});
-  for (const auto& copy : copies_) {
-    const Buffer& target = call_.inputs[copy.second].data;
-    const auto copy_part = [&](size_t offset, size_t size) {
-      payloads.CopyPart(copy.first, offset, size, target.data() + offset);
-    };
-    const size_t size = target.size();
-    pool == nullptr ? copy_part(0, size) : pool->ForEachByteRange(size, copy_part);
-  }
-  copies_.clear();
-  bytes_to_copy_ = 0;
-}
-
-OpCall DecodedCall::Finish(Parallel* pool) && {
-  CopyPayloads(pool);
-  return std::move(call_);
 }
 
 MessageWriter EncodeTensor(const Tensor& tensor, Chunks chunks) {

@@ -10,10 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/exec/parallel.h"
-#include "core/op_call.h"
-#include "core/resident.h"
-#include "core/resident_source.h"
+#include "core/exec/requests.h"
 #include "opserve/v1/op_service.pb.h"
 #include "protos/message_parser.h"
 #include "protos/message_writer.h"
@@ -24,59 +21,50 @@ enum class Chunks { kRefused, kAllowed };
 
 using TensorMessages = google::protobuf::RepeatedPtrField<v1::Tensor>;
 
+// The inputs of one call whose bytes are still to come.
+class AwaitedChunks {
+ public:
+  bool empty() const { return bytes_received_.empty(); }
+  void Await(size_t index) { bytes_received_[index] = 0; }
+
+  // Fails with InvalidArgument unless the chunk continues one of `inputs` that is not yet whole.
+  absl::Status Take(const v1::InputChunk& chunk, const Payloads& payloads,
+                    std::span<const Tensor> inputs);
+
+ private:
+  std::map<size_t, size_t> bytes_received_;  // By index.
+};
+
 struct DecodeContext {
   const Payloads& payloads;
   Allocator& allocator;
-  Chunks chunks = Chunks::kRefused;
-  const ResidentSource* residents = nullptr;  // Null where there can be none.
+  AwaitedChunks* chunks = nullptr;  // Null where there can be none.
 };
 
-// A call whose inputs are all allocated but not yet all filled: large payloads are still in the
-// received message, so that another thread can copy them, and chunked ones are still to come.
-class DecodedCall {
- public:
-  // For RunOpRequest and InferShapeRequest. A failure names the operator and the field.
-  template <typename Request>
-  static absl::StatusOr<DecodedCall> From(const Request& request, const DecodeContext& context);
+// These allocate all the inputs, but leave large ones to be filled. A failure names the operator
+// and the field.
+absl::StatusOr<OpRequest> DecodeRequest(const v1::RunOpRequest& message,
+                                        const DecodeContext& context);
+absl::StatusOr<OpRequest> DecodeRequest(const v1::InferShapeRequest& message,
+                                        const DecodeContext& context);
 
-  // For other requests that hold tensors, all of one message. A failure calls them `kind`.
-  absl::Status AddInput(std::string_view kind, const v1::Tensor& message,
-                        const DecodeContext& context);
-  absl::Status AddInputs(std::string_view kind, const TensorMessages& messages,
-                         const DecodeContext& context);
-  // Does Finish's copying now. The message is outside the budget, so it must not be held for as
-  // long as a client likes.
-  void CopyPayloads(Parallel* pool = nullptr);
+// These append to `tensors`, and to `late` what those still lack. A failure calls them `kind`.
+absl::Status DecodeTensor(std::string_view kind, const v1::Tensor& message,
+                          const DecodeContext& context, std::vector<Tensor>& tensors,
+                          LateValues& late);
+absl::Status DecodeTensors(std::string_view kind, const TensorMessages& messages,
+                           const DecodeContext& context, std::vector<Tensor>& tensors,
+                           LateValues& late);
 
-  // The inputs' values may not be read yet.
-  const OpCall& outline() const { return call_; }
-  size_t bytes_to_copy() const { return bytes_to_copy_; }
-  // Stands in the budget for large attributes and descriptions; hold it as long as the call.
-  const Buffer& reservation() const { return reservation_; }
-  bool awaits_chunks() const { return !bytes_received_.empty(); }
+// Fills `target`, the memory of tensor `index`, from a payload: now if it is small, else later.
+void CopyOrPutOff(const std::string& field, const Payloads& payloads, const Buffer& target,
+                  size_t index, LateValues& late);
 
-  // Fails with InvalidArgument unless the chunk continues an input that is not yet whole.
-  absl::Status AddChunk(const v1::InputChunk& chunk, const Payloads& payloads);
+// Fails with InvalidArgument if there are more than `limit` of `kind`.
+absl::Status CheckCount(std::string_view kind, int count, size_t limit);
 
-  // Makes the payloads that are still to be copied go to memory that `allocator` accepts.
-  absl::Status Redirect(Allocator& allocator);
-
-  // Copies the payloads, with the help of any `pool`, and lets the message go.
-  // REQUIRES: !awaits_chunks().
-  OpCall Finish(Parallel* pool = nullptr) &&;
-
- private:
-  template <typename Request>
-  absl::Status Decode(const Request& request, const DecodeContext& context);
-  absl::StatusOr<Tensor> DecodeInput(const v1::Tensor& message, const DecodeContext& context);
-
-  OpCall call_;
-  Buffer reservation_;
-  Payloads payloads_;
-  std::vector<std::pair<std::string, size_t>> copies_;  // From a field, to an input by index.
-  size_t bytes_to_copy_ = 0;
-  std::map<size_t, size_t> bytes_received_;  // By index, for each input that awaits chunks.
-};
+// Makes `request.reservation` stand for the rest of it, if that is large.
+absl::Status ReserveOutline(OpRequest& request, Allocator& allocator);
 
 absl::StatusOr<AttrMap> DecodeAttrs(
     const google::protobuf::Map<std::string, v1::AttrValue>& messages, const Payloads& payloads,

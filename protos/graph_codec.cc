@@ -5,6 +5,7 @@
 
 #include "core/status.h"
 #include "core/text/text.h"
+#include "protos/resident_codec.h"
 #include "protos/value_codec.h"
 
 namespace opserve {
@@ -52,10 +53,15 @@ size_t GraphOutlineBytes(const Graph& graph) {
 absl::StatusOr<Graph> DecodeGraph(const v1::Graph& message, const Payloads& payloads,
                                   Allocator& allocator) {
   OPSERVE_ASSIGN_OR_RETURN(Graph graph, DecodeOutline(message, payloads, allocator));
-  DecodedCall constants;
+  LateValues late;
   OPSERVE_RETURN_IF_ERROR(
-      constants.AddInputs("constant", message.constants(), {payloads, allocator}));
-  graph.constants = std::move(constants).Finish().inputs;
+      DecodeTensors("constant", message.constants(), {payloads, allocator}, graph.constants, late));
+  if (!late.residents().empty()) {
+    const size_t index = late.residents().front().index;
+    return InvalidArgument(Cite("constant", graph.constants[index].name, index),
+                           ": cannot be resident here");
+  }
+  late.CopyPayloads(graph.constants);
   return graph;
 }
 
@@ -80,40 +86,29 @@ MessageWriter EncodeGraph(const Graph& graph) {
   return writer;
 }
 
-absl::StatusOr<DecodedGraphCall> DecodedGraphCall::From(const v1::RunGraphRequest& request,
-                                                        const Payloads& payloads,
-                                                        Allocator& allocator,
-                                                        const ResidentSource& residents) {
-  if (!request.has_graph() && request.graph_name().empty()) {
+absl::StatusOr<GraphRequest> DecodeRequest(const v1::RunGraphRequest& message,
+                                           const DecodeContext& context) {
+  if (!message.has_graph() && message.graph_name().empty()) {
     return InvalidArgument("set `graph` or `graph_name`");
   }
-  DecodedGraphCall decoded;
-  decoded.call_ = {.graph_name = request.graph_name(), .time_nodes = request.time_nodes()};
-  decoded.input_count_ = request.inputs_size();
-  const DecodeContext context = {payloads, allocator, Chunks::kRefused, &residents};
-  OPSERVE_RETURN_IF_ERROR(decoded.tensors_.AddInputs("input", request.inputs(), context));
-  if (!request.has_graph()) return decoded;
-
+  GraphRequest request = {
+      .call = {.graph_name = message.graph_name(), .time_nodes = message.time_nodes()},
+      .keep = DecodeKeptOutputs(message.keep())};
   OPSERVE_RETURN_IF_ERROR(
-      decoded.tensors_.AddInputs("constant", request.graph().constants(), context));
-  OPSERVE_ASSIGN_OR_RETURN(Graph graph, DecodeOutline(request.graph(), payloads, allocator));
+      DecodeTensors("input", message.inputs(), context, request.call.inputs, request.late_inputs));
+  if (!message.has_graph()) return request;
+
+  OPSERVE_ASSIGN_OR_RETURN(Graph graph,
+                           DecodeOutline(message.graph(), context.payloads, context.allocator));
+  OPSERVE_RETURN_IF_ERROR(DecodeTensors("constant", message.graph().constants(), context,
+                                        graph.constants, request.late_constants));
   // This stands in the budget for as long as the graph lives.
-  OPSERVE_ASSIGN_OR_RETURN(Buffer reservation, allocator.Allocate(GraphOutlineBytes(graph)));
+  OPSERVE_ASSIGN_OR_RETURN(Buffer reservation,
+                           context.allocator.Allocate(GraphOutlineBytes(graph)));
   const auto both =
       std::make_shared<std::pair<Graph, Buffer>>(std::move(graph), std::move(reservation));
-  decoded.graph_ = {both, &both->first};
-  return decoded;
-}
-
-GraphCall DecodedGraphCall::Finish(Parallel& pool) && {
-  std::vector<Tensor>& tensors = call_.inputs = std::move(tensors_).Finish(&pool).inputs;
-  if (graph_ != nullptr) {
-    std::move(tensors.begin() + static_cast<ptrdiff_t>(input_count_), tensors.end(),
-              std::back_inserter(graph_->constants));
-    tensors.resize(input_count_);
-  }
-  call_.graph = std::move(graph_);
-  return std::move(call_);
+  request.unfinished_graph = {both, &both->first};
+  return request;
 }
 
 MessageWriter EncodeGraphCall(const GraphCall& call) {

@@ -148,7 +148,7 @@ void Payloads::CopyPart(const std::string& field, size_t offset, size_t size,
   if (are_inline()) {
     std::memcpy(target, field.data() + offset, size);
   } else {
-    message_.CopyTo(ReadNote(field).offset + offset, size, target);
+    message_->CopyTo(ReadNote(field).offset + offset, size, target);
   }
 }
 

@@ -29,9 +29,10 @@ class Payloads {
  public:
   // For a message whose `bytes` fields hold the bytes themselves.
   Payloads() = default;
-  explicit Payloads(ByteChain message) : message_(std::move(message)) {}
+  explicit Payloads(ByteChain message)
+      : message_(std::make_shared<const ByteChain>(std::move(message))) {}
 
-  bool are_inline() const { return message_.size() == 0; }
+  bool are_inline() const { return message_ == nullptr; }
   size_t SizeOf(const std::string& field) const;
   void CopyTo(const std::string& field, std::byte* target) const {
     CopyPart(field, 0, SizeOf(field), target);
@@ -40,7 +41,7 @@ class Payloads {
   void CopyPart(const std::string& field, size_t offset, size_t size, std::byte* target) const;
 
  private:
-  ByteChain message_;
+  std::shared_ptr<const ByteChain> message_;
 };
 
 // Fails with InvalidArgument if the bytes are not such a message, or with ResourceExhausted if it

@@ -16,25 +16,6 @@ DType EntryDType(DType dtype) {
   return dtype == DType::kComplex128 ? DType::kDouble : dtype;
 }
 
-template <typename List>
-absl::Status DecodeList(const List& values, Allocator& allocator, Tensor& tensor) {
-  if (values.empty()) return absl::OkStatus();
-  OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(tensor.dtype, tensor.shape));
-  const DType entry_dtype = EntryDType(tensor.dtype);
-  const size_t entry_size = SizeOf(entry_dtype);
-  if (std::cmp_not_equal(bytes / entry_size, values.size())) {
-    return InvalidArgument(TypeAndShape(tensor), " takes ", bytes / entry_size,
-                           " values, but the list has ", values.size());
-  }
-  OPSERVE_ASSIGN_OR_RETURN(tensor.data, allocator.Allocate(bytes));
-  for (int i = 0; i < values.size(); ++i) {
-    const absl::Status status =
-        StoreElement(values[i], entry_dtype, tensor.data.data() + (i * entry_size));
-    if (!status.ok()) return WithContext(Cat("value ", i), status);
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<DType> DecodeSpecifiedDType(int number) {
   if (number == v1::DT_UNSPECIFIED) return InvalidArgument("the type is DT_UNSPECIFIED");
   return DecodeDType(number);
@@ -142,6 +123,24 @@ absl::StatusOr<Tensor> DecodeDescription(const v1::Tensor& message) {
   return tensor;
 }
 
+absl::Status DecodeList(int count, absl::FunctionRef<Element(int)> value_at, Allocator& allocator,
+                        Tensor& tensor) {
+  OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(tensor.dtype, tensor.shape));
+  const DType entry_dtype = EntryDType(tensor.dtype);
+  const size_t entry_size = SizeOf(entry_dtype);
+  if (std::cmp_not_equal(bytes / entry_size, count)) {
+    return InvalidArgument(TypeAndShape(tensor), " takes ", bytes / entry_size,
+                           " values, but the list has ", count);
+  }
+  OPSERVE_ASSIGN_OR_RETURN(tensor.data, allocator.Allocate(bytes));
+  for (int i = 0; i < count; ++i) {
+    const absl::Status status =
+        StoreElement(value_at(i), entry_dtype, tensor.data.data() + (i * entry_size));
+    if (!status.ok()) return WithContext(Cat("value ", i), status);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status DecodeValues(const v1::Tensor& message, const Payloads& payloads, Allocator& allocator,
                           PayloadCopier copy, Tensor& tensor) {
   if (tensor.dtype == DType::kUndefined) return InvalidArgument("the dtype is not set");
@@ -156,10 +155,14 @@ absl::Status DecodeValues(const v1::Tensor& message, const Payloads& payloads, A
     OPSERVE_ASSIGN_OR_RETURN(tensor.data, allocator.Allocate(size));
     copy(message.data(), tensor.data);
   }
-  OPSERVE_RETURN_IF_ERROR(DecodeList(message.float_values(), allocator, tensor));
-  OPSERVE_RETURN_IF_ERROR(DecodeList(message.int_values(), allocator, tensor));
-  OPSERVE_RETURN_IF_ERROR(DecodeList(message.uint_values(), allocator, tensor));
-  return DecodeList(message.bool_values(), allocator, tensor);
+  const auto decode = [&](const auto& values) {
+    if (values.empty()) return absl::OkStatus();
+    return DecodeList(values.size(), [&](int i) { return Element(values[i]); }, allocator, tensor);
+  };
+  OPSERVE_RETURN_IF_ERROR(decode(message.float_values()));
+  OPSERVE_RETURN_IF_ERROR(decode(message.int_values()));
+  OPSERVE_RETURN_IF_ERROR(decode(message.uint_values()));
+  return decode(message.bool_values());
 }
 
 void EncodeAttr(const Attr& attr, v1::AttrValue& message) {

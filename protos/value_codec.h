@@ -6,6 +6,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/attr.h"
+#include "core/element.h"
 #include "core/tensor.h"
 #include "opserve/v1/op_service.pb.h"
 #include "protos/message_parser.h"
@@ -22,6 +23,10 @@ absl::StatusOr<Format> DecodeFormat(int number);
 // All of a tensor but its data.
 void EncodeDescription(const Tensor& tensor, v1::Tensor& message);
 absl::StatusOr<Tensor> DecodeDescription(const v1::Tensor& message);
+
+// Fills `tensor.data` from a list of `count` values, in which a complex number takes two.
+absl::Status DecodeList(int count, absl::FunctionRef<Element(int)> value_at, Allocator& allocator,
+                        Tensor& tensor);
 
 // Fills `tensor.data` from a value list or from `data`; leaves it null if there is neither and
 // there should be elements. A payload goes through `copy`, which must fill the target in time.

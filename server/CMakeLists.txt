@@ -14,31 +14,32 @@ add_subdirectory(plugins)
 
 add_library(opserve_graph STATIC
   graph/graph_engine.cc graph/graph_run.cc graph/plan.cc graph/plan_cache.cc
-  graph/sources.cc graph/wiring.cc service/resident_tensors.cc)
+  graph/sources.cc graph/wiring.cc)
 target_link_libraries(opserve_graph PUBLIC opserve_engine)
 
 add_library(opserve_graph_files STATIC graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)
 target_link_libraries(opserve_graph_files
   PUBLIC opserve_graph PRIVATE nlohmann_json::nlohmann_json opserve_wire)
-# Files are read only at a start or a reload, and the JSON parser is slow to optimize.
-target_compile_options(opserve_graph_files PRIVATE -O1)
+opserve_optimize_lightly(opserve_graph_files)
 
-# Between the Open Inference Protocol's messages and ours.
+add_library(opserve_service STATIC
+  service/authenticator.cc service/resident_tensors.cc service/service.cc service/snapshot.cc)
+target_link_libraries(opserve_service PUBLIC opserve_graph PRIVATE OpenSSL::Crypto)
+
+# Between the Open Inference Protocol's messages and the service.
 add_library(opserve_open_inference STATIC
   open_inference/datatypes.cc open_inference/model.cc open_inference/request.cc
   open_inference/response.cc)
 target_link_libraries(opserve_open_inference
-  PUBLIC opserve_graph opserve_inference_messages opserve_wire)
+  PUBLIC opserve_service opserve_inference_messages opserve_wire)
 
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
-  rpc/authenticator.cc rpc/graph_handlers.cc rpc/health_handlers.cc rpc/model_infer_handler.cc
-  rpc/model_query_handlers.cc rpc/query_handlers.cc rpc/reflection_handler.cc
-  rpc/resident_handlers.cc rpc/result_handler.cc rpc/router.cc rpc/rpc_handler.cc
-  rpc/run_op_handler.cc rpc/run_op_stream_handler.cc rpc/stream_replies.cc rpc/submit.cc)
+  rpc/graph_rpcs.cc rpc/health_rpcs.cc rpc/inference_rpcs.cc rpc/op_rpcs.cc rpc/reflection_rpcs.cc
+  rpc/resident_rpcs.cc rpc/router.cc rpc/rpc_handler.cc rpc/stream_replies.cc rpc/stream_rpcs.cc
+  rpc/unary_rpc.cc)
 target_link_libraries(opserve_rpc
-  PUBLIC opserve_graph opserve_wire opserve_grpc_messages
-  PRIVATE OpenSSL::Crypto opserve_open_inference)
+  PUBLIC opserve_service opserve_wire opserve_grpc_messages PRIVATE opserve_open_inference)
 target_compile_definitions(opserve_rpc PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 
 add_library(opserve_grpc_server STATIC
@@ -49,7 +50,8 @@ add_executable(opserve-server
   call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
   opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins CLI11::CLI11
-  PkgConfig::OPSERVE_GRPC prometheus-cpp::pull spdlog::spdlog)
+  PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
+opserve_optimize_lightly(opserve-server)
 if(TARGET absl::log_sink_registry)
   target_link_libraries(opserve-server PRIVATE
     absl::log_globals absl::log_initialize absl::log_sink_registry)

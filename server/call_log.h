@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/rpc/service.h"
+#include "server/rpc/rpc_host.h"
 
 namespace opserve {
 

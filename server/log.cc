@@ -8,8 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <nlohmann/json.hpp>
 
-#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "core/exec/op_log_capture.h"
 #include "core/status.h"
 #include "core/text/text.h"
@@ -27,6 +28,7 @@ namespace {
 
 constexpr size_t kQueuedLines = 4096;
 constexpr size_t kLongestValue = 2000;
+constexpr std::array kLevelNames = {"debug", "info", "warning", "error"};
 
 // Set before any other thread starts, and never freed: gRPC's threads may log until the very end.
 struct Output {
@@ -37,11 +39,17 @@ struct Output {
 };
 Output* output = nullptr;
 
-// A JSON string, which also serves in text lines.
-std::string Quoted(std::string_view text) {
-  return Cat("\"",
-             absl::StrReplaceAll(Printable(text, kLongestValue), {{"\\", "\\\\"}, {"\"", "\\\""}}),
-             "\"");
+using Json = nlohmann::ordered_json;
+
+std::string JsonLine(LogLevel level, std::string_view message, std::span<const LogField> fields) {
+  Json line = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
+               {"level", kLevelNames.at(static_cast<size_t>(level))},
+               {"message", Printable(message, kLongestValue)}};
+  for (const auto& [name, value] : fields) {
+    const auto* const text = std::get_if<std::string>(&value);
+    line[name] = text ? Json(Printable(*text, kLongestValue)) : Json(std::get<int64_t>(value));
+  }
+  return line.dump();
 }
 
 std::string ValueText(const LogField& field) {
@@ -50,7 +58,13 @@ std::string ValueText(const LogField& field) {
   const bool is_plain =
       !text.empty() && text.size() < kLongestValue &&
       std::ranges::all_of(text, [](char c) { return c > '"' && c <= '~' && c != '='; });
-  return is_plain && output->format == LogFormat::kText ? text : Quoted(text);
+  return is_plain ? text : Json(Printable(text, kLongestValue)).dump();
+}
+
+std::string TextLine(std::string_view message, std::span<const LogField> fields) {
+  std::string line = Printable(message);
+  for (const LogField& field : fields) line += Cat(" ", field.name, "=", ValueText(field));
+  return line;
 }
 
 void LogFromOperator(OpLogLevel level, std::string_view op_type, std::string_view text) {
@@ -97,8 +111,7 @@ void StartLogging(LogLevel level, LogFormat format) {
       "opserve", std::make_shared<spdlog::sinks::stderr_sink_st>(), writer,
       spdlog::async_overflow_policy::overrun_oldest);
   logger->set_level(spdlog::level::debug);
-  logger->set_pattern(format == LogFormat::kJson ? R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l",%v})"
-                                                 : "%Y-%m-%dT%T.%eZ %l %v",
+  logger->set_pattern(format == LogFormat::kJson ? "%v" : "%Y-%m-%dT%T.%eZ %l %v",
                       spdlog::pattern_time_type::utc);
   output = new Output{level, format, writer, logger};
   SetOpLogHandler(level, LogFromOperator);
@@ -116,12 +129,8 @@ bool IsLogged(LogLevel level) { return output != nullptr && level >= output->lev
 
 void Log(LogLevel level, std::string_view message, std::span<const LogField> fields) {
   if (!IsLogged(level)) return;
-  const bool is_json = output->format == LogFormat::kJson;
-  std::string line = is_json ? "\"message\":" + Quoted(message) : Printable(message);
-  for (const LogField& field : fields) {
-    line += is_json ? Cat(",\"", field.name, "\":") : Cat(" ", field.name, "=");
-    line += ValueText(field);
-  }
+  const std::string line = output->format == LogFormat::kJson ? JsonLine(level, message, fields)
+                                                              : TextLine(message, fields);
   constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                                   spdlog::level::err};
   output->logger->log(kLevels.at(static_cast<size_t>(level)), spdlog::string_view_t(line));

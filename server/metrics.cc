@@ -19,7 +19,7 @@ namespace {
 // What is true at the moment of a scrape.
 class Gauges final : public prometheus::Collectable {
  public:
-  Gauges(const Service& service, const BufferPool& memory) : service_(service), memory_(memory) {}
+  Gauges(const RpcHost& host, const BufferPool& memory) : host_(host), memory_(memory) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     prometheus::Registry registry;
@@ -27,40 +27,41 @@ class Gauges final : public prometheus::Collectable {
       prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(
           {}, static_cast<double>(value));
     };
+    const Service& service = host_.service;
     const BufferPool::Usage usage = memory_.usage();
     add("opserve_memory_limit_bytes", "The memory budget.", usage.limit);
     add("opserve_memory_used_bytes", "Memory that calls hold.", usage.in_use);
     add("opserve_memory_peak_bytes", "The most memory that calls have held.", usage.peak_in_use);
     add("opserve_memory_cached_bytes", "Memory kept for reuse.", usage.cached);
-    const WorkerPool& pool = service_.engine.pool();
+    const WorkerPool& pool = service.pool();
     const WorkerPool::Load load = pool.load();
     add("opserve_pool_threads", "The size of the worker pool.", pool.threads());
     add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
     add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
-    add("opserve_open_rpcs", "RPCs in progress.", service_.OpenRpcs());
-    const std::vector<ResidentTensor> residents = service_.residents.List();
+    add("opserve_open_rpcs", "RPCs in progress.", host_.OpenRpcs());
+    const std::vector<ResidentTensor> residents = service.residents().List();
     size_t resident_bytes = 0;
     for (const ResidentTensor& tensor : residents) resident_bytes += tensor.size_bytes;
     add("opserve_resident_tensors", "Resident tensors.", residents.size());
     add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
-    const PlanCache::Usage plans = service_.graphs.plans().usage();
-    add("opserve_cached_plans", "Plans of graphs kept for reuse.", plans.plans);
+    add("opserve_cached_plans", "Plans of graphs kept for reuse.",
+        service.snapshot()->graphs.plans().usage().plans);
     add("opserve_reused_plans", "Runs of graphs that found their plan, since the start.",
-        plans.hits);
+        service.CountReusedPlans());
     return registry.Collect();
   }
 
  private:
-  const Service& service_;
+  const RpcHost& host_;
   const BufferPool& memory_;
 };
 
 class PrometheusMetrics final : public Metrics {
  public:
-  PrometheusMetrics(const Address& address, const Service& service, const BufferPool& memory)
+  PrometheusMetrics(const Address& address, const RpcHost& host, const BufferPool& memory)
       : address_(address),
-        service_(service),
-        gauges_(std::make_shared<Gauges>(service, memory)),
+        host_(host),
+        gauges_(std::make_shared<Gauges>(host, memory)),
         exposer_(address.ToString()) {
     address_.port = static_cast<uint16_t>(exposer_.GetListeningPorts().at(0));
     exposer_.RegisterCollectable(registry_);
@@ -72,9 +73,11 @@ class PrometheusMetrics final : public Metrics {
   void Count(const CallRecord& record) override {
     // Only our own names become labels, or clients could make series without end.
     std::string_view op_type = record.op_type;
-    if (!op_type.empty() && !service_.engine.registry()->Contains(op_type) &&
-        !service_.graphs.named_graphs()->contains(op_type))
+    const std::shared_ptr<const Snapshot> served = host_.service.snapshot();
+    if (!op_type.empty() && !served->engine.registry().Contains(op_type) &&
+        !served->graphs.named_graphs().contains(op_type)) {
       op_type = "unknown";
+    }
     const Series series = SeriesFor(record, op_type);
     series.calls->Increment();
     if (!record.stats) return;
@@ -109,7 +112,7 @@ class PrometheusMetrics final : public Metrics {
   }
 
   Address address_;
-  const Service& service_;
+  const RpcHost& host_;
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   prometheus::Family<prometheus::Counter>& calls_ = prometheus::BuildCounter()
                                                         .Name("opserve_calls_total")
@@ -133,13 +136,12 @@ class PrometheusMetrics final : public Metrics {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(const Address& address,
-                                                        const Service& service,
+absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(const Address& address, const RpcHost& host,
                                                         const BufferPool& memory) {
   if (address.is_unix()) return InvalidArgument("--metrics-listen takes HOST:PORT, not a socket");
   OPSERVE_RETURN_IF_ERROR(CheckCanListen(address));
   try {
-    return std::make_unique<PrometheusMetrics>(address, service, memory);
+    return std::make_unique<PrometheusMetrics>(address, host, memory);
   } catch (const std::exception& error) {
     return absl::UnavailableError(
         Cat("cannot serve metrics on ", address.ToString(), ": ", error.what()));

@@ -5,16 +5,15 @@
 #include "absl/status/statusor.h"
 #include "core/exec/buffer_pool.h"
 #include "core/text/address.h"
-#include "server/rpc/service.h"
+#include "server/rpc/rpc_host.h"
 
 namespace opserve {
 
 // Serves Prometheus metrics at /metrics; docs/server.md lists them. Thread-safe.
 class Metrics {
  public:
-  // `service` and `memory` must outlive the result.
-  static absl::StatusOr<std::unique_ptr<Metrics>> Start(const Address& address,
-                                                        const Service& service,
+  // `host` and `memory` must outlive the result.
+  static absl::StatusOr<std::unique_ptr<Metrics>> Start(const Address& address, const RpcHost& host,
                                                         const BufferPool& memory);
   virtual ~Metrics() = default;
 

@@ -16,7 +16,7 @@ namespace opserve {
 // What the flags and the OPSERVE_* variables say; docs/server.md explains each.
 struct ServerOptions {
   GrpcOptions grpc;
-  ServiceLimits limits;
+  RpcLimits limits;
   PluginOptions plugins;
   std::string graph_folder;  // Empty for none.
   int threads = 1;

@@ -81,61 +81,70 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
   }
 }
 
-absl::Status LoadGraphs(const std::string& folder, Service& service, const Cancellation& stopping) {
-  if (folder.empty()) return absl::OkStatus();
-  OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs, ReadGraphFolder(folder, service.engine.allocator()));
-  const auto count = static_cast<int64_t>(graphs.size());
-  OPSERVE_RETURN_IF_ERROR(service.graphs.ReplaceNamedGraphs(std::move(graphs), stopping));
-  Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
-  return absl::OkStatus();
+// What outlives every snapshot.
+struct Resources {
+  BufferPool& memory;
+  WorkerPool& pool;
+  PluginHost& plugins;
+};
+
+absl::StatusOr<std::shared_ptr<const Snapshot>> LoadSnapshot(const ServerOptions& options,
+                                                             const Resources& resources,
+                                                             const Cancellation& stopping) {
+  OPSERVE_ASSIGN_OR_RETURN(auto registry, resources.plugins.Load(stopping));
+  NamedGraphs graphs;
+  if (!options.graph_folder.empty()) {
+    OPSERVE_ASSIGN_OR_RETURN(graphs, ReadGraphFolder(options.graph_folder, resources.memory));
+  }
+  const int64_t count = std::ssize(graphs);
+  OPSERVE_ASSIGN_OR_RETURN(
+      auto snapshot,
+      Snapshot::Make(
+          Engine(std::move(registry), resources.pool, resources.memory, options.max_queued),
+          std::move(graphs), Authenticator(options.tokens, !options.grpc.tls.client_ca.empty()),
+          stopping));
+  if (!options.graph_folder.empty()) Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
+  return snapshot;
 }
 
-void Reload(const ServerOptions& options, PluginHost& plugins, Engine& engine, Service& service,
+void Reload(const ServerOptions& options, const Resources& resources, Service& service,
             const Cancellation& stopping) {
   if (!stopping.Check().ok()) return;
-  absl::StatusOr<std::shared_ptr<const OpRegistry>> registry = plugins.Load(stopping);
-  if (!registry.ok()) {
-    return Log(LogLevel::kError, "the reload failed; the plugins stay as they were",
-               {{"error", std::string(registry.status().message())}});
+  auto snapshot = LoadSnapshot(options, resources, stopping);
+  if (!snapshot.ok()) {
+    return Log(LogLevel::kError, "the reload failed; all stays as it was",
+               {{"error", std::string(snapshot.status().message())}});
   }
-  engine.ReplaceRegistry(*std::move(registry));
-  service.graphs.plans().Clear();
-  if (const absl::Status status = LoadGraphs(options.graph_folder, service, stopping);
-      !status.ok()) {
-    return Log(LogLevel::kError, "the reload failed; the graphs stay as they were",
-               {{"error", std::string(status.message())}});
-  }
+  service.Replace(*std::move(snapshot));
   Log(LogLevel::kInfo, "reloaded");
 }
 
-void AwaitStopSignal(const ServerOptions& options, PluginHost& plugins, Engine& engine,
-                     Service& service, BufferPool& memory) {
+void AwaitStopSignal(const ServerOptions& options, const Resources& resources, Service& service) {
   constexpr int kSecondsBetweenReleases = 10;
   Cancellation stopping;
   WorkerPool reloader(1);  // A plugin may take any time to load.
   for (int64_t tick = 1;; ++tick) {
     const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, seconds(1));
     if (signal == SIGINT || signal == SIGTERM) return stopping.Cancel();
-    if (signal == SIGHUP)
-      reloader.Post(0, [&] { Reload(options, plugins, engine, service, stopping); });
-    service.residents.DropExpired();
+    if (signal == SIGHUP) reloader.Post(0, [&] { Reload(options, resources, service, stopping); });
+    service.residents().DropExpired();
     if (tick % kSecondsBetweenReleases != 0) continue;
-    plugins.ReleaseIdle();
-    ReleaseIdleMemory(memory);
+    resources.plugins.ReleaseIdle();
+    ReleaseIdleMemory(resources.memory);
   }
 }
 
 // A second signal cuts this short.
-void Drain(const ServerOptions& options, Service& service) {
-  service.phase = Service::Phase::kLeaving;
-  Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", service.open(RpcRole::kWork).load()}});
+void Drain(const ServerOptions& options, RpcHost& host) {
+  host.phase = RpcHost::Phase::kLeaving;
+  Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", host.open(RpcRole::kWork).load()}});
   bool is_hurried = WaitForStopSignal(options.drain_delay);
-  service.phase = Service::Phase::kDraining;
+  host.phase = RpcHost::Phase::kDraining;
   const Clock::time_point deadline = Clock::now() + options.grace_period;
-  while (!is_hurried && service.open(RpcRole::kWork) > 0 && Clock::now() < deadline) {
+  while (!is_hurried && host.open(RpcRole::kWork) > 0 && Clock::now() < deadline) {
     is_hurried = WaitForStopSignal(milliseconds(10));
   }
-  if (const int64_t left = service.open(RpcRole::kWork); left > 0) {
+  if (const int64_t left = host.open(RpcRole::kWork); left > 0) {
     Log(LogLevel::kWarning, "cancelling the calls that have not finished", {{"open_rpcs", left}});
   }
 }
@@ -153,30 +162,28 @@ absl::Status Serve(const ServerOptions& options) {
   RaiseDescriptorLimit();
   BufferPool memory(options.memory_limit);
   auto plugins = std::make_unique<PluginHost>(options.plugins, memory);
-  OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const OpRegistry> registry, plugins->Load());
   auto pool = std::make_unique<WorkerPool>(options.threads);
-  Engine engine(std::move(registry), *pool, memory, options.max_queued);
+  const Resources resources = {memory, *pool, *plugins};
+  OPSERVE_ASSIGN_OR_RETURN(auto first, LoadSnapshot(options, resources, Cancellation()));
+  Service service(std::move(first));
   Observer observer;
-  Service service{engine, observer, options.limits,
-                  Authenticator(options.tokens, !options.grpc.tls.client_ca.empty())};
-  OPSERVE_RETURN_IF_ERROR(LoadGraphs(options.graph_folder, service, Cancellation()));
+  RpcHost host{service, observer, options.limits};
   std::unique_ptr<Metrics> metrics;
   if (options.metrics_address) {
-    OPSERVE_ASSIGN_OR_RETURN(metrics, Metrics::Start(*options.metrics_address, service, memory));
+    OPSERVE_ASSIGN_OR_RETURN(metrics, Metrics::Start(*options.metrics_address, host, memory));
     observer.metrics = metrics.get();
   }
-  OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, service));
+  OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, host));
   Announce(options, *server, metrics.get());
 
-  AwaitStopSignal(options, *plugins, engine, service, memory);
-  Drain(options, service);
+  AwaitStopSignal(options, resources, service);
+  Drain(options, host);
   if (!server->Stop(seconds(2))) {
     Log(LogLevel::kWarning, "exiting while a kernel or a connection is still busy");
     StopLogging();
     std::_Exit(EXIT_SUCCESS);
   }
   metrics.reset();
-  service.graphs.plans().Clear();
   // Their threads may still be letting go of a call, which refers to the server.
   plugins.reset();
   pool.reset();

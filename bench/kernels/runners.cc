@@ -62,8 +62,7 @@ absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, Gr
 
 absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, GraphEngine& graphs) {
   if (request.contains("graph")) return GraphRunner(request, engine, graphs);
-  OPSERVE_ASSIGN_OR_RETURN(const auto op,
-                           engine.registry()->Find(request["op"].get<std::string>()));
+  OPSERVE_ASSIGN_OR_RETURN(const auto op, engine.registry().Find(request["op"].get<std::string>()));
   OPSERVE_ASSIGN_OR_RETURN(const OpCall call, ReadCall(request, op->prototype(), engine));
   return Runner{call.inputs, [&engine, call] { return engine.Run(call); }};
 }

@@ -52,6 +52,9 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(const Command&
   };
   StartAfresh(attributes);
 
+  posix_spawn_file_actions_adddup2(&actions, command.output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, command.output, STDERR_FILENO);
+
   // By way of higher numbers, so that none is overwritten before it has been copied.
   const int end = kFirstGivenDescriptor + static_cast<int>(command.descriptors.size());
   std::vector<Descriptor> copies;
@@ -59,19 +62,20 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(const Command&
     const int target = kFirstGivenDescriptor + static_cast<int>(copies.size());
     OPSERVE_ASSIGN_OR_RETURN(
         copies.emplace_back(),
-        Descriptor::From(fcntl(original, F_DUPFD_CLOEXEC, end), "start a worker"));
+        Descriptor::From(fcntl(original, F_DUPFD_CLOEXEC, end), "start a process"));
     posix_spawn_file_actions_adddup2(&actions, copies.back().number(), target);
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, end);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
   pid_t id = 0;
   const std::string& program = command.arguments.front();
-  if (const int error = posix_spawn(&id, program.c_str(), &actions, &attributes,
-                                    NullTerminated(command.arguments).data(),
-                                    NullTerminated(command.environment).data())) {
-    return SystemFailure(Cat("start ", Printable(program)), error);
+  const std::vector<char*> environment =
+      command.environment ? NullTerminated(*command.environment) : std::vector<char*>();
+  if (const int error = posix_spawnp(&id, program.c_str(), &actions, &attributes,
+                                     NullTerminated(command.arguments).data(),
+                                     command.environment ? environment.data() : environ)) {
+    return SystemFailure(Cat("run ", Printable(program)), error);
   }
   return std::unique_ptr<ChildProcess>(new ChildProcess(id));
 }
@@ -95,6 +99,8 @@ std::optional<ChildProcess::End> ChildProcess::AwaitEnd(std::chrono::millisecond
 }
 
 void ChildProcess::SignalMainThread(int signal) const { tgkill(id_, id_, signal); }
+
+void ChildProcess::Terminate() const { kill(-id_, SIGTERM); }
 
 void ChildProcess::Kill() const { kill(-id_, SIGKILL); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <memory>
@@ -16,9 +17,11 @@ namespace opserve {
 class ChildProcess {
  public:
   struct Command {
-    std::vector<std::string> arguments;    // The first is the program's path.
-    std::vector<std::string> environment;  // NAME=VALUE.
-    std::vector<int> descriptors;          // They become 3, 4...; it gets no others.
+    std::vector<std::string> arguments;  // The first is the program: a path, or a name on the PATH.
+    // NAME=VALUE. Nothing for that of this process.
+    std::optional<std::vector<std::string>> environment = std::nullopt;
+    std::vector<int> descriptors = {};  // They become 3, 4...; it gets no others.
+    int output = STDERR_FILENO;         // Where all that it prints goes.
   };
 
   struct End {
@@ -26,7 +29,7 @@ class ChildProcess {
     int exit_code = 0;  // If no signal ended it.
   };
 
-  // It reads nothing, and what it prints goes to standard error.
+  // It reads nothing.
   static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(const Command& command);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
@@ -38,6 +41,8 @@ class ChildProcess {
   std::optional<End> AwaitEnd(std::chrono::milliseconds patience = {}) const;
 
   void SignalMainThread(int signal) const;
+  // These two reach the processes that it started as well.
+  void Terminate() const;
   void Kill() const;
 
  private:

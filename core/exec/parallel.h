@@ -8,6 +8,9 @@
 
 namespace opserve {
 
+// The work, in vectorized additions, that is worth passing to another thread.
+inline constexpr int64_t kCostWorthAThread = int64_t{1} << 16;
+
 // What kernels need of the worker pool. They reach it through this interface so that the operator
 // API's library holds no second copy of the pool's code and thread-local state.
 class Parallel {

@@ -50,7 +50,7 @@ struct Header {
   std::optional<Dims> shape;
 };
 
-// Reads the few kinds of Python literal that a header holds.
+// Reads the few kinds of Python literal that a header holds. Like NumPy, it takes Python 2's too.
 class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}

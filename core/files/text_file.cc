@@ -11,6 +11,13 @@
 
 namespace opserve {
 
+absl::StatusOr<std::string_view> TextOfFile(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    return InvalidArgument("is in UTF-16; save it as UTF-8");
+  }
+  return StdView(absl::StripPrefix(AbslView(bytes), "\xEF\xBB\xBF"));
+}
+
 absl::StatusOr<std::string> ReadTextFile(const std::string& path, size_t most_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   std::string text(file ? most_bytes + 1 : 0, '\0');
@@ -21,10 +28,9 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, size_t most_by
   }
   if (text.size() > most_bytes)
     return InvalidArgument(Printable(path), " is larger than ", FormatBytes(most_bytes));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return InvalidArgument(Printable(path), " is in UTF-16; save it as UTF-8");
-  }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  const absl::StatusOr<std::string_view> plain = TextOfFile(text);
+  if (!plain.ok()) return InvalidArgument(Printable(path), " ", plain.status().message());
+  return std::string(*plain);
 }
 
 }  // namespace opserve

@@ -75,6 +75,10 @@ std::string Quote(std::string_view text) {
   return Cat("\"", absl::StrReplaceAll(Printable(text, kMostShown), {{"\"", "\\\""}}), "\"");
 }
 
+std::string Cite(std::string_view kind, std::string_view name, size_t index) {
+  return name.empty() ? Cat(kind, " ", index) : Cat(kind, " ", Quote(name));
+}
+
 std::string FormatBytes(size_t bytes) {
   if (bytes < 1024) return Cat(bytes, " B");
   constexpr std::string_view kPrefixes = "KMGTPE";

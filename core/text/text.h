@@ -19,6 +19,9 @@ std::string Printable(std::string_view text, size_t max_bytes = std::string::npo
 // A short, printable form of `text` in double quotes, for citing a name in a message.
 std::string Quote(std::string_view text);
 
+// Names one of a list in a message: `input "x"`, or `input 2` if it has no name.
+std::string Cite(std::string_view kind, std::string_view name, size_t index);
+
 // "512 B", "1.5 MiB".
 std::string FormatBytes(size_t bytes);
 

@@ -8,12 +8,15 @@
 #include <cstdint>
 #include <functional>
 
+#include "core/exec/parallel.h"
 #include "cpu_kernel_utils.h"
 
 namespace aicpu {
 
-// The work, in vectorized additions, that is worth waking another thread for.
-inline constexpr int64_t kBlockCost = int64_t{1} << 16;
+inline constexpr int64_t kBlockCost = opserve::kCostWorthAThread;
+
+// As the operator's prototype states it, in vectorized additions.
+int64_t CostPerElement(const CpuKernelContext& ctx);
 
 constexpr int64_t CeilDiv(int64_t count, int64_t divisor) {
   return (count + divisor - 1) / divisor;

@@ -1,6 +1,4 @@
-"""Runs clang-tidy on C++ files, skipping those that passed before with the same inputs.
-
-Most of its time goes to library headers, so the files of one target are checked as one.
+"""Runs clang-tidy on what the build compiles, skipping what passed before with the same inputs.
 
 Usage: cached_tidy.py BUILD_DIR CACHE_DIR FILE...
 """
@@ -12,34 +10,35 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path.cwd()
 TIDY = [
     "clang-tidy-19",
     "--quiet",
+    "--config-file=.clang-tidy",
     "--extra-arg=-Wno-unknown-warning-option",
     # A kernel's source is read once for each SIMD target; one with vectors and one without will do.
     "--extra-arg=-UHWY_DISABLED_TARGETS",
     "--extra-arg=-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3)",
 ]
-ROOT = Path.cwd()
 
 
 @dataclass(frozen=True)
-class Source:
-    path: Path
-    target: str
+class Unit:
+    """A source file, or a unity build's file that includes several."""
+
+    path: str
     flags: tuple[str, ...]
+    sources: frozenset[Path]
     key: str  # A digest of all that clang-tidy's verdict depends on.
 
 
 @functools.cache
 def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 def read_includes(build: Path) -> dict[str, list[Path]]:
@@ -52,65 +51,46 @@ def read_includes(build: Path) -> dict[str, list[Path]]:
     return includes
 
 
-def read_sources(build: Path) -> dict[Path, Source]:
+def read_units(build: Path, wanted: set[Path]) -> list[Unit]:
     setup = [*TIDY, subprocess.check_output([TIDY[0], "--version"], text=True)]
     setup.append(digest(ROOT / ".clang-tidy"))
     includes = read_includes(build)
-    sources = {}
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         flags, output = words[1 : words.index("-o")], words[words.index("-o") + 1]
-        if (inputs := includes.get(output)) is not None:
+        inputs = includes.get(output, [])
+        if sources := wanted & {path.resolve() for path in inputs if path.suffix == ".cc"}:
             command = entry["command"].replace(str(ROOT), "")
             parts = [*setup, command, *sorted(map(digest, inputs))]
             key = hashlib.sha256(repr(parts).encode()).hexdigest()
-            path = Path(entry["file"]).resolve()
-            sources[path] = Source(path, output.partition(".dir/")[0], tuple(flags), key)
-    return sources
+            units.append(Unit(entry["file"], tuple(flags), frozenset(sources), key))
+    return units
 
 
-def make_batches(sources: list[Source]) -> list[list[Source]]:
-    """The largest first, so that the cores finish together."""
-    batches = defaultdict(list)
-    for source in sources:
-        includes_itself = "hwy/foreach_target.h" in source.path.read_text()
-        batches[source.path if includes_itself else (source.target, source.flags)].append(source)
-    return sorted(batches.values(), key=len, reverse=True)
-
-
-def find_problems(batch: list[Source]) -> str:
-    with tempfile.NamedTemporaryFile("w", suffix=".cc") as joined:
-        joined.writelines(f'#include "{source.path}"  // NOLINT\n' for source in batch)
-        joined.flush()
-        file = joined.name if len(batch) > 1 else batch[0].path
-        command = [*TIDY, f"--config-file={ROOT / '.clang-tidy'}", file, "--", *batch[0].flags]
-        result = subprocess.run(
-            list(map(str, command)), capture_output=True, text=True, check=False
-        )
-    return f"{result.stdout}{result.stderr}\n" if result.returncode != 0 else ""
-
-
-def main(build: Path, cache: Path, paths: list[Path]) -> int:
-    sources = read_sources(build)
+def main(build: Path, cache: Path, paths: set[Path]) -> int:
+    units = read_units(build, paths)
     cache.mkdir(parents=True, exist_ok=True)
-    if unbuilt := [str(path) for path in paths if path not in sources]:
-        print("Not part of the build, so not checked:", *unbuilt, file=sys.stderr)
+    if unbuilt := paths.difference(*(unit.sources for unit in units)):
+        print("Not part of the build, so not checked:", *sorted(unbuilt), file=sys.stderr)
         return 1
 
-    def check(batch: list[Source]) -> bool:
-        if problems := find_problems(batch):
-            print(problems, end="", flush=True)
+    def check(unit: Unit) -> bool:
+        command = [*TIDY, unit.path, "--", *unit.flags]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout, result.stderr, sep="", flush=True)
             return False
-        for source in batch:
-            (cache / source.key).touch()
+        (cache / unit.key).touch()
         return True
 
-    stale = [sources[path] for path in paths if not (cache / sources[path].key).exists()]
-    print(f"clang-tidy: checking {len(stale)} of {len(paths)} files", flush=True)
+    stale = [unit for unit in units if not (cache / unit.key).exists()]
+    stale.sort(key=lambda unit: -len(unit.sources))  # So that the cores finish together.
+    print(f"clang-tidy: checking {len(stale)} of {len(units)} units", flush=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
-        return 0 if all(list(executor.map(check, make_batches(stale)))) else 1
+        return 0 if all(list(executor.map(check, stale))) else 1
 
 
 if __name__ == "__main__":
     build_dir, cache_dir, *files = (Path(argument).resolve() for argument in sys.argv[1:])
-    sys.exit(main(build_dir, cache_dir, files))
+    sys.exit(main(build_dir, cache_dir, set(files)))

@@ -4,5 +4,4 @@ add_library(opserve_cli_check STATIC
 target_link_libraries(opserve_cli_check
   PUBLIC opserve_cli_io opserve_cli_local
   PRIVATE nlohmann_json::nlohmann_json)
-# The JSON library is slow to optimize, and these run once.
-set_source_files_properties(case_file.cc report.cc PROPERTIES COMPILE_OPTIONS -O0)
+opserve_optimize_lightly(opserve_cli_check)

@@ -4,5 +4,5 @@ add_library(opserve_cli_project STATIC
   project_template.cc registration_scan.cc source_tree.cc staged_plugin.cc text_files.cc)
 target_link_libraries(opserve_cli_project PUBLIC opserve_core PRIVATE absl::cleanup opserve_cli_io)
 get_target_property(eigen_folder Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
-set_source_files_properties(installation.cc PROPERTIES
-  COMPILE_DEFINITIONS OPSERVE_EIGEN_FOLDER="${eigen_folder}")
+target_compile_definitions(opserve_cli_project PRIVATE OPSERVE_EIGEN_FOLDER="${eigen_folder}")
+opserve_optimize_lightly(opserve_cli_project)

@@ -1,9 +1,6 @@
 #include "sdk/project/jobs.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,78 +9,50 @@
 #include <list>
 #include <optional>
 
-#include "absl/cleanup/cleanup.h"
+#include "core/exec/child_process.h"
+#include "core/exec/descriptor.h"
 #include "core/status.h"
-#include "sdk/project/text_files.h"
 
 namespace opserve::cli {
 namespace {
 
-// A job's process, in a group of its own: a compiler does not pass signals on to its stages.
-class Process {
+class RunningJob {
  public:
-  explicit Process(const Job& job) : job_(job) {}
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
+  explicit RunningJob(const Job& job) : job_(job) {}
+  RunningJob(const RunningJob&) = delete;
+  RunningJob& operator=(const RunningJob&) = delete;
 
-  ~Process() {
-    if (id_ > 0) {
-      kill(-id_, SIGTERM);
-      waitpid(id_, nullptr, 0);
-    }
-    if (output_ >= 0) close(output_);
+  // Asked first, so that a compiler removes its temporary files.
+  ~RunningJob() {
+    if (process_ == nullptr) return;
+    process_->Terminate();
+    process_->AwaitEnd(std::chrono::seconds(5));
   }
 
   absl::Status Start() {
-    output_ = memfd_create("output", MFD_CLOEXEC);
-    if (output_ < 0) return FileError("run", job_.command.front());
-
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    const absl::Cleanup destroy = [&] {
-      posix_spawnattr_destroy(&attributes);
-      posix_spawn_file_actions_destroy(&files);
-    };
-    posix_spawn_file_actions_adddup2(&files, output_, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output_, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(
-        &attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    Arguments command = job_.command;
-    std::vector<char*> pointers(command.size() + 1);
-    for (size_t i = 0; i < command.size(); ++i) pointers[i] = command[i].data();
-    pid_t id = 0;
-    const int error = posix_spawnp(&id, pointers[0], &files, &attributes, pointers.data(), environ);
-    if (error != 0) return FileError("run", command.front(), error);
-    id_ = id;
+    OPSERVE_ASSIGN_OR_RETURN(
+        output_, Descriptor::From(memfd_create("output", MFD_CLOEXEC), "keep a program's output"));
+    OPSERVE_ASSIGN_OR_RETURN(
+        process_, ChildProcess::Start({.arguments = job_.command, .output = output_.number()}));
     return absl::OkStatus();
   }
 
   // How it ended, or nothing while it runs.
-  std::optional<absl::Status> Poll() {
-    int status = 0;
-    if (waitpid(id_, &status, WNOHANG) != id_) return std::nullopt;
-    id_ = 0;
-    if (WIFSIGNALED(status)) {
+  std::optional<absl::Status> Poll() const {
+    const std::optional<ChildProcess::End> end = process_->AwaitEnd();
+    if (!end) return std::nullopt;
+    if (end->signal != 0) {
       return Internal(job_.failure, ": ", job_.command.front(), " ended by a signal (",
-                      strsignal(WTERMSIG(status)), ")");
+                      strsignal(end->signal), ")");
     }
-    return WEXITSTATUS(status) == 0 ? absl::OkStatus() : InvalidArgument(job_.failure);
+    return end->exit_code == 0 ? absl::OkStatus() : InvalidArgument(job_.failure);
   }
 
   std::string Output() const {
     std::string text;
     std::array<char, 4096> part{};
     ssize_t count = 0;
-    while ((count = pread(output_, part.data(), part.size(), std::ssize(text))) > 0) {
+    while ((count = pread(output_.number(), part.data(), part.size(), std::ssize(text))) > 0) {
       text.append(part.data(), count);
     }
     return text;
@@ -91,8 +60,8 @@ class Process {
 
  private:
   const Job& job_;
-  pid_t id_ = 0;
-  int output_ = -1;
+  Descriptor output_;
+  std::unique_ptr<ChildProcess> process_;
 };
 
 bool IsIgnored(int signal) {
@@ -123,9 +92,9 @@ absl::StatusOr<std::string> JobRunner::Ask(const Job& job) const {
 }
 
 absl::Status JobRunner::RunAll(std::span<const Job> jobs, std::string* answer) const {
-  std::list<Process> running;
+  std::list<RunningJob> running;
   absl::Status first_failure;
-  const auto reap = [&](Process& process) {
+  const auto reap = [&](const RunningJob& process) {
     const std::optional<absl::Status> end = process.Poll();
     if (!end) return false;
     first_failure.Update(*end);

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
+#include "core/exec/parallel.h"
 #include "core/status.h"
 
 namespace opserve {
 namespace {
 
 constexpr double kHugeCost = 0x1p50;
-
-// What it takes to pass work to another thread and back.
-constexpr int64_t kHandOverCost = int64_t{1} << 17;
 
 // The most elements that a tensor may turn out to have.
 double MostElements(const Tensor& tensor) {
@@ -38,7 +36,7 @@ bool IsCheap(const BoundCall& call, int64_t cost) {
   constexpr size_t kMostCachedBytes = size_t{2} << 20;
   size_t bytes = 0;
   for (const Tensor& input : call.inputs.tensors) bytes += input.data.size();
-  return std::cmp_less_equal(cost, kHandOverCost + std::min(bytes, kMostCachedBytes));
+  return std::cmp_less_equal(cost, kCostWorthAThread + std::min(bytes, kMostCachedBytes));
 }
 
 absl::StatusOr<int64_t> CountBlocks(const BoundCall& call, int64_t cost) {
@@ -52,7 +50,7 @@ absl::StatusOr<int64_t> CountBlocks(const BoundCall& call, int64_t cost) {
   }
   const int64_t extent =
       info.block_axis < 0 ? ElementCount(first.shape).value_or(0) : first.shape[info.block_axis];
-  return std::clamp<int64_t>(std::min(cost / kHandOverCost, extent), 1, kMostBlocks);
+  return std::clamp<int64_t>(std::min(cost / kCostWorthAThread, extent), 1, kMostBlocks);
 }
 
 }  // namespace opserve

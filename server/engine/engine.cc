@@ -72,20 +72,6 @@ Engine::Engine(std::shared_ptr<const OpRegistry> registry, WorkerPool& pool, All
                size_t max_queued)
     : registry_(std::move(registry)), pool_(pool), allocator_(allocator), max_queued_(max_queued) {}
 
-std::shared_ptr<const OpRegistry> Engine::registry() const {
-  const std::lock_guard lock(registry_mutex_);
-  return registry_;
-}
-
-void Engine::ReplaceRegistry(std::shared_ptr<const OpRegistry> registry) {
-  const std::lock_guard lock(registry_mutex_);
-  registry_.swap(registry);
-}
-
-absl::StatusOr<std::shared_ptr<const Op>> Engine::Find(std::string_view op_type) const {
-  return registry()->Find(op_type);
-}
-
 Allocator& Engine::MemoryFor(OpCode& code) const {
   Allocator* const own = code.memory();
   return own == nullptr ? allocator_ : *own;
@@ -134,7 +120,7 @@ absl::StatusOr<OpResult> Engine::ExecuteInPlace(PreparedCall& call,
 
 absl::StatusOr<std::vector<Tensor>> Engine::Infer(OpCall call,
                                                   const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, registry_->Find(call.op_type));
   OPSERVE_ASSIGN_OR_RETURN(BoundCall bound, Infer(*op, std::move(call), cancellation));
   return std::move(bound.outputs.tensors);
 }
@@ -151,13 +137,13 @@ absl::StatusOr<BoundCall> Engine::Infer(const Op& op, OpCall call,
 }
 
 absl::Status Engine::Validate(const OpCall& call) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, registry_->Find(call.op_type));
   return WithContext(call.op_type,
                      BindToPrototype(op->prototype(), call, InputValues::kRequired).status());
 }
 
 absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call, const Cancellation& cancellation) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, Find(call.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, registry_->Find(call.op_type));
   return Prepare(op, std::move(call), cancellation);
 }
 
@@ -188,13 +174,13 @@ absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
 
 absl::StatusOr<OpResult> Engine::Run(OpCall call, const Cancellation& cancellation) const {
   PreparedCall prepared;
-  OPSERVE_ASSIGN_OR_RETURN(prepared.op, Find(call.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(prepared.op, registry_->Find(call.op_type));
   OPSERVE_RETURN_IF_ERROR(PrepareInPlace(prepared, AlreadyLoaded(call), cancellation));
   return ExecuteInPlace(prepared, cancellation);
 }
 
 void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) const {
-  absl::StatusOr<std::shared_ptr<const Op>> op = Find(call.op_type);
+  absl::StatusOr<std::shared_ptr<const Op>> op = registry_->Find(call.op_type);
   if (!op.ok()) return done(op.status());
   if ((*op)->is_built_in()) {
     return Schedule(PrepareFor(*op, AlreadyLoaded(call), cancellation), cancellation,
@@ -207,7 +193,7 @@ void Engine::Submit(OpCall call, const Cancellation& cancellation, Done done) co
 
 void Engine::SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader load,
                           const Cancellation& cancellation, Done done) const {
-  absl::StatusOr<std::shared_ptr<const Op>> op = Find(op_type);
+  absl::StatusOr<std::shared_ptr<const Op>> op = registry_->Find(op_type);
   if (!op.ok()) return done(op.status());
   PrepareLater(*op, load_cost, std::move(load), cancellation, std::move(done));
 }
@@ -239,11 +225,9 @@ void Engine::Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& can
   pool_.Post(cost, std::move(execute), &cancellation);
 }
 
-absl::Status Engine::Post(const Op* op, int64_t cost, WorkerPool::Task task,
-                          const Cancellation& cancellation) const {
-  OPSERVE_RETURN_IF_ERROR(CheckQueueRoom(op));
-  Enqueue(op, cost, std::move(task), cancellation);
-  return absl::OkStatus();
+void Engine::Post(const Op* op, int64_t cost, Job job, const Cancellation& cancellation) const {
+  if (const absl::Status room = CheckQueueRoom(op); !room.ok()) return job(room);
+  Enqueue(op, cost, [job = std::move(job)]() mutable { job(absl::OkStatus()); }, cancellation);
 }
 
 absl::Status Engine::CheckQueueRoom(const Op* op) const {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -42,9 +41,7 @@ class Engine {
   Engine(std::shared_ptr<const OpRegistry> registry, WorkerPool& pool, Allocator& allocator,
          size_t max_queued = kDefaultMaxQueued);
 
-  std::shared_ptr<const OpRegistry> registry() const;
-  // Calls that have begun keep their operator.
-  void ReplaceRegistry(std::shared_ptr<const OpRegistry> registry);
+  const OpRegistry& registry() const { return *registry_; }
 
   // Checks a call against its prototype without reading its inputs, which may still be arriving.
   absl::Status Validate(const OpCall& call) const;
@@ -79,16 +76,19 @@ class Engine {
   absl::StatusOr<PreparedCall> Prepare(const std::shared_ptr<const Op>& op, BoundCall inferred,
                                        const Cancellation& cancellation) const;
 
-  // Queues other work where the operator's calls wait, or with none on the pool. See
-  // WorkerPool::Post.
-  absl::Status Post(const Op* op, int64_t cost, WorkerPool::Task task,
-                    const Cancellation& cancellation) const;
+  // Queues other work where the operator's calls wait, or with none on the pool; see
+  // WorkerPool::Post. If the queue is full, `job` is called at once, with the refusal.
+  using Job = absl::AnyInvocable<void(const absl::Status& admitted)>;
+  void Post(const Op* op, int64_t cost, Job job, const Cancellation& cancellation) const;
+  absl::Status CheckQueueRoom(const Op* op) const;
+  // As Post, for a caller that has checked for room.
+  void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
+               const Cancellation& cancellation) const;
 
   WorkerPool& pool() const { return pool_; }
   Allocator& allocator() const { return allocator_; }
 
  private:
-  absl::StatusOr<std::shared_ptr<const Op>> Find(std::string_view op_type) const;
   absl::Status Describe(const Op& op, OpCode& code, OpCall&& call, InputValues values,
                         BoundCall& bound) const;
   // Fills a call that has only its operator.
@@ -104,13 +104,9 @@ class Engine {
                     const Cancellation& cancellation, Done done) const;
   void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                 Done done) const;
-  absl::Status CheckQueueRoom(const Op* op) const;
-  void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
-               const Cancellation& cancellation) const;
   Allocator& MemoryFor(OpCode& code) const;
 
-  mutable std::mutex registry_mutex_;
-  std::shared_ptr<const OpRegistry> registry_;
+  const std::shared_ptr<const OpRegistry> registry_;
   WorkerPool& pool_;
   Allocator& allocator_;
   const size_t max_queued_;

@@ -11,8 +11,7 @@
 
 namespace opserve {
 
-// An immutable set of operators. A call holds on to its operator, so a registry may be replaced
-// while calls run.
+// An immutable set of operators.
 class OpRegistry {
  public:
   using OpList = std::vector<std::shared_ptr<const Op>>;

@@ -31,26 +31,11 @@ auto UnlessOutOfMemory(const Stages& stages) -> decltype(stages()) {
 
 }  // namespace
 
-std::shared_ptr<const NamedGraphs> GraphEngine::named_graphs() const {
-  const std::lock_guard lock(mutex_);
-  return named_graphs_;
-}
-
-absl::Status GraphEngine::ReplaceNamedGraphs(NamedGraphs graphs, const Cancellation& cancellation) {
-  for (const auto& [name, graph] : graphs) {
-    OPSERVE_RETURN_IF_ERROR(Infer({graph, name}, cancellation).status());
-  }
-  auto replacement = std::make_shared<const NamedGraphs>(std::move(graphs));
-  const std::lock_guard lock(mutex_);
-  named_graphs_.swap(replacement);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::shared_ptr<const Graph>> GraphEngine::Find(const std::string& name) const {
-  const std::shared_ptr<const NamedGraphs> graphs = named_graphs();
-  if (const auto found = graphs->find(name); found != graphs->end()) return found->second;
+  if (const auto found = named_graphs_.find(name); found != named_graphs_.end())
+    return found->second;
   std::vector<std::string> names;
-  for (const auto& entry : *graphs) names.push_back(entry.first);
+  for (const auto& entry : named_graphs_) names.push_back(entry.first);
   const std::vector<std::string> nearest = NearestNames(name, names);
   std::string advice = names.empty() ? "; none is loaded, see --graphs" : "";
   if (!nearest.empty())
@@ -67,8 +52,7 @@ absl::StatusOr<GraphShapes> GraphEngine::Infer(GraphCall call,
   absl::StatusOr<GraphShapes> shapes = UnlessOutOfMemory([&]() -> absl::StatusOr<GraphShapes> {
     OPSERVE_ASSIGN_OR_RETURN(const std::vector<Tensor> sources,
                              BindSources(graph, std::move(call.inputs), InputValues::kOptional));
-    OPSERVE_ASSIGN_OR_RETURN(const Plan plan,
-                             MakePlan(engine_, *engine_.registry(), graph, sources, cancellation));
+    OPSERVE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(engine_, graph, sources, cancellation));
     GraphShapes found = {{}, {plan.tensors.begin() + std::ssize(sources), plan.tensors.end()}};
     for (size_t i = 0; i < plan.outputs.size(); ++i) {
       found.outputs.emplace_back(plan.tensors[plan.outputs[i]]).name = graph.outputs[i];
@@ -80,7 +64,7 @@ absl::StatusOr<GraphShapes> GraphEngine::Infer(GraphCall call,
 }
 
 std::shared_ptr<GraphRun> GraphEngine::Prepare(GraphCall call, const Cancellation& cancellation,
-                                               GraphDone done, int64_t& cost) {
+                                               GraphDone done, int64_t& cost) const {
   std::vector<Tensor> sources;
   auto plan = UnlessOutOfMemory([&]() -> absl::StatusOr<std::shared_ptr<const Plan>> {
     OPSERVE_RETURN_IF_ERROR(cancellation.Check());
@@ -104,7 +88,8 @@ std::shared_ptr<GraphRun> GraphEngine::Prepare(GraphCall call, const Cancellatio
                                     cancellation, std::move(report));
 }
 
-absl::StatusOr<GraphResult> GraphEngine::Run(GraphCall call, const Cancellation& cancellation) {
+absl::StatusOr<GraphResult> GraphEngine::Run(GraphCall call,
+                                             const Cancellation& cancellation) const {
   if (call.graph == nullptr) {
     OPSERVE_ASSIGN_OR_RETURN(call.graph, Find(call.graph_name));
   }
@@ -119,22 +104,22 @@ absl::StatusOr<GraphResult> GraphEngine::Run(GraphCall call, const Cancellation&
 }
 
 std::shared_ptr<const Op> GraphEngine::IsolatedOpOf(const Graph& graph) const {
-  const std::shared_ptr<const OpRegistry> registry = engine_.registry();
+  const OpRegistry& registry = engine_.registry();
   for (const GraphNode& node : graph.nodes) {
-    if (!registry->Contains(node.op_type)) continue;
-    std::shared_ptr<const Op> op = *registry->Find(node.op_type);
+    if (!registry.Contains(node.op_type)) continue;
+    std::shared_ptr<const Op> op = *registry.Find(node.op_type);
     if (op->waiting_threads() != nullptr) return op;
   }
   return nullptr;
 }
 
-absl::Status GraphEngine::PostPlanning(const Graph& graph, int64_t load_cost, WorkerPool::Task task,
-                                       const Cancellation& cancellation) const {
+void GraphEngine::PostPlanning(const Graph& graph, int64_t load_cost, Engine::Job task,
+                               const Cancellation& cancellation) const {
   const int64_t cost = load_cost + std::ssize(graph.nodes) * kPlanningCostPerNode;
-  return engine_.Post(IsolatedOpOf(graph).get(), cost, std::move(task), cancellation);
+  engine_.Post(IsolatedOpOf(graph).get(), cost, std::move(task), cancellation);
 }
 
-void GraphEngine::Start(GraphCall call, const Cancellation& cancellation, GraphDone done) {
+void GraphEngine::Start(GraphCall call, const Cancellation& cancellation, GraphDone done) const {
   int64_t cost = 0;
   const auto run = Prepare(std::move(call), cancellation, std::move(done), cost);
   if (run == nullptr) return;

@@ -15,12 +15,10 @@ using NamedGraphs = std::map<std::string, std::shared_ptr<const Graph>, std::les
 // The way of a graph: find, bind, plan, run. Each node goes through the Engine. Thread-safe.
 class GraphEngine {
  public:
-  explicit GraphEngine(const Engine& engine) : engine_(engine) {}
+  explicit GraphEngine(const Engine& engine, NamedGraphs named_graphs = {})
+      : engine_(engine), named_graphs_(std::move(named_graphs)) {}
 
-  std::shared_ptr<const NamedGraphs> named_graphs() const;
-  // Checks each by inference on its declared inputs, and keeps the old ones if one fails. Calls
-  // that have begun keep their graph.
-  absl::Status ReplaceNamedGraphs(NamedGraphs graphs, const Cancellation& cancellation);
+  const NamedGraphs& named_graphs() const { return named_graphs_; }
   // Fails with NotFound, naming the nearest graphs.
   absl::StatusOr<std::shared_ptr<const Graph>> Find(const std::string& name) const;
 
@@ -28,29 +26,27 @@ class GraphEngine {
   absl::StatusOr<GraphShapes> Infer(GraphCall call,
                                     const Cancellation& cancellation = Cancellation()) const;
   absl::StatusOr<GraphResult> Run(GraphCall call,
-                                  const Cancellation& cancellation = Cancellation());
+                                  const Cancellation& cancellation = Cancellation()) const;
 
   // Queues `task`, which may plan `graph` and has `load_cost` of other work, where that may block.
-  absl::Status PostPlanning(const Graph& graph, int64_t load_cost, WorkerPool::Task task,
-                            const Cancellation& cancellation) const;
+  void PostPlanning(const Graph& graph, int64_t load_cost, Engine::Job task,
+                    const Cancellation& cancellation) const;
 
   // As Run, for a task of PostPlanning: it never waits. See Engine::Submit for the other arguments.
-  void Start(GraphCall call, const Cancellation& cancellation, GraphDone done);
+  void Start(GraphCall call, const Cancellation& cancellation, GraphDone done) const;
 
-  PlanCache& plans() { return plans_; }
   const PlanCache& plans() const { return plans_; }
 
  private:
   // Null if it has failed, and called `done`.
   std::shared_ptr<GraphRun> Prepare(GraphCall call, const Cancellation& cancellation,
-                                    GraphDone done, int64_t& cost);
+                                    GraphDone done, int64_t& cost) const;
   // One of the graph's operators that run in another process, if it has any.
   std::shared_ptr<const Op> IsolatedOpOf(const Graph& graph) const;
 
   const Engine& engine_;
-  PlanCache plans_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const NamedGraphs> named_graphs_ = std::make_shared<NamedGraphs>();
+  const NamedGraphs named_graphs_;
+  mutable PlanCache plans_;
 };
 
 }  // namespace opserve

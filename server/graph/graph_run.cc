@@ -8,9 +8,6 @@
 namespace opserve {
 namespace {
 
-// The work, in vectorized additions, that is worth waking another thread for.
-constexpr int64_t kCostWorthAThread = int64_t{1} << 17;
-
 bool LooksTheSame(const Tensor& planned, const Tensor& actual) {
   return planned.dtype == actual.dtype && planned.shape == actual.shape &&
          planned.format == actual.format;
@@ -101,8 +98,10 @@ void GraphRun::RunIsolated(const Step& step, std::vector<Tensor> inputs) {
     self->AddDriverIfUseful(/*is_busy=*/false);
     self->FinishIfOver(std::move(lock));
   };
-  const absl::Status queued = engine_.Post(step.op.get(), step.cost, std::move(run), cancellation_);
-  if (!queued.ok()) return End(step, Clock::now(), queued);
+  if (const absl::Status room = engine_.CheckQueueRoom(step.op.get()); !room.ok()) {
+    return End(step, Clock::now(), room);
+  }
+  engine_.Enqueue(step.op.get(), step.cost, std::move(run), cancellation_);
   ++running_isolated_;
 }
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -102,45 +101,47 @@ Flaw ParseProtobufText(const std::string& text, v1::GraphFile& file, NodeLines& 
   return {};
 }
 
-// Protobuf's JSON parser tells no lines, so another goes through the text first.
+// Protobuf's JSON parser tells no lines, but its tokenizer does.
 Flaw FindJsonLines(const std::string& text, NodeLines& lines) {
-  using Event = nlohmann::json::parse_event_t;
-  std::istringstream stream(text);
-  auto counted = text.begin();
-  int line = 1;
-  const auto current_line = [&] {
-    const std::streamoff offset = stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
-    const auto reached =
-        text.begin() + std::max<std::streamoff>(offset - 1, counted - text.begin());
-    return line += static_cast<int>(std::count(std::exchange(counted, reached), reached, '\n'));
-  };
-  Flaw flaw;
-  std::array<std::string, 3> keys;  // By depth.
-  const auto watch = [&](int depth, Event event, const nlohmann::json& value) {
-    if (depth > limits::kMaxFileNesting && flaw.text.empty()) {
-      flaw = {current_line(), Cat("it nests deeper than the limit of ", limits::kMaxFileNesting)};
+  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstFlaw ignored;
+  google::protobuf::io::Tokenizer tokens(&stream, &ignored);
+  std::vector<std::string> keys;  // Of the objects and lists that are open.
+  std::string key;
+  while (tokens.Next()) {
+    const std::string& token = tokens.current().text;
+    const int line = tokens.current().line + 1;
+    if (token == ":") key = tokens.previous().text;
+    if ((token == "}" || token == "]") && !keys.empty()) keys.pop_back();
+    if (token != "{" && token != "[") continue;
+    if (keys.size() == 3 && keys[1] == R"("graph")" && keys[2] == R"("nodes")")
+      lines.push_back(line);
+    keys.push_back(std::exchange(key, {}));
+    if (std::ssize(keys) > limits::kMaxFileNesting) {
+      return {line, Cat("it nests deeper than the limit of ", limits::kMaxFileNesting)};
     }
-    if (event == Event::key && depth < std::ssize(keys)) keys[depth] = value.get<std::string>();
-    if (event == Event::object_start && depth == 3 && keys[1] == "graph" && keys[2] == "nodes") {
-      lines.push_back(current_line());
-    }
-    return false;  // Keeping values here takes the library quadratic time.
-  };
-  try {
-    std::ignore = nlohmann::json::parse(stream, watch);
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view message = error.what();
-    const size_t cause = message.find(": ");
-    return {current_line(),
-            std::string(message.substr(cause == std::string::npos ? 0 : cause + 2))};
   }
-  return flaw;
+  return {};
+}
+
+// For a text that protobuf has refused, without saying where.
+Flaw FindJsonSyntaxFlaw(const std::string& text) try {
+  std::ignore = nlohmann::json::parse(text);
+  return {};
+} catch (const nlohmann::json::parse_error& error) {
+  const std::string_view before = std::string_view(text).substr(0, error.byte - 1);
+  const std::string_view message = error.what();
+  return {1 + static_cast<int>(std::ranges::count(before, '\n')),
+          std::string(message.substr(message.find(": ") + 2))};
+} catch (const nlohmann::json::out_of_range&) {
+  return {};  // A huge number, which protobuf names.
 }
 
 Flaw ParseJsonText(const std::string& text, v1::GraphFile& file, NodeLines& lines) {
   if (Flaw flaw = FindJsonLines(text, lines); !flaw.text.empty()) return flaw;
   const auto status = google::protobuf::util::JsonStringToMessage(text, &file);
   if (status.ok()) return {};
+  if (Flaw flaw = FindJsonSyntaxFlaw(text); !flaw.text.empty()) return flaw;
   // The message starts with the field's path.
   const std::string message(status.message());
   const std::string_view node_path = "nodes[";

@@ -61,10 +61,8 @@ void Loosen(const Op& op, Tensor& output) {
 
 class Planner {
  public:
-  Planner(const Engine& engine, const OpRegistry& registry, const Graph& graph,
-          const Cancellation& cancellation)
+  Planner(const Engine& engine, const Graph& graph, const Cancellation& cancellation)
       : engine_(engine),
-        registry_(registry),
         graph_(graph),
         cancellation_(cancellation),
         step_of_node_(graph.nodes.size()) {}
@@ -112,7 +110,7 @@ class Planner {
     const GraphNode& node = graph_.nodes[index];
     Step step;
     step.node = index;
-    OPSERVE_ASSIGN_OR_RETURN(step.op, registry_.Find(node.op_type));
+    OPSERVE_ASSIGN_OR_RETURN(step.op, engine_.registry().Find(node.op_type));
     const Prototype& prototype = step.op->prototype();
     OPSERVE_ASSIGN_OR_RETURN(const PortSlots slots, SlotsFor(prototype, links.size()));
     std::vector<Tensor> inputs;
@@ -202,7 +200,6 @@ class Planner {
   }
 
   const Engine& engine_;
-  const OpRegistry& registry_;
   const Graph& graph_;
   const Cancellation& cancellation_;
   std::vector<size_t> step_of_node_;
@@ -212,9 +209,9 @@ class Planner {
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(const Engine& engine, const OpRegistry& registry, const Graph& graph,
+absl::StatusOr<Plan> MakePlan(const Engine& engine, const Graph& graph,
                               std::span<const Tensor> sources, const Cancellation& cancellation) {
-  return Planner(engine, registry, graph, cancellation).Make(sources);
+  return Planner(engine, graph, cancellation).Make(sources);
 }
 
 OpCall CallOf(const GraphNode& node, const Step& step, std::vector<Tensor> inputs) {

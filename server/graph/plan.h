@@ -40,7 +40,7 @@ struct Plan {
 };
 
 // Validates and infers every node, needed or not. A failure names the node.
-absl::StatusOr<Plan> MakePlan(const Engine& engine, const OpRegistry& registry, const Graph& graph,
+absl::StatusOr<Plan> MakePlan(const Engine& engine, const Graph& graph,
                               std::span<const Tensor> sources, const Cancellation& cancellation);
 
 // The call that a step makes on these tensors, which it gives the operator's names.

@@ -102,13 +102,12 @@ size_t BytesOf(const Plan& plan, const std::string& key) {
 absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(const Engine& engine, const Graph& graph,
                                                            std::span<const Tensor> sources,
                                                            const Cancellation& cancellation) {
-  std::shared_ptr<const OpRegistry> registry = engine.registry();
   std::string key = KeyOf(graph, sources);
   const size_t hash = std::hash<std::string>()(key);
   {
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return entry.hash == hash && entry.registry == registry && entry.key == key &&
+      return entry.hash == hash && entry.key == key &&
              entry.values == ValuesRead(*entry.plan, sources);
     });
     if (found != entries_.end()) {
@@ -118,26 +117,19 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(const Engine& engine,
     }
   }
 
-  OPSERVE_ASSIGN_OR_RETURN(Plan made, MakePlan(engine, *registry, graph, sources, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(Plan made, MakePlan(engine, graph, sources, cancellation));
   auto plan = std::make_shared<const Plan>(std::move(made));
   std::string values = ValuesRead(*plan, sources);
   const size_t bytes = BytesOf(*plan, key) + values.size();
   std::list<Entry> evicted;  // Freed after the lock.
   const std::lock_guard lock(mutex_);
-  if (bytes > kMostBytes || registry != engine.registry()) return plan;
-  entries_.push_front({std::move(registry), hash, std::move(key), std::move(values), plan, bytes});
+  if (bytes > kMostBytes) return plan;
+  entries_.push_front({hash, std::move(key), std::move(values), plan, bytes});
   for (bytes_ += bytes; bytes_ > kMostBytes || entries_.size() > kMostPlans;) {
     bytes_ -= entries_.back().bytes;
     evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
   }
   return plan;
-}
-
-void PlanCache::Clear() {
-  std::list<Entry> evicted;
-  const std::lock_guard lock(mutex_);
-  evicted.swap(entries_);
-  bytes_ = 0;
 }
 
 PlanCache::Usage PlanCache::usage() const {

@@ -11,7 +11,7 @@
 
 namespace opserve {
 
-// The plans that were used last. One is found by all that it rests on: the registry, the graph's
+// The plans that were used last. One is found by all that it rests on: the graph's
 // nodes, its sources' dtypes and shapes, and the values that inference read. Thread-safe.
 class PlanCache {
  public:
@@ -29,14 +29,10 @@ class PlanCache {
                                                   std::span<const Tensor> sources,
                                                   const Cancellation& cancellation);
 
-  // Plans keep their operators, and so their plugins' workers, alive.
-  void Clear();
-
   Usage usage() const;
 
  private:
   struct Entry {
-    std::shared_ptr<const OpRegistry> registry;
     size_t hash;
     std::string key;
     std::string values;

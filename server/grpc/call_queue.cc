@@ -16,10 +16,10 @@ constexpr std::chrono::milliseconds kTickPeriod{100};
 }  // namespace
 
 CallQueue::CallQueue(std::unique_ptr<grpc::ServerCompletionQueue> queue,
-                     grpc::AsyncGenericService& grpc_service, Service& service)
+                     grpc::AsyncGenericService& grpc_service, RpcHost& host)
     : queue_(std::move(queue)),
       grpc_service_(grpc_service),
-      service_(service),
+      host_(host),
       thread_(std::async(std::launch::async, [this] { Serve(); })) {}
 
 CallQueue::~CallQueue() {
@@ -47,7 +47,7 @@ void CallQueue::Serve() {
     if (const Clock::time_point now = Clock::now(); now >= next_tick) {
       next_tick = now + kTickPeriod;
       for (const auto& call : calls_) call->Tick(now);
-      service_.engine.pool().HurryCancelledTasks();
+      host_.service.HurryCancelledCalls();
     }
   }
 }
@@ -69,7 +69,7 @@ void CallQueue::Deliver(const GrpcCall::Tag& tag, bool ok) {
     --accepting_;
     if (ok) AcceptAnother();
   }
-  if (tag.call->Deliver(tag.event, ok, service_)) calls_.erase(tag.call->position());
+  if (tag.call->Deliver(tag.event, ok, host_)) calls_.erase(tag.call->position());
 }
 
 }  // namespace opserve

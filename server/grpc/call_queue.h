@@ -14,7 +14,7 @@ class CallQueue {
  public:
   // Starts the thread. REQUIRES: the gRPC server has started.
   CallQueue(std::unique_ptr<grpc::ServerCompletionQueue> queue,
-            grpc::AsyncGenericService& grpc_service, Service& service);
+            grpc::AsyncGenericService& grpc_service, RpcHost& host);
   // REQUIRES: the gRPC server has shut down.
   ~CallQueue();
 
@@ -31,7 +31,7 @@ class CallQueue {
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   grpc::AsyncGenericService& grpc_service_;
-  Service& service_;
+  RpcHost& host_;
   GrpcCall::List calls_;
   size_t accepting_ = 0;  // Of `calls_`, those that wait for a client.
   std::vector<GrpcCall*> awaiting_quiet_;

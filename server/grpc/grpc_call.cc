@@ -32,11 +32,11 @@ void GrpcCall::Accept(grpc::AsyncGenericService& grpc_service, grpc::ServerCompl
   grpc_service.RequestCall(&context_, &stream_, &queue, &queue, &accepted_);
 }
 
-bool GrpcCall::Deliver(Event event, bool ok, Service& service) {
+bool GrpcCall::Deliver(Event event, bool ok, RpcHost& host) {
   switch (event) {
     case Event::kAccepted:
       if (!ok) return true;  // The server has shut down; gRPC sends no closing for this.
-      Begin(service);
+      Begin(host);
       break;
     case Event::kRead:
       handler_->ReadDone(ok ? std::optional(TakeBytes(received_)) : std::nullopt);
@@ -58,10 +58,10 @@ bool GrpcCall::Deliver(Event event, bool ok, Service& service) {
   return true;
 }
 
-void GrpcCall::Begin(Service& service) {
+void GrpcCall::Begin(RpcHost& host) {
   deadline_ = ToSteady(context_.deadline());
   serial_number_ = next_serial_number.fetch_add(1, std::memory_order_relaxed);
-  handler_ = Route(context_.method(), service, shared_from_this());
+  handler_ = Route(context_.method(), host, shared_from_this());
   handler_->Start();
 }
 

@@ -34,7 +34,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
               List::iterator position);
 
   // Passes an event on to the handler. Returns true when no more will come.
-  bool Deliver(Event event, bool ok, Service& service);
+  bool Deliver(Event event, bool ok, RpcHost& host);
   void Tick(Clock::time_point now);
 
   List::iterator position() const { return position_; }
@@ -51,7 +51,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   std::string request_id() const override;
 
  private:
-  void Begin(Service& service);
+  void Begin(RpcHost& host);
   grpc::ByteBuffer Prepare(MessageWriter message) const;
   // Empty if there is none.
   std::string_view FindHeader(const char* name) const;

@@ -18,8 +18,7 @@ int Milliseconds(Clock::duration duration) {
   return static_cast<int>(std::min<int64_t>(duration / std::chrono::milliseconds(1), INT_MAX / 2));
 }
 
-void Configure(const GrpcOptions& options, const ServiceLimits& limits,
-               grpc::ServerBuilder& builder) {
+void Configure(const GrpcOptions& options, const RpcLimits& limits, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_message_bytes));
   // On by default, which lets a second server share the port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -66,11 +65,11 @@ GrpcServer::GrpcServer() : parts_(std::make_unique<Parts>()) {}
 GrpcServer::~GrpcServer() = default;
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const GrpcOptions& options,
-                                                              Service& service) {
+                                                              RpcHost& host) {
   std::unique_ptr<GrpcServer> self(new GrpcServer());
   Parts& parts = *self->parts_;
   grpc::ServerBuilder builder;
-  Configure(options, service.limits, builder);
+  Configure(options, host.limits, builder);
   builder.RegisterAsyncGenericService(&parts.grpc_service);
 
   std::vector<int> ports(options.addresses.size());
@@ -91,8 +90,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const GrpcOptions&
   for (size_t i = 0; i < ports.size(); ++i)
     self->addresses_[i].port = static_cast<uint16_t>(ports[i]);
   for (auto& queue : queues) {
-    parts.queues.push_back(
-        std::make_unique<CallQueue>(std::move(queue), parts.grpc_service, service));
+    parts.queues.push_back(std::make_unique<CallQueue>(std::move(queue), parts.grpc_service, host));
   }
   return self;
 }

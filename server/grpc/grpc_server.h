@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/text/address.h"
-#include "server/rpc/service.h"
+#include "server/rpc/rpc_host.h"
 
 namespace opserve {
 
@@ -24,12 +24,12 @@ struct GrpcOptions {
   Clock::duration max_connection_age{0};  // 0 for no limit.
 };
 
-// Serves a Service over gRPC.
+// Serves the RPCs over gRPC.
 class GrpcServer {
  public:
-  // Listens on all the addresses, or fails. `service` must outlive the server.
+  // Listens on all the addresses, or fails. `host` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const GrpcOptions& options,
-                                                           Service& service);
+                                                           RpcHost& host);
   // REQUIRES: Stop has returned true.
   ~GrpcServer();
 

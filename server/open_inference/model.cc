@@ -35,37 +35,6 @@ void CopyMetadata(const Entry& entry, inference::ModelMetadataResponse::TensorMe
   *metadata.mutable_shape() = entry.dims();
 }
 
-}  // namespace
-
-absl::StatusOr<Model> FindModel(const OpRegistry& registry, const NamedGraphs& graphs,
-                                const std::string& name, const std::string& version) {
-  Model model;
-  if (const auto graph = graphs.find(name); graph != graphs.end()) {
-    model.graph = graph->second;
-  } else if (registry.Contains(name)) {
-    OPSERVE_ASSIGN_OR_RETURN(model.op, registry.Find(name));
-  } else {
-    const std::vector<std::string> nearest = NearestNames(name, ModelNames(registry, graphs));
-    return absl::NotFoundError(Cat(
-        "unknown model ", Quote(name), "; ",
-        nearest.empty() ? "RepositoryIndex names all that are served"
-                        : Cat("did you mean ", Printable(absl::StrJoin(nearest, " or ")), "?")));
-  }
-  if (version.empty() || version == kModelVersion) return model;
-  return absl::NotFoundError(Cat("model ", Quote(name), " has no version ", Quote(version),
-                                 "; its only one is ", kModelVersion));
-}
-
-std::vector<std::string> ModelNames(const OpRegistry& registry, const NamedGraphs& graphs) {
-  std::vector<std::string> names;
-  for (const auto& [name, graph] : graphs) names.push_back(name);
-  for (const auto& op : registry.ops()) {
-    if (!graphs.contains(op->prototype().op_type)) names.push_back(op->prototype().op_type);
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 inference::ModelConfig ConfigOf(const Prototype& prototype) {
   inference::ModelConfig config;
   config.set_name(prototype.op_type);
@@ -78,14 +47,56 @@ inference::ModelConfig ConfigOf(const Prototype& prototype) {
   return config;
 }
 
-inference::ModelConfig ConfigOf(const std::string& name, const Graph& graph,
-                                const GraphShapes& shapes) {
+inference::ModelConfig ConfigOf(const Model& model, const GraphShapes& shapes) {
   inference::ModelConfig config;
-  config.set_name(name);
+  config.set_name(model.name);
   config.set_platform("opserve_graph");
-  for (const Tensor& input : graph.inputs) Configure(input, *config.add_input());
+  for (const Tensor& input : model.graph->inputs) Configure(input, *config.add_input());
   for (const Tensor& output : shapes.outputs) Configure(output, *config.add_output());
   return config;
+}
+
+}  // namespace
+
+absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
+                                const std::string& version) {
+  const OpRegistry& registry = served.engine.registry();
+  const NamedGraphs& graphs = served.graphs.named_graphs();
+  Model model = {name, nullptr, nullptr};
+  if (const auto graph = graphs.find(name); graph != graphs.end()) {
+    model.graph = graph->second;
+  } else if (registry.Contains(name)) {
+    OPSERVE_ASSIGN_OR_RETURN(model.op, registry.Find(name));
+  } else {
+    const std::vector<std::string> nearest = NearestNames(name, ModelNames(served));
+    return absl::NotFoundError(Cat(
+        "unknown model ", Quote(name), "; ",
+        nearest.empty() ? "RepositoryIndex names all that are served"
+                        : Cat("did you mean ", Printable(absl::StrJoin(nearest, " or ")), "?")));
+  }
+  if (version.empty() || version == kModelVersion) return model;
+  return absl::NotFoundError(Cat("model ", Quote(name), " has no version ", Quote(version),
+                                 "; its only one is ", kModelVersion));
+}
+
+std::vector<std::string> ModelNames(const Snapshot& served) {
+  const NamedGraphs& graphs = served.graphs.named_graphs();
+  std::vector<std::string> names;
+  for (const auto& [name, graph] : graphs) names.push_back(name);
+  for (const auto& op : served.engine.registry().ops()) {
+    if (!graphs.contains(op->prototype().op_type)) names.push_back(op->prototype().op_type);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+void DescribeModel(const Service& service, const Model& model, const Cancellation& cancellation,
+                   Done<inference::ModelConfig> done) {
+  if (model.op) return done(ConfigOf(model.op->prototype()));
+  auto describe = [model, done = std::move(done)](absl::StatusOr<GraphShapes> shapes) mutable {
+    shapes.ok() ? done(ConfigOf(model, *shapes)) : done(shapes.status());
+  };
+  service.InferGraph({{.graph_name = model.name}}, cancellation, std::move(describe));
 }
 
 inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& config) {

@@ -13,7 +13,6 @@
 #include "core/text/notation.h"
 #include "core/text/text.h"
 #include "proto_registry/attr_binding.h"
-#include "protos/call_codec.h"
 #include "protos/value_codec.h"
 #include "server/open_inference/datatypes.h"
 
@@ -72,57 +71,64 @@ absl::StatusOr<Attr> AttrOf(const InferParameter& parameter, AttrType type) {
   return attr;
 }
 
-absl::Status TranslateInputParameter(const std::string& name, const InferParameter& parameter,
-                                     v1::Tensor& tensor) {
-  if (name != "format") return UnknownParameter(name, "an input takes only \"format\"");
-  OPSERVE_ASSIGN_OR_RETURN(const Format format, ParseFormatName(parameter.string_param()));
-  tensor.set_format(EncodeFormat(format));
-  return absl::OkStatus();
-}
-
-void TranslateContents(const inference::InferTensorContents& contents, v1::Tensor& tensor) {
-  const auto append = [](const auto& values, auto* list) {
-    list->Add(values.begin(), values.end());
-  };
-  append(contents.bool_contents(), tensor.mutable_bool_values());
-  append(contents.int_contents(), tensor.mutable_int_values());
-  append(contents.int64_contents(), tensor.mutable_int_values());
-  append(contents.uint_contents(), tensor.mutable_uint_values());
-  append(contents.uint64_contents(), tensor.mutable_uint_values());
-  append(contents.fp32_contents(), tensor.mutable_float_values());
-  append(contents.fp64_contents(), tensor.mutable_float_values());
-}
-
-absl::Status TranslateInput(const Input& input, std::string* raw, v1::Tensor& tensor) {
-  OPSERVE_ASSIGN_OR_RETURN(const DType dtype, ParseDatatype(input.datatype()));
-  tensor.set_name(input.name());
-  tensor.set_dtype(EncodeDType(dtype));
-  *tensor.mutable_shape() = input.shape();
+absl::StatusOr<Format> FormatOf(const Input& input) {
+  Format format = Format::kNd;
   for (const auto& [name, parameter] : input.parameters()) {
-    OPSERVE_RETURN_IF_ERROR(TranslateInputParameter(name, parameter, tensor));
+    if (name == "format") {
+      OPSERVE_ASSIGN_OR_RETURN(format, ParseFormatName(parameter.string_param()));
+    } else {
+      OPSERVE_RETURN_IF_ERROR(UnknownParameter(name, "an input takes only \"format\""));
+    }
   }
-  if (raw == nullptr) {
-    TranslateContents(input.contents(), tensor);
+  return format;
+}
+
+// `Value` is what an Element holds the list's items as.
+template <typename Value, typename List>
+absl::Status DecodeIfGiven(const List& values, Allocator& allocator, Tensor& tensor) {
+  if (values.empty()) return absl::OkStatus();
+  if (tensor.data) return InvalidArgument("give only one list in `contents`");
+  return DecodeList(
+      values.size(), [&](int i) { return Element(Value{values[i]}); }, allocator, tensor);
+}
+
+absl::Status DecodeContents(const inference::InferTensorContents& contents, Allocator& allocator,
+                            Tensor& tensor) {
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<bool>(contents.bool_contents(), allocator, tensor));
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<int64_t>(contents.int_contents(), allocator, tensor));
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<int64_t>(contents.int64_contents(), allocator, tensor));
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<uint64_t>(contents.uint_contents(), allocator, tensor));
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<uint64_t>(contents.uint64_contents(), allocator, tensor));
+  OPSERVE_RETURN_IF_ERROR(DecodeIfGiven<double>(contents.fp32_contents(), allocator, tensor));
+  return DecodeIfGiven<double>(contents.fp64_contents(), allocator, tensor);
+}
+
+absl::StatusOr<Tensor> DecodeInput(const inference::ModelInferRequest& request, int index,
+                                   const DecodeContext& context, LateValues& late) {
+  const Input& input = request.inputs(index);
+  Tensor tensor = {.name = input.name(), .shape = {input.shape().begin(), input.shape().end()}};
+  OPSERVE_ASSIGN_OR_RETURN(tensor.dtype, ParseDatatype(input.datatype()));
+  OPSERVE_ASSIGN_OR_RETURN(tensor.format, FormatOf(input));
+  if (index >= request.raw_input_contents_size()) {
+    OPSERVE_RETURN_IF_ERROR(DecodeContents(input.contents(), context.allocator, tensor));
   } else if (input.contents().ByteSizeLong() > 0) {
     return InvalidArgument("has `contents`, which cannot be mixed with `raw_input_contents`");
-  } else {
-    tensor.set_data(std::move(*raw));
+  } else if (const std::string& raw = request.raw_input_contents(index);
+             const size_t size = context.payloads.SizeOf(raw)) {
+    OPSERVE_ASSIGN_OR_RETURN(tensor.data, context.allocator.Allocate(size));
+    CopyOrPutOff(raw, context.payloads, tensor.data, index, late);
   }
-  return absl::OkStatus();
+  if (!tensor.data && ElementCount(tensor.shape) == 0) tensor.data = Buffer::CopyOf(nullptr, 0);
+  return tensor;
 }
 
-absl::Status TranslateTensors(inference::ModelInferRequest& request, TensorMessages& inputs) {
-  if (std::cmp_greater(request.inputs_size(), limits::kMaxInputs)) {
-    return InvalidArgument(request.inputs_size(), " inputs are above the limit of ",
-                           limits::kMaxInputs);
-  }
+absl::Status DecodeInputs(const inference::ModelInferRequest& request, const DecodeContext& context,
+                          std::vector<Tensor>& inputs, LateValues& late) {
+  OPSERVE_RETURN_IF_ERROR(CheckCount("input", request.inputs_size(), limits::kMaxInputs));
   for (int i = 0; i < request.inputs_size(); ++i) {
-    const Input& input = request.inputs(i);
-    std::string* const raw =
-        i < request.raw_input_contents_size() ? request.mutable_raw_input_contents(i) : nullptr;
-    if (const absl::Status status = TranslateInput(input, raw, *inputs.Add()); !status.ok()) {
-      return WithContext(Cat("input ", Quote(input.name())), status);
-    }
+    absl::StatusOr<Tensor> input = DecodeInput(request, i, context, late);
+    if (!input.ok()) return WithContext(Cite("input", request.inputs(i).name(), i), input.status());
+    inputs.push_back(*std::move(input));
   }
   if (const int raw = request.raw_input_contents_size(); raw > 0 && raw != request.inputs_size()) {
     return InvalidArgument("`raw_input_contents` has ", raw, " entries for ", request.inputs_size(),
@@ -139,11 +145,12 @@ absl::Status TranslateTensors(inference::ModelInferRequest& request, TensorMessa
 
 }  // namespace
 
-absl::Status Translate(inference::ModelInferRequest& request, const Prototype& prototype,
-                       v1::RunOpRequest& call) {
-  call.set_op_type(prototype.op_type);
+absl::StatusOr<OpRequest> DecodeOpRequest(const inference::ModelInferRequest& message,
+                                          const Prototype& prototype,
+                                          const DecodeContext& context) {
+  OpRequest request = {.call = {prototype.op_type}};
   size_t text_bytes = 0;
-  for (const auto& [name, parameter] : request.parameters()) {
+  for (const auto& [name, parameter] : message.parameters()) {
     const AttrSpec* const spec = prototype.FindAttr(name);
     if (spec == nullptr && IsReserved(name)) continue;
     if (spec == nullptr) return UnknownAttr(prototype, name);
@@ -152,19 +159,23 @@ absl::Status Translate(inference::ModelInferRequest& request, const Prototype& p
       return InvalidArgument("the parameters' text is above the limit of ",
                              FormatBytes(kMostParameterBytes));
     }
-    const absl::StatusOr<Attr> attr = AttrOf(parameter, spec->type);
+    absl::StatusOr<Attr> attr = AttrOf(parameter, spec->type);
     if (!attr.ok()) return WithContext(Cat("parameter ", Quote(name)), attr.status());
-    EncodeAttr(*attr, (*call.mutable_attrs())[name]);
+    request.call.attrs.emplace(name, *std::move(attr));
   }
-  return TranslateTensors(request, *call.mutable_inputs());
+  OPSERVE_RETURN_IF_ERROR(DecodeInputs(message, context, request.call.inputs, request.late_inputs));
+  OPSERVE_RETURN_IF_ERROR(ReserveOutline(request, context.allocator));
+  return request;
 }
 
-absl::Status Translate(inference::ModelInferRequest& request, v1::RunGraphRequest& call) {
-  call.set_graph_name(request.model_name());
-  for (const auto& [name, parameter] : request.parameters()) {
+absl::StatusOr<GraphRequest> DecodeGraphRequest(const inference::ModelInferRequest& message,
+                                                const DecodeContext& context) {
+  for (const auto& [name, parameter] : message.parameters()) {
     OPSERVE_RETURN_IF_ERROR(UnknownParameter(name, "a graph takes none"));
   }
-  return TranslateTensors(request, *call.mutable_inputs());
+  GraphRequest request = {.call = {.graph_name = message.model_name()}};
+  OPSERVE_RETURN_IF_ERROR(DecodeInputs(message, context, request.call.inputs, request.late_inputs));
+  return request;
 }
 
 }  // namespace opserve::open_inference

@@ -1,17 +1,17 @@
-// A ModelInferRequest becomes a request of our own, and so meets the same checks and limits. The
-// payloads are moved, and stay those of the message that they were parsed with.
+// From a ModelInferRequest to a request of the service. As for opserve's own RPCs, the inputs are
+// allocated, and large ones are left to be filled.
 #pragma once
 
-#include "absl/status/status.h"
 #include "core/prototype.h"
 #include "inference/open_inference.pb.h"
-#include "opserve/v1/op_service.pb.h"
+#include "protos/call_codec.h"
 
 namespace opserve::open_inference {
 
-absl::Status Translate(inference::ModelInferRequest& request, const Prototype& prototype,
-                       v1::RunOpRequest& call);
+absl::StatusOr<OpRequest> DecodeOpRequest(const inference::ModelInferRequest& message,
+                                          const Prototype& prototype, const DecodeContext& context);
 
-absl::Status Translate(inference::ModelInferRequest& request, v1::RunGraphRequest& call);
+absl::StatusOr<GraphRequest> DecodeGraphRequest(const inference::ModelInferRequest& message,
+                                                const DecodeContext& context);
 
 }  // namespace opserve::open_inference

@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/text.h"
 
@@ -29,13 +30,14 @@ absl::string_view ReadValue(absl::string_view text) {
 }  // namespace
 
 absl::StatusOr<std::vector<IniEntry>> ParseIni(std::string_view text, std::string_view file_name) {
-  // Files that were joined have byte order marks in their middle.
-  const std::string plain =
-      absl::StrReplaceAll(AbslView(text), {{"\r\n", "\n"}, {"\r", "\n"}, {"\xEF\xBB\xBF", ""}});
+  const std::string plain = absl::StrReplaceAll(AbslView(text), {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<IniEntry> entries;
   std::string section;
   int number = 0;
-  for (const absl::string_view whole_line : absl::StrSplit(plain, '\n')) {
+  for (const absl::string_view bytes : absl::StrSplit(plain, '\n')) {
+    // Where files were joined, any line may be the first of one.
+    const absl::string_view whole_line =
+        AbslView(TextOfFile(StdView(bytes)).value_or(StdView(bytes)));
     const std::string place = Cat(Printable(file_name), ":", ++number);
     const absl::string_view line = WithoutComment(whole_line);
     if (line.empty()) continue;

@@ -51,8 +51,7 @@ std::vector<std::string> Environment(const PluginFolder& plugin, const PluginOpt
 ChildProcess::Command WorkerCommand(const PluginFolder& plugin, const PluginOptions& options) {
   // The folder is there for people who list processes.
   return {.arguments = {WorkerProgram(), std::string(kWorkerProtocol), plugin.path},
-          .environment = Environment(plugin, options),
-          .descriptors = {}};
+          .environment = Environment(plugin, options)};
 }
 
 }  // namespace opserve

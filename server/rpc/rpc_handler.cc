@@ -6,10 +6,10 @@
 namespace opserve {
 
 RpcHandler::RpcHandler(RpcContext context) : context_(std::move(context)) {
-  ++service().open(context_.role);
+  ++host().open(context_.role);
 }
 
-RpcHandler::~RpcHandler() { --service().open(context_.role); }
+RpcHandler::~RpcHandler() { --host().open(context_.role); }
 
 void RpcHandler::ReadDone(std::optional<ByteChain> message) {
   read_deadline_ = kNever;
@@ -34,12 +34,12 @@ void RpcHandler::Read(std::optional<Clock::duration> timeout) {
 }
 
 void RpcHandler::Write(MessageWriter message) {
-  write_deadline_ = Clock::now() + service().limits.io_timeout;
+  write_deadline_ = Clock::now() + host().limits.io_timeout;
   context_.transport->Write(std::move(message));
 }
 
 void RpcHandler::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
-  write_deadline_ = Clock::now() + service().limits.io_timeout;
+  write_deadline_ = Clock::now() + host().limits.io_timeout;
   context_.transport->Finish(status, std::move(last));
 }
 
@@ -54,7 +54,7 @@ absl::Status RpcHandler::ConnectionFailure() const {
 // gRPC would buffer a request of any size, so a stranger's, which can only be about health, is not
 // read and counts as empty.
 void RequestHandler::OnStart() {
-  is_authenticated() ? Read(service().limits.io_timeout) : OnRequest({});
+  is_authenticated() ? Read(host().limits.io_timeout) : OnRequest({});
 }
 
 void RequestHandler::OnRead(std::optional<ByteChain> message) {
@@ -63,7 +63,7 @@ void RequestHandler::OnRead(std::optional<ByteChain> message) {
 }
 
 void RequestHandler::End(const absl::Status& status, std::optional<MessageWriter> last) {
-  service().observer.Record({rpc(), op_type_, status, stats_, Clock::now() - start_, transport()});
+  host().observer.Record({rpc(), op_type_, status, stats_, Clock::now() - start_, transport()});
   Finish(status, std::move(last));
 }
 

@@ -6,13 +6,13 @@
 #include <string_view>
 
 #include "protos/byte_chain.h"
-#include "server/rpc/service.h"
+#include "server/rpc/rpc_host.h"
 #include "server/rpc/transport.h"
 
 namespace opserve {
 
 struct RpcContext {
-  Service& service;
+  RpcHost& host;
   std::shared_ptr<Transport> transport;
   std::string_view rpc;  // Its short name, which outlives it.
   RpcRole role = RpcRole::kMomentary;
@@ -28,6 +28,8 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   RpcHandler(const RpcHandler&) = delete;
   RpcHandler& operator=(const RpcHandler&) = delete;
   virtual ~RpcHandler();
+
+  Service& service() const { return context_.host.service; }
 
   void Start() { OnStart(); }
   // Without a message if the client has finished sending, or has gone.
@@ -57,7 +59,7 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   // Why a read or a write failed.
   absl::Status ConnectionFailure() const;
 
-  Service& service() const { return context_.service; }
+  RpcHost& host() const { return context_.host; }
   const Transport& transport() const { return *context_.transport; }
   bool is_authenticated() const { return context_.is_authenticated; }
   std::string_view rpc() const { return context_.rpc; }

@@ -46,6 +46,19 @@ absl::StatusOr<Tensor> ResidentTensors::Find(const std::string& name) const {
   return found->second.tensor;
 }
 
+absl::Status ResidentTensors::Fill(std::string_view kind, const LateValues& late,
+                                   std::span<Tensor> tensors) const {
+  for (const auto& [index, name, format] : late.residents()) {
+    Tensor& tensor = tensors[index];
+    absl::StatusOr<Tensor> found = Find(name);
+    if (!found.ok()) return WithContext(Cite(kind, tensor.name, index), found.status());
+    found->name = std::move(tensor.name);
+    found->format = format.value_or(found->format);
+    tensor = *std::move(found);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime) {
   std::set<std::string> names;
   for (const Tensor& tensor : tensors) {

@@ -7,21 +7,25 @@
 #include <vector>
 
 #include "core/exec/cancellation.h"
+#include "core/exec/late_values.h"
 #include "core/exec/parallel.h"
 #include "core/resident.h"
-#include "core/resident_source.h"
 
 namespace opserve {
 
 // A server's resident tensors. Their bytes never change: a call keeps the tensor that it found,
 // and its memory, whatever then happens to the name. Thread-safe.
-class ResidentTensors final : public ResidentSource {
+class ResidentTensors {
  public:
   // These two fail with InvalidArgument.
   static absl::Status CheckName(const std::string& name);
   static absl::Status CheckKeep(const KeptOutputs& keep, std::span<const std::string> outputs);
 
-  absl::StatusOr<Tensor> Find(const std::string& name) const override;
+  // Fails with FailedPrecondition if there is none of that name.
+  absl::StatusOr<Tensor> Find(const std::string& name) const;
+
+  // Finds those of `tensors` that `late` names. A failure calls them `kind`.
+  absl::Status Fill(std::string_view kind, const LateValues& late, std::span<Tensor> tensors) const;
 
   // Adds or replaces all of the tensors, under their names, or none.
   absl::Status Put(std::vector<Tensor> tensors, Lifetime lifetime);

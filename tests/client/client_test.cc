@@ -15,7 +15,7 @@ class Replica : public EchoService {
   explicit Replica(uint16_t port = 0) {
     const GrpcOptions options = {
         .addresses = {{"127.0.0.1", port, ""}}, .tls = {}, .max_message_bytes = size_t{5} << 20};
-    server_ = Must(GrpcServer::Start(options, service));
+    server_ = Must(GrpcServer::Start(options, host));
   }
   ~Replica() override {
     EXPECT_TRUE(server_->Stop(std::chrono::minutes(1)));
@@ -97,11 +97,11 @@ TEST(Client, TakesTurnsAndAvoidsADrainingReplica) {
   const OpCall call = EchoCall(2);
   for (int i = 0; i < 6; ++i) EXPECT_THAT(client.Run(call), IsOk());
   EXPECT_EQ(first.calls_recorded, 3);
-  first.service.phase = Service::Phase::kDraining;
+  first.host.phase = RpcHost::Phase::kDraining;
   for (int i = 0; i < 2; ++i) EXPECT_TRUE(IsEchoOf(call, client.Run(call)));
   for (int i = 0; i < 2; ++i) EXPECT_TRUE(IsEchoOf(call, client.RunMany({&call, 1})[0]));
   EXPECT_THAT(client.CheckHealth(), IsOk());
-  second.service.phase = Service::Phase::kDraining;
+  second.host.phase = RpcHost::Phase::kDraining;
   EXPECT_THAT(client.Run(call), FailsWith(Code::kUnavailable, "shutting down"));
   EXPECT_THAT(client.CheckHealth(), FailsWith(Code::kUnavailable, "NOT_SERVING"));
 }

@@ -17,10 +17,20 @@ namespace {
 
 constexpr size_t kBudget = size_t{4} << 20;
 
-absl::StatusOr<OpCall> Decode(const v1::RunOpRequest& request, const Payloads& payloads,
-                              Allocator& allocator) {
-  OPSERVE_ASSIGN_OR_RETURN(DecodedCall call, DecodedCall::From(request, {payloads, allocator}));
-  return std::move(call).Finish();
+absl::StatusOr<OpRequest> Decode(const v1::RunOpRequest& request, const DecodeContext& context) {
+  return DecodeRequest(request, context);
+}
+
+// For an operator with an attribute of each type, named a to m.
+absl::StatusOr<OpRequest> Decode(const inference::ModelInferRequest& request,
+                                 const DecodeContext& context) {
+  Prototype prototype;
+  prototype.op_type = "Any";
+  for (size_t type = 0; type < std::variant_size_v<Attr>; ++type) {
+    prototype.attrs.push_back(
+        {std::string(1, static_cast<char>('a' + type)), static_cast<AttrType>(type), std::nullopt});
+  }
+  return open_inference::DecodeOpRequest(request, prototype, context);
 }
 
 // All of a call, in a form that compares.
@@ -34,13 +44,16 @@ std::string Canonical(OpCall call) {
 }
 
 // A call must decode alike whether its payloads are in its fields or still in the message.
-void CompareCalls(const v1::RunOpRequest& whole, const v1::RunOpRequest& skeleton,
-                  const Payloads& payloads) {
+template <typename Request>
+void CompareCalls(const Request& whole, const Request& skeleton, const Payloads& payloads) {
   BufferPool memory(kBudget);
-  const auto outcome = [&](const v1::RunOpRequest& request, const Payloads& source) {
-    absl::StatusOr<OpCall> call = Decode(request, source, memory);
-    Require(!absl::IsInternal(call.status()), call.status().ToString());
-    return call.ok() ? std::optional(Canonical(*std::move(call))) : std::nullopt;
+  const auto outcome = [&](const Request& request,
+                           const Payloads& source) -> std::optional<std::string> {
+    absl::StatusOr<OpRequest> decoded = Decode(request, {source, memory});
+    Require(!absl::IsInternal(decoded.status()), decoded.status().ToString());
+    if (!decoded.ok()) return std::nullopt;
+    decoded->late_inputs.CopyPayloads(decoded->call.inputs);
+    return Canonical(std::move(decoded->call));
   };
   Require(outcome(whole, Payloads()) == outcome(skeleton, payloads), "the decoded calls differ");
   Require(memory.usage().in_use == 0, "decoding kept memory");
@@ -52,23 +65,6 @@ void CompareCalls(const v1::RunOpStreamRequest& whole, const v1::RunOpStreamRequ
     if (!whole.parts(i).has_call()) continue;
     CompareCalls(whole.parts(i).call(), skeleton.parts(i).call(), payloads);
   }
-}
-
-// For an operator with an attribute of each type, named a to m.
-void CompareCalls(inference::ModelInferRequest& whole, inference::ModelInferRequest& skeleton,
-                  const Payloads& payloads) {
-  Prototype prototype;
-  prototype.op_type = "Any";
-  for (size_t type = 0; type < std::variant_size_v<Attr>; ++type) {
-    prototype.attrs.push_back(
-        {std::string(1, static_cast<char>('a' + type)), static_cast<AttrType>(type), std::nullopt});
-  }
-  v1::RunOpRequest from_whole;
-  v1::RunOpRequest from_skeleton;
-  const bool is_valid = open_inference::Translate(whole, prototype, from_whole).ok();
-  Require(open_inference::Translate(skeleton, prototype, from_skeleton).ok() == is_valid,
-          "only one was translated");
-  if (is_valid) CompareCalls(from_whole, from_skeleton, payloads);
 }
 
 template <typename Request>
@@ -108,7 +104,7 @@ void TestOneInput(std::string_view input) {
 }
 
 std::vector<std::string> Seeds() {
-  const size_t large = kParseWholeBytes + 1;  // Its copy is put off until Finish.
+  const size_t large = kParseWholeBytes + 1;  // Its copy is put off.
   const std::string calls[] = {
       "op_type: 'Acos' inputs {name: 'x' dtype: DT_FLOAT shape: [1, 2] data: 'abcdefgh'}",
       R"(op_type: 'Lists'

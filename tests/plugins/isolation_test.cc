@@ -109,15 +109,16 @@ TEST_F(Isolation, IdleWorkersEndButOne) {
 TEST_F(Isolation, CallsSucceedBesideCrashesReloadsAndSweeps) {
   const Cancellation never;
   std::vector<std::future<absl::StatusOr<OpResult>>> results;
+  auto engine = std::make_shared<const Engine>(engine_);
   for (int i = 0; i < 24; ++i) {
     std::promise<absl::StatusOr<OpResult>> promise;
     results.push_back(promise.get_future());
     const AttrMap attrs = {{"in_kernel", std::string(i % 6 == 0 ? "quick_exit" : "")}};
-    engine_.Submit(CallOf("Faulty", i % 2 == 0 ? 16 : kMiB / 4, attrs), never,
-                   [promise = std::move(promise)](absl::StatusOr<OpResult> result) mutable {
+    engine->Submit(CallOf("Faulty", i % 2 == 0 ? 16 : kMiB / 4, attrs), never,
+                   [engine, promise = std::move(promise)](absl::StatusOr<OpResult> result) mutable {
                      promise.set_value(std::move(result));
                    });
-    if (i % 8 == 0) engine_.ReplaceRegistry(Must(host_.Load()));
+    if (i % 8 == 0) engine = std::make_shared<const Engine>(Must(host_.Load()), pool_, memory_);
     host_.ReleaseIdle();
     memory_.ReleaseIdle();
   }

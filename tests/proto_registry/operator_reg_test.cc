@@ -221,7 +221,7 @@ TEST(GuideStyleSource, RegistersAndRuns) {
               ElementsAre(0x4000, 0x4600));
   EXPECT_THAT(engine.Run({"HalfScale", {one_and_three}, {{"factor", 0.0F}}}),
               IsInvalid("HalfScale: factor must not be 0.0"));
-  EXPECT_EQ(Must(engine.registry()->Find("HalfScale"))->prototype().Summary(), "Scales.");
+  EXPECT_EQ(Must(engine.registry().Find("HalfScale"))->prototype().Summary(), "Scales.");
 }
 
 TEST(Registration, RefusesBadOpInfoAndAKernelWithoutAPrototype) {

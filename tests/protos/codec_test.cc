@@ -28,9 +28,10 @@ absl::StatusOr<OpCall> Decode(const std::string& bytes, Allocator& allocator = H
   v1::RunOpRequest request;
   const absl::StatusOr<Payloads> payloads = ParseMessage(Chop(bytes, 5000), request);
   if (!payloads.ok()) return payloads.status();
-  absl::StatusOr<DecodedCall> call = DecodedCall::From(request, {*payloads, allocator});
-  if (!call.ok()) return call.status();
-  return (*std::move(call)).Finish();
+  absl::StatusOr<OpRequest> decoded = DecodeRequest(request, {*payloads, allocator});
+  if (!decoded.ok()) return decoded.status();
+  decoded->late_inputs.CopyPayloads(decoded->call.inputs);
+  return decoded->call;
 }
 
 absl::StatusOr<OpCall> DecodeText(const std::string& fields) {

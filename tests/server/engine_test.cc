@@ -337,13 +337,5 @@ TEST(Engine, APluginsSmallRequestForMuchWorkDoesNotHoldUpShortCalls) {
   done.get_future().wait();
 }
 
-TEST(Engine, APreparedCallSurvivesANewRegistry) {
-  ScriptedEngine scripted({});
-  PreparedCall prepared = Must(scripted.engine.Prepare(ProbeCall(), Cancellation()));
-  scripted.engine.ReplaceRegistry(std::make_shared<OpRegistry>(OpRegistry::OpList()));
-  EXPECT_THAT(scripted.engine.Run(ProbeCall()), FailsWith(Code::kNotFound, "Probe"));
-  EXPECT_THAT(scripted.engine.Execute(std::move(prepared), Cancellation()), IsOk());
-}
-
 }  // namespace
 }  // namespace opserve::testing

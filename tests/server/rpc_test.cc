@@ -82,10 +82,10 @@ class Rpc : public ::testing::Test {
  protected:
   void TearDown() override {
     EXPECT_EQ(echo_.MemoryInUse(), 0);
-    for (const auto& open : echo_.service.open_by_role) EXPECT_EQ(open, 0);
+    for (const auto& open : echo_.host.open_by_role) EXPECT_EQ(open, 0);
   }
 
-  FakeRpc Open(const char* method) { return {method, echo_.service}; }
+  FakeRpc Open(const char* method) { return {method, echo_.host}; }
 
   EchoService echo_{{.max_rpcs = 8}};
 };
@@ -106,6 +106,18 @@ TEST_F(Rpc, RunOpStopsWhenItsClientVanishesAtAnyStage) {
     rpc.Send(Encoded(call));
     EXPECT_EQ(rpc.Vanish().code(), Code::kCancelled);
   }
+}
+
+TEST_F(Rpc, ACallKeepsTheSnapshotThatItBeganWith) {
+  FakeRpc begun = Open(methods::kRunOp);
+  begun.Send(Encoded(EchoCall(kThreeChunks)));
+  ScriptedEngine& parts = echo_.scripted;
+  echo_.service.Replace(Must(Snapshot::Make(
+      Engine(std::make_shared<OpRegistry>(OpRegistry::OpList()), parts.pool, parts.memory))));
+  FakeRpc later = Open(methods::kRunOp);
+  later.Send(Encoded(EchoCall(3)));
+  EXPECT_THAT(ReadResult(later), FailsWith(Code::kNotFound, "Probe"));
+  EXPECT_TRUE(IsEchoOf(EchoCall(kThreeChunks), ReadResult(begun)));
 }
 
 TEST_F(Rpc, RunOpAbortsOnlyAClientThatStalls) {
@@ -130,7 +142,7 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
   FakeRpc refused = Open(methods::kRunOp);
   EXPECT_THAT(refused.status(), FailsWith(Code::kResourceExhausted, "limit of 8 open RPCs"));
   EXPECT_FALSE(refused.state().is_reading);
-  echo_.service.phase = Service::Phase::kDraining;
+  echo_.host.phase = RpcHost::Phase::kDraining;
   EXPECT_EQ(Open(methods::kListOps).status().code(), Code::kUnavailable);
   FakeRpc health = Open(methods::kHealthCheck);
   health.Send("");
@@ -138,7 +150,9 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
 }
 
 TEST_F(Rpc, StrangersGetHealthUnreadAndTakeNoOnesPlace) {
-  Service guarded{echo_.scripted.engine, echo_, {.max_rpcs = 1}, Authenticator({"secret"}, false)};
+  Service service(
+      Must(Snapshot::Make(echo_.scripted.engine, {}, Authenticator({"secret"}, false))));
+  RpcHost guarded{service, echo_, {.max_rpcs = 1}};
   FakeRpc check(methods::kHealthCheck, guarded);
   FakeRpc watch(methods::kHealthWatch, guarded);
   for (FakeRpc* rpc : {&check, &watch}) {
@@ -155,13 +169,13 @@ TEST_F(Rpc, AnUploadPaysForItsAttributesAndCannotIdleOnEmptyChunks) {
   rpc.Send(Begin(1, call, Chunks::kAllowed));
   const Clock::time_point begun = Clock::now();
   rpc.Send(Chunk(1, call, 0, 0) + Chunk(1, call, 0, 1));
-  rpc.TickAt(begun + echo_.service.limits.io_timeout);
+  rpc.TickAt(begun + echo_.host.limits.io_timeout);
   EXPECT_EQ(echo_.MemoryInUse(), 0);
 
   v1::RunOpRequest request;
   ASSERT_TRUE(
       request.ParseFromString(Encoded({"Probe", {}, {{"a", std::vector<int64_t>(100000)}}})));
-  const DecodedCall decoded = Must(DecodedCall::From(request, {Payloads(), echo_.scripted.memory}));
+  const OpRequest decoded = Must(DecodeRequest(request, {Payloads(), echo_.scripted.memory}));
   EXPECT_GE(echo_.MemoryInUse(), 800000);
 }
 
@@ -269,7 +283,7 @@ TEST_F(Rpc, ADrainLetsAStreamsCallsFinish) {
   const OpCall call = EchoCall(1);
   FakeRpc rpc = Open(methods::kRunOpStream);
   rpc.Send(Begin(1, call, Chunks::kAllowed));
-  echo_.service.phase = Service::Phase::kDraining;
+  echo_.host.phase = RpcHost::Phase::kDraining;
   rpc.Send(Begin(2, call) + Chunk(1, call, 0, 4));
   Results results = ReadReplies(rpc, 2);
   EXPECT_TRUE(IsEchoOf(call, results[1]));

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "cpu_kernel_utils.h"
-#include "server/rpc/service.h"
+#include "server/rpc/rpc_host.h"
 #include "tests/support/scripted_op.h"
 #include "tests/support/tensors.h"
 
@@ -36,9 +36,10 @@ inline bool IsEchoOf(const OpCall& call, const absl::StatusOr<OpResult>& result)
 }
 
 struct EchoService : CallObserver {
-  explicit EchoService(const ServiceLimits& limits = {}, size_t memory_limit = size_t{64} << 20)
+  explicit EchoService(const RpcLimits& limits = {}, size_t memory_limit = size_t{64} << 20)
       : scripted({.compute = Echo, .memory_limit = memory_limit}),
-        service{scripted.engine, *this, limits} {}
+        service(Snapshot::Make(scripted.engine).value()),
+        host{service, *this, limits} {}
   EchoService(const EchoService&) = delete;
   EchoService& operator=(const EchoService&) = delete;
   ~EchoService() override { AwaitIdle(); }
@@ -59,6 +60,7 @@ struct EchoService : CallObserver {
   std::atomic<int> calls_recorded = 0;
   ScriptedEngine scripted;
   Service service;
+  RpcHost host;
 };
 
 }  // namespace opserve::testing

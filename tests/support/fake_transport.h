@@ -85,7 +85,7 @@ class FakeRpc {
  public:
   using State = FakeTransport::State;
 
-  FakeRpc(const char* method, Service& service) : handler_(Route(method, service, transport_)) {
+  FakeRpc(const char* method, RpcHost& host) : handler_(Route(method, host, transport_)) {
     handler_->Start();
   }
 

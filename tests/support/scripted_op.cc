@@ -50,7 +50,7 @@ ScriptedEngine::ScriptedEngine(const Script& script)
 
 absl::StatusOr<OpResult> RunScript(const Script& script, OpCall call) {
   const ScriptedEngine scripted(script);
-  call.op_type = scripted.engine.registry()->ops().front()->prototype().op_type;
+  call.op_type = scripted.engine.registry().ops().front()->prototype().op_type;
   return scripted.engine.Run(std::move(call));
 }
 

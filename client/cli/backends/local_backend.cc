@@ -5,9 +5,9 @@
 #include "core/exec/buffer_pool.h"
 #include "core/exec/machine.h"
 #include "core/status.h"
-#include "server/engine/engine.h"
 #include "server/graph/graph_files.h"
 #include "server/plugins/plugin_host.h"
+#include "server/service/service.h"
 
 namespace opserve::cli {
 namespace {
@@ -16,64 +16,53 @@ class LocalBackend final : public Backend {
  public:
   explicit LocalBackend(const BackendOptions& options)
       : timeout_(options.timeout),
-        workers_(options.threads.value_or(AvailableCpus())),
         buffers_(LocalMemoryLimit()),
-        plugins_(LocalPluginOptions(options), buffers_),
-        engine_(nullptr, workers_, buffers_) {}
+        workers_(options.threads.value_or(AvailableCpus())),
+        plugins_(LocalPluginOptions(options), buffers_) {}
 
-  absl::Status LoadOperators() {
+  absl::Status Load(const std::optional<std::string>& graph_folder) {
     OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const OpRegistry> registry, plugins_.Load(Deadline()));
-    engine_.ReplaceRegistry(std::move(registry));
+    NamedGraphs graphs;
+    if (graph_folder) {
+      OPSERVE_ASSIGN_OR_RETURN(graphs, ReadGraphFolder(*graph_folder, buffers_));
+    }
+    OPSERVE_ASSIGN_OR_RETURN(auto snapshot,
+                             Snapshot::Make(Engine(std::move(registry), workers_, buffers_),
+                                            std::move(graphs), {}, Deadline()));
+    service_ = std::make_unique<Service>(std::move(snapshot));
     return absl::OkStatus();
-  }
-
-  absl::Status LoadGraphs(const std::string& folder) {
-    OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs, ReadGraphFolder(folder, buffers_));
-    return graphs_.ReplaceNamedGraphs(std::move(graphs), Deadline());
   }
 
   absl::StatusOr<OpResult> Run(OpCall call, const Residency& residency) const override {
     if (!residency.empty()) return Pin().status();
-    return engine_.Run(std::move(call), Deadline());
+    return Call<OpResult>(&Service::Run, OpRequest{std::move(call)});
   }
 
   absl::StatusOr<std::vector<Tensor>> Infer(OpCall call) const override {
-    return engine_.Infer(std::move(call), Deadline());
+    return Call<std::vector<Tensor>>(&Service::Infer, OpRequest{std::move(call)});
   }
 
-  absl::StatusOr<std::vector<OpSummary>> ListOps() const override {
-    const std::shared_ptr<const OpRegistry> registry = engine_.registry();
-    std::vector<OpSummary> summaries;
-    for (const std::shared_ptr<const Op>& op : registry->ops()) {
-      summaries.push_back({op->prototype().op_type, op->prototype().Summary()});
-    }
-    return summaries;
-  }
+  absl::StatusOr<std::vector<OpSummary>> ListOps() const override { return service_->ListOps(); }
 
   absl::StatusOr<Prototype> Describe(const std::string& op_type) const override {
-    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, engine_.registry()->Find(op_type));
-    return op->prototype();
+    return service_->DescribeOp(op_type);
   }
 
   absl::StatusOr<GraphResult> RunGraph(GraphCall call, const Residency& residency) const override {
     if (!residency.empty()) return Pin().status();
-    return graphs_.Run(std::move(call), Deadline());
+    return Call<GraphResult>(&Service::RunGraph, GraphRequest{std::move(call)});
   }
 
   absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const override {
-    return graphs_.Infer(std::move(call), Deadline());
+    return Call<GraphShapes>(&Service::InferGraph, GraphRequest{std::move(call)});
   }
 
   absl::StatusOr<std::vector<GraphSummary>> ListGraphs() const override {
-    const std::shared_ptr<const NamedGraphs> graphs = graphs_.named_graphs();
-    std::vector<GraphSummary> summaries;
-    for (const auto& [name, graph] : *graphs) summaries.push_back({name, graph->Summary()});
-    return summaries;
+    return service_->ListGraphs();
   }
 
   absl::StatusOr<Graph> DescribeGraph(const std::string& name) const override {
-    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> graph, graphs_.Find(name));
-    return *graph;
+    return service_->DescribeGraph(name);
   }
 
   absl::StatusOr<Replica> Pin() const override {
@@ -87,12 +76,19 @@ class LocalBackend final : public Backend {
     return Cancellation(timeout_ ? Clock::now() + *timeout_ : Clock::time_point::max());
   }
 
+  template <typename Result, typename Method, typename Request>
+  absl::StatusOr<Result> Call(Method method, Request request) const {
+    const Cancellation deadline = Deadline();
+    return Await<Result>([&](Done<Result> done) {
+      std::invoke(method, *service_, std::move(request), deadline, std::move(done));
+    });
+  }
+
   const std::optional<std::chrono::milliseconds> timeout_;
-  WorkerPool workers_;
   BufferPool buffers_;
+  WorkerPool workers_;
   PluginHost plugins_;
-  Engine engine_;
-  mutable GraphEngine graphs_{engine_};
+  std::unique_ptr<Service> service_;
 };
 
 }  // namespace
@@ -100,8 +96,7 @@ class LocalBackend final : public Backend {
 absl::StatusOr<std::unique_ptr<Backend>> OpenLocalBackend(const BackendOptions& options) {
   ShowOpLogsIfAsked(options);
   auto backend = std::make_unique<LocalBackend>(options);
-  OPSERVE_RETURN_IF_ERROR(backend->LoadOperators());
-  if (options.graph_folder) OPSERVE_RETURN_IF_ERROR(backend->LoadGraphs(*options.graph_folder));
+  OPSERVE_RETURN_IF_ERROR(backend->Load(options.graph_folder));
   return backend;
 }
 

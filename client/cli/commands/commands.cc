@@ -57,7 +57,7 @@ Printout Describe(const Backend& backend, const CommandLine& line) {
 
 Printout CheckHealth(const Backend& backend, const CommandLine& line) {
   OPSERVE_RETURN_IF_ERROR(backend.CheckHealth());
-  return line.json ? "{\"status\": \"SERVING\"}\n" : "SERVING\n";
+  return line.json ? HealthToJson() : "SERVING\n";
 }
 
 Printout WithBackend(Printout (*command)(const Backend&, const CommandLine&),

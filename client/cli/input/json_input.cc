@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
 #include "core/text/text.h"
@@ -15,14 +16,6 @@ namespace opserve::cli {
 namespace {
 
 using Json = nlohmann::json;
-
-std::string_view WithoutByteOrderMark(std::string_view text) {
-  return StdView(absl::StripPrefix(AbslView(text), "\xEF\xBB\xBF"));
-}
-
-bool IsUtf16(std::string_view text) {
-  return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-}
 
 // The string or comment that `text` starts with; all of `text` if that never ends.
 std::string_view LeadingStringOrComment(std::string_view text) {
@@ -50,11 +43,12 @@ std::string QuoteNonFiniteNumbers(std::string_view text) {
   return quoted;
 }
 
-absl::StatusOr<Json> ParseDocument(std::string_view text) {
-  if (IsUtf16(text)) return InvalidArgument("the file is in UTF-16; save it as UTF-8");
-  if (Trim(WithoutByteOrderMark(text)).empty()) return InvalidArgument("the file is empty");
+absl::StatusOr<Json> ParseDocument(std::string_view bytes) {
+  const absl::StatusOr<std::string_view> text = TextOfFile(bytes);
+  if (!text.ok()) return InvalidArgument("the file ", text.status().message());
+  if (Trim(*text).empty()) return InvalidArgument("the file is empty");
   try {
-    return Json::parse(QuoteNonFiniteNumbers(text), /*cb=*/nullptr, /*allow_exceptions=*/true,
+    return Json::parse(QuoteNonFiniteNumbers(*text), /*cb=*/nullptr, /*allow_exceptions=*/true,
                        /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     constexpr size_t kMostShown = 240;
@@ -138,7 +132,8 @@ absl::StatusOr<Value> ReadTensorObject(const Json& object) {
 }  // namespace
 
 bool LooksLikeJson(std::string_view text) {
-  return IsUtf16(text) || Trim(WithoutByteOrderMark(text)).find_first_of("[{-0123456789") == 0;
+  const absl::StatusOr<std::string_view> plain = TextOfFile(text);
+  return !plain.ok() || Trim(*plain).find_first_of("[{-0123456789") == 0;
 }
 
 absl::StatusOr<Value> ParseJsonValue(std::string_view text) {

@@ -1,5 +1,3 @@
-// The text is composed directly: a document tree would take many times a large tensor's memory,
-// and would print a float32 with a double's digits.
 #include "client/cli/output/json_output.h"
 
 #include <cmath>
@@ -8,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_split.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
 #include "core/text/notation.h"
@@ -15,27 +14,9 @@
 namespace opserve::cli {
 namespace {
 
-// Builds an object from values that are JSON already.
-class Object {
- public:
-  Object& Add(std::string_view key, const std::string& json) {
-    absl::StrAppend(&members_, members_.empty() ? "\"" : ", \"", AbslView(key), "\": ", json);
-    return *this;
-  }
+using JsonTree = nlohmann::ordered_json;
 
-  std::string Text() const { return Cat("{", members_, "}"); }
-  std::string Line() const { return Cat("{", members_, "}\n"); }
-
- private:
-  std::string members_;
-};
-
-std::string ToJson(const std::string& text) {
-  return nlohmann::json(text).dump(/*indent=*/-1, ' ', /*ensure_ascii=*/true,
-                                   nlohmann::json::error_handler_t::replace);
-}
-
-std::string ToJson(const Element& element, DType dtype) {
+std::string ElementToJson(const Element& element, DType dtype) {
   if (const auto* const real = std::get_if<double>(&element)) {
     if (std::isnan(*real)) return R"("NaN")";
     if (std::isinf(*real)) return *real < 0 ? R"("-Infinity")" : R"("Infinity")";
@@ -44,184 +25,186 @@ std::string ToJson(const Element& element, DType dtype) {
   return KindOf(dtype) == DTypeKind::kComplex ? Cat("\"", text, "\"") : text;
 }
 
-std::string ToJson(bool value) { return ToJson(value, DType::kBool); }
-std::string ToJson(int64_t value) { return Cat(value); }
-std::string ToJson(float value) { return ToJson(double{value}, DType::kFloat); }
-std::string ToJson(DType dtype) { return ToJson(DTypeName(dtype)); }
-std::string ToJson(DimRange range) { return Cat("[", range.min, ", ", range.max, "]"); }
-std::string ToJson(const Tensor& tensor);
-std::string ToJson(const Port& port);
-std::string ToJson(const AttrSpec& attr);
-std::string ToJson(const OpSummary& op);
-
-template <typename Items, typename Convert>
-std::string Array(const Items& items, const Convert& to_json) {
-  std::string text = "[";
-  for (const auto& item : items) absl::StrAppend(&text, text.size() > 1 ? ", " : "", to_json(item));
-  text += ']';
-  return text;
-}
-
-template <typename Items>
-  requires requires(Items items) { items.begin(); }
-std::string ToJson(const Items& items) {
-  return Array(items, [](const Items::value_type& item) { return ToJson(item); });
-}
-
 // Appends the lists of the axes `inner`, taking elements from `position` on.
 void AppendData(const Tensor& tensor, DimsView inner, size_t& position, std::string& text) {
   if (inner.empty()) {
-    text += ToJson(ElementAt(tensor, position++), tensor.dtype);
+    text += ElementToJson(ElementAt(tensor, position++), tensor.dtype);
     return;
   }
   text += '[';
   for (int64_t index = 0; index < inner.front(); ++index) {
-    if (index > 0) text += ", ";
+    if (index > 0) text += ',';
     AppendData(tensor, inner.subspan(1), position, text);
   }
   text += ']';
 }
 
-std::string DataToJson(const Tensor& tensor) {
-  if (tensor.data.size() == 0) return "[]";  // Its other dims may be huge.
-  std::string text;
-  size_t position = 0;
-  AppendData(tensor, tensor.shape, position, text);
-  return text;
-}
-
-Object Describe(const Tensor& tensor) {
-  Object object;
-  if (!tensor.name.empty()) object.Add("name", ToJson(tensor.name));
-  object.Add("dtype", ToJson(tensor.dtype));
-  object.Add("shape", HasUnknownRank(tensor.shape) ? "null" : ToJson(tensor.shape));
-  if (!tensor.ranges.empty() && !IsFullyKnown(tensor.shape)) {
-    object.Add("ranges", ToJson(tensor.ranges));
+JsonTree Describe(const Tensor& tensor) {
+  JsonTree object;
+  if (!tensor.name.empty()) object["name"] = tensor.name;
+  object["dtype"] = DTypeName(tensor.dtype);
+  object["shape"] = HasUnknownRank(tensor.shape) ? JsonTree() : JsonTree(tensor.shape);
+  if (!IsFullyKnown(tensor.shape)) {
+    for (const auto [min, max] : tensor.ranges) object["ranges"].push_back({min, max});
   }
-  if (tensor.format != Format::kNd) object.Add("format", ToJson(FormatName(tensor.format)));
+  if (tensor.format != Format::kNd) object["format"] = FormatName(tensor.format);
   return object;
 }
 
-std::string ToJson(const Tensor& tensor) {
-  Object object = Describe(tensor);
-  if (tensor.data) object.Add("data", DataToJson(tensor));
-  return object.Text();
+template <typename Items, typename Convert>
+JsonTree ListOf(const Items& items, const Convert& convert) {
+  JsonTree list = JsonTree::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
 }
 
-std::string PortKindName(PortKind kind) {
-  if (kind == PortKind::kRequired) return "required";
-  return kind == PortKind::kOptional ? "optional" : "dynamic";
-}
-
-std::string ToJson(const Port& port) {
-  return Object()
-      .Add("name", ToJson(port.name))
-      .Add("kind", ToJson(PortKindName(port.kind)))
-      .Add("dtypes", ToJson(port.dtypes.ToVector()))
-      .Text();
-}
-
-std::string ToJson(const AttrSpec& attr) {
-  Object object;
-  object.Add("name", ToJson(attr.name))
-      .Add("type", ToJson(std::string(AttrTypeName(attr.type))))
-      .Add("required", ToJson(!attr.default_value));
-  if (attr.default_value) {
-    object.Add("default",
-               std::visit([](const auto& value) { return ToJson(value); }, *attr.default_value));
+// Tensors' data is put in only when the rest has become text: as a tree it would take many times a
+// large tensor's memory, and a float32 would get a double's digits.
+class Printer {
+ public:
+  // REQUIRES: tensors are added in the order in which the document holds them.
+  JsonTree Add(const Tensor& tensor) {
+    JsonTree object = Describe(tensor);
+    if (!tensor.data) return object;
+    object["data"] = nullptr;
+    tensors_.push_back(&tensor);
+    return object;
   }
-  return object.Text();
+
+  std::string Line(const JsonTree& document) const {
+    const std::string outline = document.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/true,
+                                              JsonTree::error_handler_t::replace);
+    // No string can hold this, as its quotes would be escaped.
+    const std::vector<absl::string_view> parts = absl::StrSplit(outline, R"("data":null)");
+    std::string text(parts.front());
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      text += R"("data":)";
+      size_t position = 0;
+      // An empty tensor's other dims may be huge.
+      const Dims shape = tensors_[i]->data.size() == 0 ? Dims{0} : tensors_[i]->shape;
+      AppendData(*tensors_[i], shape, position, text);
+      text += StdView(parts[i + 1]);
+    }
+    text += '\n';
+    return text;
+  }
+
+ private:
+  std::vector<const Tensor*> tensors_;
+};
+
+std::string Line(const JsonTree& document) { return Printer().Line(document); }
+
+template <typename T>
+JsonTree AttrToJson(const T& value, Printer& printer) {
+  if constexpr (std::is_same_v<T, float>) {
+    return JsonTree::parse(ElementToJson(double{value}, DType::kFloat));
+  } else if constexpr (std::is_same_v<T, DType>) {
+    return DTypeName(value);
+  } else if constexpr (std::is_same_v<T, Tensor>) {
+    return printer.Add(value);
+  } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+    return value;
+  } else {
+    return ListOf(value, [&](const T::value_type& item) { return AttrToJson(item, printer); });
+  }
 }
 
-std::string ToJson(const OpSummary& op) {
-  return Object().Add("op_type", ToJson(op.op_type)).Add("summary", ToJson(op.summary)).Text();
-}
-
-std::string ToJson(const CallStats& stats) {
-  return Object()
-      .Add("queue_ns", ToJson(stats.queue_ns))
-      .Add("compute_ns", ToJson(stats.compute_ns))
-      .Add("blocks", ToJson(stats.blocks))
-      .Text();
+JsonTree PortToJson(const Port& port) {
+  constexpr std::array kKinds = {"required", "optional", "dynamic"};
+  return {{"name", port.name},
+          {"kind", kKinds.at(static_cast<size_t>(port.kind))},
+          {"dtypes", ListOf(port.dtypes.ToVector(), DTypeName)}};
 }
 
 }  // namespace
 
-std::string TensorToJson(const Tensor& tensor) { return ToJson(tensor) + "\n"; }
+std::string TensorToJson(const Tensor& tensor) {
+  Printer printer;
+  return printer.Line(printer.Add(tensor));
+}
 
 std::string ResultToJson(const OpResult& result, const OutputFiles& files,
                          std::span<const NodeTime> node_times) {
+  Printer printer;
   const auto output_to_json = [&](const Tensor& output) {
     const std::string* const path = files.PathOf(output.name);
-    return path == nullptr ? ToJson(output) : Describe(output).Add("file", ToJson(*path)).Text();
+    if (path == nullptr) return printer.Add(output);
+    JsonTree object = Describe(output);
+    object["file"] = *path;
+    return object;
   };
-  Object object;
-  object.Add("outputs", Array(result.outputs, output_to_json)).Add("stats", ToJson(result.stats));
-  const auto time_to_json = [](const NodeTime& time) {
-    return Object()
-        .Add("name", ToJson(time.name))
-        .Add("start_ns", ToJson(time.start_ns))
-        .Add("compute_ns", ToJson(time.compute_ns))
-        .Text();
-  };
-  if (!node_times.empty()) object.Add("node_times", Array(node_times, time_to_json));
-  return object.Line();
+  const auto& [queue_ns, compute_ns, blocks] = result.stats;
+  JsonTree document = {
+      {"outputs", ListOf(result.outputs, output_to_json)},
+      {"stats", {{"queue_ns", queue_ns}, {"compute_ns", compute_ns}, {"blocks", blocks}}}};
+  for (const NodeTime& time : node_times) {
+    document["node_times"].push_back(
+        {{"name", time.name}, {"start_ns", time.start_ns}, {"compute_ns", time.compute_ns}});
+  }
+  return printer.Line(document);
 }
 
 std::string GraphsToJson(std::span<const GraphSummary> graphs) {
   const auto to_json = [](const GraphSummary& graph) {
-    return Object().Add("name", ToJson(graph.name)).Add("summary", ToJson(graph.summary)).Text();
+    return JsonTree{{"name", graph.name}, {"summary", graph.summary}};
   };
-  return Object().Add("graphs", Array(graphs, to_json)).Line();
+  return Line({{"graphs", ListOf(graphs, to_json)}});
 }
 
 std::string GraphToJson(const std::string& name, const Graph& graph,
                         std::span<const Tensor> outputs) {
-  const auto describe = [](const Tensor& tensor) { return Describe(tensor).Text(); };
   const auto node_to_json = [](const GraphNode& node) {
-    return Object()
-        .Add("name", ToJson(node.name))
-        .Add("op_type", ToJson(node.op_type))
-        .Add("inputs", ToJson(node.inputs))
-        .Text();
+    return JsonTree{{"name", node.name}, {"op_type", node.op_type}, {"inputs", node.inputs}};
   };
-  return Object()
-      .Add("name", ToJson(name))
-      .Add("description", ToJson(graph.description))
-      .Add("inputs", ToJson(graph.inputs))
-      .Add("outputs", ToJson(outputs))
-      .Add("constants", Array(graph.constants, describe))
-      .Add("nodes", Array(graph.nodes, node_to_json))
-      .Line();
+  return Line({{"name", name},
+               {"description", graph.description},
+               {"inputs", ListOf(graph.inputs, Describe)},
+               {"outputs", ListOf(outputs, Describe)},
+               {"constants", ListOf(graph.constants, Describe)},
+               {"nodes", ListOf(graph.nodes, node_to_json)}});
 }
 
 std::string ResidentsToJson(std::span<const ResidentTensor> tensors) {
   const auto to_json = [](const ResidentTensor& tensor) {
-    Object object = Describe(tensor.description);
-    object.Add("size_bytes", Cat(tensor.size_bytes));
-    if (tensor.expires_in) object.Add("expires_in_ms", Cat(tensor.expires_in->count()));
-    return object.Text();
+    JsonTree object = Describe(tensor.description);
+    object["size_bytes"] = tensor.size_bytes;
+    if (tensor.expires_in) object["expires_in_ms"] = tensor.expires_in->count();
+    return object;
   };
-  return Object().Add("tensors", Array(tensors, to_json)).Line();
+  return Line({{"tensors", ListOf(tensors, to_json)}});
 }
 
 std::string InferredOutputsToJson(std::span<const Tensor> outputs) {
-  return Object().Add("outputs", ToJson(outputs)).Line();
+  return Line({{"outputs", ListOf(outputs, Describe)}});
 }
 
+std::string HealthToJson() { return Line({{"status", "SERVING"}}); }
+
 std::string OpsToJson(std::span<const OpSummary> ops) {
-  return Object().Add("ops", ToJson(ops)).Line();
+  const auto to_json = [](const OpSummary& op) {
+    return JsonTree{{"op_type", op.op_type}, {"summary", op.summary}};
+  };
+  return Line({{"ops", ListOf(ops, to_json)}});
 }
 
 std::string PrototypeToJson(const Prototype& prototype) {
-  return Object()
-      .Add("op_type", ToJson(prototype.op_type))
-      .Add("description", ToJson(prototype.description))
-      .Add("inputs", ToJson(prototype.inputs))
-      .Add("outputs", ToJson(prototype.outputs))
-      .Add("attrs", ToJson(prototype.attrs))
-      .Add("runs_in_blocks", ToJson(prototype.info.RunsInBlocks()))
-      .Line();
+  Printer printer;
+  const auto attr_to_json = [&](const AttrSpec& attr) {
+    JsonTree object = {
+        {"name", attr.name}, {"type", AttrTypeName(attr.type)}, {"required", !attr.default_value}};
+    if (attr.default_value) {
+      object["default"] = std::visit([&](const auto& value) { return AttrToJson(value, printer); },
+                                     *attr.default_value);
+    }
+    return object;
+  };
+  return printer.Line({{"op_type", prototype.op_type},
+                       {"description", prototype.description},
+                       {"inputs", ListOf(prototype.inputs, PortToJson)},
+                       {"outputs", ListOf(prototype.outputs, PortToJson)},
+                       {"attrs", ListOf(prototype.attrs, attr_to_json)},
+                       {"runs_in_blocks", prototype.info.RunsInBlocks()}});
 }
 
 }  // namespace opserve::cli

@@ -25,6 +25,7 @@ std::string GraphsToJson(std::span<const GraphSummary> graphs);
 std::string GraphToJson(const std::string& name, const Graph& graph,
                         std::span<const Tensor> outputs);
 std::string ResidentsToJson(std::span<const ResidentTensor> tensors);
+std::string HealthToJson();
 std::string OpsToJson(std::span<const OpSummary> ops);
 std::string PrototypeToJson(const Prototype& prototype);
 

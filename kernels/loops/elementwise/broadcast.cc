@@ -209,6 +209,9 @@ bool FillsTheCache(const CpuKernelContext& ctx) {
   return bytes >= LastLevelCacheBytes();
 }
 
+// Only a long formula keeps the processor from reading far enough ahead by itself.
+int64_t PrefetchDistance(int64_t cost) { return cost > 2 ? kPrefetchBytes : 0; }
+
 void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tiling& tiling,
                   int64_t begin, int64_t end) {
   const uint32_t input_count = ctx.GetInputsSize();
@@ -219,6 +222,7 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
   alignas(64) std::byte padded[kMaxLanes * kMaxElementSize];
   const bool fills_cache = tiling.tile_size() >= kMaxGathered / 2 && FillsTheCache(ctx);
 
+  const int64_t prefetch_bytes = PrefetchDistance(CostPerElement(ctx));
   for (int64_t index = begin; index < end; ++index) {
     const Tile tile = tiling.TileAt(index);
     std::byte* const target = output + tile.output_offset * element_size;
@@ -226,7 +230,8 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
     Run run = {.inputs = {},
                .output = is_short ? padded : target,
                .count = std::max(tile.count, loop.lanes),
-               .may_stream = fills_cache && (tile.output_offset | tile.count) % kMaxLanes == 0};
+               .may_stream = fills_cache && (tile.output_offset | tile.count) % kMaxLanes == 0,
+               .prefetch_bytes = prefetch_bytes};
     for (uint32_t i = 0; i < input_count; ++i) {
       run.inputs[i] = feeders[i].Feed(tile.input_offsets[i], tile.count);
     }
@@ -238,8 +243,13 @@ void ComputeTiles(const CpuKernelContext& ctx, const InnerLoop& loop, const Tili
 
 // A small call in which nothing is broadcast is one run, and tiling it would take longer than that.
 std::optional<Run> AsOneRun(const CpuKernelContext& ctx, const InnerLoop& loop, int64_t count) {
-  if (count < loop.lanes || count > ItemsPerBlock(loop.cost)) return std::nullopt;
-  Run run = {.inputs = {}, .output = ctx.Output(0)->GetData(), .count = count, .may_stream = false};
+  const int64_t cost = CostPerElement(ctx);
+  if (count < loop.lanes || count > ItemsPerBlock(cost)) return std::nullopt;
+  Run run = {.inputs = {},
+             .output = ctx.Output(0)->GetData(),
+             .count = count,
+             .may_stream = false,
+             .prefetch_bytes = PrefetchDistance(cost)};
   for (uint32_t i = 0, inputs = ctx.GetInputsSize(); i < inputs; ++i) {
     const Tensor& input = *ctx.Input(i);
     if (input.NumElements() != count) return std::nullopt;
@@ -257,9 +267,10 @@ uint32_t Broadcast(const CpuKernelContext& ctx, const InnerLoop& loop) {
     loop.compute(*run);
     return KERNEL_STATUS_OK;
   }
-  const Tiling tiling(ctx, loop.cost);
+  const int64_t cost = CostPerElement(ctx);
+  const Tiling tiling(ctx, cost);
   return ForEachBlock(
-      ctx, tiling.TileCount(), tiling.tile_size() * loop.cost,
+      ctx, tiling.TileCount(), tiling.tile_size() * cost,
       [&](int64_t begin, int64_t end) { ComputeTiles(ctx, loop, tiling, begin, end); });
 }
 

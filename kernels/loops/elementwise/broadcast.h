@@ -31,12 +31,12 @@ struct Run {
   void* output;
   int64_t count;
   bool may_stream;  // The output is whole cache lines, and would not stay in the cache anyway.
+  int64_t prefetch_bytes;  // How far ahead the first input is best fetched.
 };
 
 struct InnerLoop {
   absl::FunctionRef<void(const Run&)> compute;  // Called from several threads at once.
   int64_t lanes;                                // Elements in a vector; at most kMaxLanes.
-  int64_t cost;                                 // Of an output element, in vectorized additions.
 };
 
 // Fills the output by running `loop` over the inputs, broadcast to the output's shape. A run that

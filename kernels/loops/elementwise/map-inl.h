@@ -1,8 +1,6 @@
 // Elementwise kernels from formulas. A formula is a struct such as
 //
 //   struct Difference {
-//     static constexpr int64_t kCost = 1;  // Of an element, in vectorized additions.
-//
 //     template <class D, class V>
 //     V operator()(D d, V x1, V x2) const { return hn::Sub(x1, x2); }
 //   };
@@ -51,8 +49,7 @@ HWY_NOINLINE void MapVectors(const Formula& formula, const Run run) {
       if (i == run.count) return;
       i = run.count - kLanes<T>;
     }
-    // A long formula keeps the processor from reading far enough ahead by itself.
-    if constexpr (Formula::kCost > 2) PrefetchPast(at(0, i), kPrefetchBytes);
+    PrefetchPast(at(0, i), run.prefetch_bytes);
     auto result = formula(d, LoadWide(d, at(kInput, i))...);
     if constexpr (std::is_same_v<decltype(result), hn::Mask<WideTag<T>>>) {
       StoreBools(result, d, static_cast<uint8_t*>(run.output) + i);
@@ -81,10 +78,10 @@ uint32_t Map(const CpuKernelContext& ctx, Types<Ts...> types, const Formula& for
   return Dispatch(types, *ctx.Input(0), [&]<typename T>() {
     if constexpr (std::invocable<Formula, Argument<T, kInput>...>) {
       const auto compute = [&](const Run& run) { MapElements<T, kInput...>(formula, run); };
-      return Broadcast(ctx, {.compute = compute, .lanes = 1, .cost = Formula::kCost});
+      return Broadcast(ctx, {.compute = compute, .lanes = 1});
     } else {
       const auto compute = [&](const Run& run) { MapVectors<T, kInput...>(formula, run); };
-      return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>, .cost = Formula::kCost});
+      return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>});
     }
   });
 }
@@ -115,7 +112,7 @@ uint32_t MapVectorsAs(const CpuKernelContext& ctx, const Formula& formula,
     if (is_swapped) std::swap(run.inputs[0], run.inputs[1]);
     map_internal::MapVectors<T, kInput...>(formula, run);
   };
-  return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>, .cost = Formula::kCost});
+  return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>});
 }
 
 }  // namespace aicpu::HWY_NAMESPACE

@@ -50,10 +50,9 @@ void MapRun(const Run& run) {
 // Runs a function of single elements, whose signature gives their types, in batches that the
 // compiler vectorizes. For what Highway lacks: complex numbers, mixed sizes, products of bytes.
 template <auto kFunction, int64_t kBatch = kMaxLanes>
-uint32_t MapFunction(const CpuKernelContext& ctx, int64_t cost) {
-  return Broadcast(
-      ctx,
-      {.compute = map_function_internal::MapRun<kBatch, kFunction>, .lanes = kBatch, .cost = cost});
+uint32_t MapFunction(const CpuKernelContext& ctx) {
+  return Broadcast(ctx,
+                   {.compute = map_function_internal::MapRun<kBatch, kFunction>, .lanes = kBatch});
 }
 
 }  // namespace aicpu::HWY_NAMESPACE

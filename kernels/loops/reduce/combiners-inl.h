@@ -16,8 +16,6 @@ namespace aicpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 struct SumOfTwo {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   HWY_INLINE V operator()(D /*d*/, V x1, V x2) const {
     return hn::Add(x1, x2);
@@ -25,8 +23,6 @@ struct SumOfTwo {
 };
 
 struct ProductOfTwo {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   HWY_INLINE V operator()(D /*d*/, V x1, V x2) const {
     return hn::Mul(x1, x2);
@@ -37,8 +33,6 @@ struct ProductOfTwo {
 // The instructions may return either of two zeros, so both orders are tried and their signs joined.
 template <bool kIsLarger>
 struct ExtremeOfTwo {
-  static constexpr int64_t kCost = 1;
-
   // Heeds neither NaN nor the signs of zeros.
   struct Hasty {
     template <class D, class V>

@@ -166,8 +166,6 @@ HWY_INLINE V ExpOfNonPositive(D d, V x) {
 
 // m / (m + 2) for m = e^2|x| - 1, with q's and r's terms gathered so that nothing cancels near 0.
 struct HyperbolicTangent {
-  static constexpr int64_t kCost = 6;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     using namespace exponential_internal;
@@ -184,8 +182,6 @@ struct HyperbolicTangent {
 
 // e^x / (e^x + 1).
 struct Logistic {
-  static constexpr int64_t kCost = 6;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     using namespace exponential_internal;

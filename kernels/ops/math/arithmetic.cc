@@ -35,8 +35,6 @@ HWY_NOINLINE V RecomputeLanes(D d, hn::Mask<D> is_wanted, V y, T (*function)(T, 
 }
 
 struct DifferenceOfTwo {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D /*d*/, V x1, V x2) const {
     return hn::Sub(x1, x2);
@@ -44,8 +42,6 @@ struct DifferenceOfTwo {
 };
 
 struct QuotientOfTwo {
-  static constexpr int64_t kCost = 2;
-
   template <class D, class V>
   V operator()(D /*d*/, V x1, V x2) const {
     return hn::Div(x1, x2);
@@ -53,8 +49,6 @@ struct QuotientOfTwo {
 };
 
 struct FlooredQuotient {
-  static constexpr int64_t kCost = 2;
-
   template <class D, class V>
   V operator()(D /*d*/, V x1, V x2) const {
     const V quotient = hn::Div(x1, x2);
@@ -82,8 +76,6 @@ T TruncatedRemainder(T x1, T x2) {
 }
 
 struct FlooredRemainder {
-  static constexpr int64_t kCost = 4;
-
   template <class D, class V>
   V operator()(D d, V x1, V x2) const {
     using T = hn::TFromD<D>;
@@ -109,8 +101,6 @@ struct FlooredRemainder {
 };
 
 struct PowerOfFloats {
-  static constexpr int64_t kCost = 16;
-
   template <class D, class V>
   V operator()(D d, V x1, V x2) const {
     using T = hn::TFromD<D>;
@@ -218,7 +208,7 @@ constexpr int64_t kDivisionBatch = sizeof(T) == sizeof(int64_t) ? 1 : kMaxLanes;
 uint32_t ComputeAdd(CpuKernelContext& ctx) {
   return Dispatch(kArithmeticTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (ComplexNumber<T>) {
-      return MapFunction<AddComplex<typename T::value_type>, kComplexBatch>(ctx, 2);
+      return MapFunction<AddComplex<typename T::value_type>, kComplexBatch>(ctx);
     } else {
       return MapVectorsAs<Signless<T>, 0, 1>(ctx, SumOfTwo());
     }
@@ -228,7 +218,7 @@ uint32_t ComputeAdd(CpuKernelContext& ctx) {
 uint32_t ComputeSub(CpuKernelContext& ctx) {
   return Dispatch(kArithmeticTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (ComplexNumber<T>) {
-      return MapFunction<SubtractComplex<typename T::value_type>, kComplexBatch>(ctx, 2);
+      return MapFunction<SubtractComplex<typename T::value_type>, kComplexBatch>(ctx);
     } else {
       return MapVectorsAs<Signless<T>, 0, 1>(ctx, DifferenceOfTwo());
     }
@@ -238,9 +228,9 @@ uint32_t ComputeSub(CpuKernelContext& ctx) {
 uint32_t ComputeMul(CpuKernelContext& ctx) {
   return Dispatch(kArithmeticTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (ComplexNumber<T>) {
-      return MapFunction<MultiplyComplex<typename T::value_type>, kComplexBatch>(ctx, 4);
+      return MapFunction<MultiplyComplex<typename T::value_type>, kComplexBatch>(ctx);
     } else if constexpr (sizeof(T) == 1) {
-      return MapFunction<MultiplyBytes>(ctx, 1);
+      return MapFunction<MultiplyBytes>(ctx);
     } else {
       return MapVectorsAs<Signless<T>, 0, 1>(ctx, ProductOfTwo());
     }
@@ -250,7 +240,7 @@ uint32_t ComputeMul(CpuKernelContext& ctx) {
 uint32_t ComputeRealDiv(CpuKernelContext& ctx) {
   return Dispatch(kFloatTypes | kComplexTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (ComplexNumber<T>) {
-      return MapFunction<DivideComplex<T>, 1>(ctx, 32);
+      return MapFunction<DivideComplex<T>, 1>(ctx);
     } else {
       return MapVectorsAs<T, 0, 1>(ctx, QuotientOfTwo());
     }
@@ -261,7 +251,7 @@ uint32_t ComputeFloorDiv(CpuKernelContext& ctx) {
   if (const uint32_t status = CheckIntegerDivisors(ctx)) return status;
   return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (std::is_integral_v<T>) {
-      return MapFunction<FloorDivideIntegers<T>, kDivisionBatch<T>>(ctx, 8);
+      return MapFunction<FloorDivideIntegers<T>, kDivisionBatch<T>>(ctx);
     } else {
       return MapVectorsAs<T, 0, 1>(ctx, FlooredQuotient());
     }
@@ -272,7 +262,7 @@ uint32_t ComputeFloorMod(CpuKernelContext& ctx) {
   if (const uint32_t status = CheckIntegerDivisors(ctx)) return status;
   return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (std::is_integral_v<T>) {
-      return MapFunction<FloorModIntegers<T>, kDivisionBatch<T>>(ctx, 8);
+      return MapFunction<FloorModIntegers<T>, kDivisionBatch<T>>(ctx);
     } else {
       return MapVectorsAs<T, 0, 1>(ctx, FlooredRemainder());
     }
@@ -283,7 +273,7 @@ uint32_t ComputePow(CpuKernelContext& ctx) {
   if (const uint32_t status = CheckIntegerExponents(ctx)) return status;
   return Dispatch(kRealTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (std::is_integral_v<T>) {
-      return MapFunction<RaiseInteger<Signless<T>>, 1>(ctx, PowerOfFloats::kCost);
+      return MapFunction<RaiseInteger<Signless<T>>, 1>(ctx);
     } else {
       return MapVectorsAs<T, 0, 1>(ctx, PowerOfFloats());
     }

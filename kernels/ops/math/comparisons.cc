@@ -19,8 +19,6 @@ enum class Relation { kLess, kLessOrEqual, kEqual, kEqualTruth };
 
 template <Relation kRelation>
 struct Comparison {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   hn::Mask<D> operator()(D d, V x1, V x2) const {
     const auto flip = hn::Eq(hn::Set(d, is_negated), hn::Set(d, 1));
@@ -62,8 +60,8 @@ uint32_t CompareEquality(const CpuKernelContext& ctx, bool is_negated) {
   }
   return Dispatch(kRealTypes | kComplexTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (std::is_class_v<T>) {
-      return is_negated ? MapFunction<CompareComplex<T, true>, 1>(ctx, 4)
-                        : MapFunction<CompareComplex<T, false>, 1>(ctx, 4);
+      return is_negated ? MapFunction<CompareComplex<T, true>, 1>(ctx)
+                        : MapFunction<CompareComplex<T, false>, 1>(ctx);
     } else {
       return MapVectorsAs<Signless<T>, 0, 1>(ctx, Comparison<Relation::kEqual>{is_negated});
     }
@@ -73,8 +71,6 @@ uint32_t CompareEquality(const CpuKernelContext& ctx, bool is_negated) {
 // Any nonzero byte is true, so "and" is a minimum and "or" a maximum.
 template <class Extreme>
 struct TruthOf {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D d, V x1, V x2) const {
     return hn::Min(Extreme()(d, x1, x2), hn::Set(d, 1));
@@ -82,8 +78,6 @@ struct TruthOf {
 };
 
 struct ClippedValue {
-  static constexpr int64_t kCost = 2;
-
   template <class D, class V>
   V operator()(D d, V x, V min, V max) const {
     return LargerOfTwo()(d, SmallerOfTwo()(d, x, max), min);
@@ -143,15 +137,15 @@ uint32_t ComputeClipByValue(CpuKernelContext& ctx) {
 uint32_t ComputeSelectV2(CpuKernelContext& ctx) {
   switch (GetSizeByDataType(ctx.Output(0)->GetDataType())) {
     case 1:
-      return MapFunction<SelectBits<uint8_t>>(ctx, 1);
+      return MapFunction<SelectBits<uint8_t>>(ctx);
     case 2:
-      return MapFunction<SelectBits<uint16_t>>(ctx, 1);
+      return MapFunction<SelectBits<uint16_t>>(ctx);
     case 4:
-      return MapFunction<SelectBits<uint32_t>>(ctx, 1);
+      return MapFunction<SelectBits<uint32_t>>(ctx);
     case 8:
-      return MapFunction<SelectBits<uint64_t>>(ctx, 2);
+      return MapFunction<SelectBits<uint64_t>>(ctx);
     default:
-      return MapFunction<SelectBits<__uint128_t>, 1>(ctx, 4);
+      return MapFunction<SelectBits<__uint128_t>, 1>(ctx);
   }
 }
 

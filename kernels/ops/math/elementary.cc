@@ -21,8 +21,6 @@ using FloatVector = hn::Vec<WideTag<float>>;
 using DoubleVector = hn::Vec<WideTag<double>>;
 
 struct ArcCosine {
-  static constexpr int64_t kCost = 4;
-
   // A minimax fit of (acos(a) / sqrt(1 - a) - pi / 2) / a on [0, 1].
   static constexpr std::array kFit = {-0.00151203549F, 0.00757206883F, -0.0183791071F, 0.031818606F,
                                       -0.0505217649F,  0.0890428349F,  -0.214603454F};
@@ -46,8 +44,6 @@ struct ArcCosine {
 };
 
 struct ErrorFunction {
-  static constexpr int64_t kCost = 8;
-
   // Minimax fits: of erf(x) / x - 1 in x^2, up to 1; and of log(1 - erf(1 + t)), for t up to 3.
   static constexpr std::array kNear = {-0.000563121634F, 0.00491748378F, -0.0267112274F,
                                        0.112801753F,     -0.37612325F,   0.128379121F};
@@ -70,15 +66,11 @@ struct ErrorFunction {
 // Takes the two overloads of a function in namespace sleef.
 template <FloatVector (*kOnFloats)(FloatVector), DoubleVector (*kOnDoubles)(DoubleVector)>
 struct SleefFormula {
-  static constexpr int64_t kCost = 8;
-
   FloatVector operator()(WideTag<float> /*d*/, FloatVector x) const { return kOnFloats(x); }
   DoubleVector operator()(WideTag<double> /*d*/, DoubleVector x) const { return kOnDoubles(x); }
 };
 
 struct LogOfOnePlus {
-  static constexpr int64_t kCost = 8;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     const V y = sleef::Log1p(x);
@@ -88,8 +80,6 @@ struct LogOfOnePlus {
 };
 
 struct NaturalExponential {
-  static constexpr int64_t kCost = 4;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     return FullRangeExp(d, x);
@@ -124,8 +114,6 @@ struct BaseAndLine {
 
 class PowerOfLine {
  public:
-  static constexpr int64_t kCost = 8;
-
   explicit PowerOfLine(const BaseAndLine& line) : line_(line) {
     const long double log_of_base = line.LogOfBase();
     log_high_ = static_cast<double>(log_of_base);
@@ -155,8 +143,6 @@ class PowerOfLine {
 // By way of base 2, whose powers then have exact logarithms.
 class LogOfLine {
  public:
-  static constexpr int64_t kCost = 16;
-
   explicit LogOfLine(const BaseAndLine& line)
       : line_(line),
         log_of_two_(static_cast<double>(std::numbers::ln2_v<long double> / line.LogOfBase())) {}
@@ -193,8 +179,6 @@ class LogOfLine {
 };
 
 struct SquareRoot {
-  static constexpr int64_t kCost = 2;
-
   template <class D, class V>
   V operator()(D /*d*/, V x) const {
     return hn::Sqrt(x);
@@ -202,8 +186,6 @@ struct SquareRoot {
 };
 
 struct InverseSquareRoot {
-  static constexpr int64_t kCost = 4;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     return hn::Div(hn::Set(d, 1), hn::Sqrt(x));
@@ -211,8 +193,6 @@ struct InverseSquareRoot {
 };
 
 struct OneOver {
-  static constexpr int64_t kCost = 2;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     return hn::Div(hn::Set(d, 1), x);

@@ -12,8 +12,6 @@ namespace aicpu::HWY_NAMESPACE {
 namespace {
 
 struct NaNTest {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   hn::Mask<D> operator()(D /*d*/, V x) const {
     return hn::IsNaN(x);
@@ -21,8 +19,6 @@ struct NaNTest {
 };
 
 struct InfTest {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   hn::Mask<D> operator()(D /*d*/, V x) const {
     return hn::IsInf(x);
@@ -30,8 +26,6 @@ struct InfTest {
 };
 
 struct FiniteTest {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   hn::Mask<D> operator()(D /*d*/, V x) const {
     return hn::IsFinite(x);
@@ -54,7 +48,7 @@ uint32_t ComputeIsInf(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes,
 uint32_t ComputeIsFinite(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, FiniteTest()); }
 
 uint32_t ComputeLogicalNot(CpuKernelContext& ctx) {
-  return Broadcast(ctx, {.compute = InvertBools, .lanes = kLanes<uint8_t>, .cost = 1});
+  return Broadcast(ctx, {.compute = InvertBools, .lanes = kLanes<uint8_t>});
 }
 
 }  // namespace aicpu::HWY_NAMESPACE

@@ -17,8 +17,6 @@ namespace aicpu::HWY_NAMESPACE {
 namespace {
 
 struct Negation {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     if constexpr (hwy::IsFloat<hn::TFromD<D>>()) {
@@ -36,8 +34,6 @@ struct Negation {
 };
 
 struct Magnitude {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D /*d*/, V x) const {
     return hn::Abs(x);
@@ -74,12 +70,10 @@ void ModuliOfRun(const Run& run) {
 template <typename T>
 uint32_t MapModuli(const CpuKernelContext& ctx) {
   const auto compute = [](const Run& run) { ModuliOfRun<T>(run); };
-  return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>, .cost = 4});
+  return Broadcast(ctx, {.compute = compute, .lanes = kLanes<T>});
 }
 
 struct Signum {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     const V one = hn::Set(d, 1);
@@ -98,8 +92,6 @@ enum class Direction { kDown, kUp, kToEven };
 
 template <Direction kDirection>
 struct ToInteger {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()([[maybe_unused]] D d, V x) const {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128

@@ -16,8 +16,6 @@ namespace aicpu::HWY_NAMESPACE {
 namespace {
 
 struct Rectifier {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     if constexpr (hwy::IsFloat<hn::TFromD<D>>()) {
@@ -29,8 +27,6 @@ struct Rectifier {
 };
 
 struct LeakyRectifier {
-  static constexpr int64_t kCost = 1;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), hn::Mul(x, hn::Set(d, slope)), x);
@@ -42,8 +38,6 @@ struct LeakyRectifier {
 // With e = exp(-|gate|), which cannot overflow, this is x e / (1 + e) below zero and x / (1 + e)
 // above. x multiplies e before that is rounded to a denormal.
 struct SelfGated {
-  static constexpr int64_t kCost = 8;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     const Unrounded<D> gate = UnroundedProduct(d, x, hn::Set(d, scale));
@@ -61,8 +55,6 @@ struct SelfGated {
 
 // max(x, 0) + log(1 + exp(-|x|)).
 struct SmoothRectifier {
-  static constexpr int64_t kCost = 12;
-
   template <class D, class V>
   V operator()(D d, V x) const {
     const V e = ExpOfNonPositive(d, hn::Or(x, hn::SignBit(d)));
@@ -73,8 +65,6 @@ struct SmoothRectifier {
 // x * Phi(x), where Phi is the normal distribution function. 1 + erf would cancel below zero, so
 // for a = |x| this uses the tail Phi(-a) = exp(-a^2 / 2) * P(a / (a + 4) - 1/2) / (a + 4).
 struct GaussianGated {
-  static constexpr int64_t kCost = 8;
-
   // P interpolates at the Chebyshev nodes of the range where the tail does not underflow: a up to
   // 15 for float and 39 for double. Its own error is below 2e-9 and 2e-17.
   static constexpr std::array kFloatTail = {

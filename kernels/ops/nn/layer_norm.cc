@@ -171,13 +171,13 @@ class LayerNormKernel final : public CpuKernel {
     variances_ = ctx.Output(2)->GetData();
     segments_ = CeilDiv(row_size_, kSegment);
     if (segments_ > kMostSegmentsOnOneThread) return NormalizeLongRows(ctx, rows);
-    return ForEachBlock(ctx, rows, kCost * row_size_, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) NormalizeRow(row);
-    });
+    return ForEachBlock(ctx, rows, CostPerElement(ctx) * row_size_,
+                        [&](int64_t begin, int64_t end) {
+                          for (int64_t row = begin; row < end; ++row) NormalizeRow(row);
+                        });
   }
 
  private:
-  static constexpr int64_t kCost = 3;
   static constexpr int64_t kSegment = 4096;
   static constexpr int64_t kMostSegmentsOnOneThread = 16;
 

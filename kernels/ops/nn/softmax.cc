@@ -56,8 +56,8 @@ class Softmax {
     const Softmax softmax(ctx, split, is_log);
     std::atomic<uint32_t> failure = KERNEL_STATUS_OK;
     const uint32_t status =
-        ForEachBlock(ctx, split.kept.count() * softmax.strips_, kCost * softmax.group_size_,
-                     [&](int64_t begin, int64_t end) {
+        ForEachBlock(ctx, split.kept.count() * softmax.strips_,
+                     CostPerElement(ctx) * softmax.group_size_, [&](int64_t begin, int64_t end) {
                        if (const uint32_t result = softmax.Normalize(begin, end)) failure = result;
                      });
     return failure == KERNEL_STATUS_OK ? status : failure.load();
@@ -68,7 +68,6 @@ class Softmax {
   using V = hn::Vec<D>;
 
   static constexpr D d = {};
-  static constexpr int64_t kCost = 6;
   static constexpr int64_t kStep = kLanes<In>;
   static constexpr int64_t kLineLength = 4096 / sizeof(Wide<In>);
   static constexpr int64_t kStripVectors = kLineLength / kStep;

@@ -72,7 +72,7 @@ def test_graphs_are_listed_described_and_reloaded(folder):
         np.save(folder / "w.npy", 2 * X)
         (folder / "g.textproto").write_text(text("Nope"))
         server.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: "the graphs stay as they were" in server.log, "a failed reload")
+        wait_for(lambda: "all stays as it was" in server.log, "a failed reload")
         assert_identical(run(client, "g", x=X)[0], X + X)
 
         (folder / "g.textproto").write_text(text("Mul"))

@@ -127,7 +127,7 @@ class Sweep : public ::testing::TestWithParam<std::string> {
   const TestEngine one_thread_{1};
   const TestEngine two_threads_{2};
   const TestEngine seven_threads_{7};
-  const Prototype& prototype_ = Must(one_thread_->registry()->Find(GetParam()))->prototype();
+  const Prototype& prototype_ = Must(one_thread_->registry().Find(GetParam()))->prototype();
 };
 
 TEST_P(Sweep, HasADescription) { EXPECT_NE(prototype_.description, ""); }

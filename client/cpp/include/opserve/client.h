@@ -25,6 +25,7 @@
 #include "core/op_call.h"
 #include "core/prototype.h"
 #include "core/resident.h"
+#include "core/summaries.h"
 
 namespace opserve {
 
@@ -57,16 +58,6 @@ struct CallOptions {
   std::optional<std::chrono::milliseconds> timeout = std::nullopt;  // For all tries together.
   // Called on the caller's thread after each message that carries tensors. Must not throw.
   std::function<void(const Progress&)> on_progress = nullptr;
-};
-
-struct OpSummary {
-  std::string op_type;
-  std::string summary;
-};
-
-struct GraphSummary {
-  std::string name;
-  std::string summary;
 };
 
 class Connection;

@@ -4,9 +4,10 @@
 
 #include "core/limits.h"
 #include "core/status.h"
-#include "server/rpc/handlers.h"
+#include "protos/call_codec.h"
+#include "protos/methods.h"
+#include "server/rpc/routes.h"
 #include "server/rpc/stream_replies.h"
-#include "server/rpc/submit.h"
 #include "server/rpc/upload_progress.h"
 
 namespace opserve {
@@ -33,7 +34,8 @@ class RunOpStreamHandler final : public RpcHandler {
 
   struct Upload {
     Call* call;
-    ServedCall request;
+    OpRequest request;
+    AwaitedChunks chunks;
     UploadProgress progress = {};
   };
 
@@ -79,12 +81,12 @@ class RunOpStreamHandler final : public RpcHandler {
 
   void OnTick(Clock::time_point now) override {
     FailUploadsIf([&](const Upload& upload) {
-      if (upload.progress.TimeLeft(service().limits.io_timeout, now) > Clock::duration::zero())
+      if (upload.progress.TimeLeft(host().limits.io_timeout, now) > Clock::duration::zero())
         return upload.call->cancellation.Check();
       return absl::DeadlineExceededError("less than 64 KiB of chunks came within --io-timeout");
     });
     const std::lock_guard lock(mutex_);
-    if (calls_.empty() && now - last_active_ >= service().limits.idle_timeout) {
+    if (calls_.empty() && now - last_active_ >= host().limits.idle_timeout) {
       Break(absl::DeadlineExceededError("the stream was idle for longer than --idle-timeout"));
     }
     Advance();
@@ -140,11 +142,12 @@ class RunOpStreamHandler final : public RpcHandler {
     const size_t unanswered = calls_.size() - replies_.size();
     lock.unlock();
 
-    absl::StatusOr<ServedCall> request = Admit(part.call(), payloads, unanswered);
+    AwaitedChunks chunks;
+    absl::StatusOr<OpRequest> request = Admit(part.call(), payloads, unanswered, chunks);
     if (!request.ok()) {
       Answer(call, request.status());
-    } else if (request->decoded.awaits_chunks()) {
-      uploads_.emplace(call.id, Upload{&call, *std::move(request)});
+    } else if (!chunks.empty()) {
+      uploads_.emplace(call.id, Upload{&call, *std::move(request), std::move(chunks)});
     } else {
       Run(call, *std::move(request));
     }
@@ -152,18 +155,17 @@ class RunOpStreamHandler final : public RpcHandler {
   }
 
   // An upload gets all its memory now or is refused, so uploads never wait for one another.
-  absl::StatusOr<ServedCall> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
-                                   size_t unanswered) const {
-    if (service().phase == Service::Phase::kDraining) return Draining();
+  absl::StatusOr<OpRequest> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
+                                  size_t unanswered, AwaitedChunks& chunks) const {
+    if (host().phase == RpcHost::Phase::kDraining) return Draining();
     if (unanswered > limits::kMaxStreamCalls) {
       return ResourceExhausted("the stream is overloaded: it has the limit of ",
                                limits::kMaxStreamCalls, " unanswered calls");
     }
-    OPSERVE_ASSIGN_OR_RETURN(ServedCall request,
-                             DecodeServedCall(service(), message, payloads, Chunks::kAllowed));
-    if (request.decoded.awaits_chunks()) {
-      OPSERVE_RETURN_IF_ERROR(service().engine.Validate(request.decoded.outline()));
-    }
+    absl::StatusOr<OpRequest> request =
+        DecodeRequest(message, {payloads, service().allocator(), &chunks});
+    if (!request.ok() || chunks.empty()) return request;
+    OPSERVE_RETURN_IF_ERROR(service().Validate(*request));
     return request;
   }
 
@@ -171,8 +173,10 @@ class RunOpStreamHandler final : public RpcHandler {
     const auto found = uploads_.find(part.id());
     if (found == uploads_.end()) return;  // The call has failed, and the client has yet to hear.
     found->second.progress.Note(payloads.SizeOf(part.chunk().data()));
-    const absl::Status status = found->second.request.decoded.AddChunk(part.chunk(), payloads);
-    if (status.ok() && found->second.request.decoded.awaits_chunks()) return;
+    const OpCall& call = found->second.request.call;
+    const absl::Status status =
+        WithContext(call.op_type, found->second.chunks.Take(part.chunk(), payloads, call.inputs));
+    if (status.ok() && !found->second.chunks.empty()) return;
     Upload upload = std::move(uploads_.extract(found).mapped());
     status.ok() ? Run(*upload.call, std::move(upload.request)) : Answer(*upload.call, status);
   }
@@ -194,18 +198,18 @@ class RunOpStreamHandler final : public RpcHandler {
     });
   }
 
-  void Run(Call& call, ServedCall request) {
-    Submit(service(), std::move(request), call.cancellation,
-           [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
-             Answer(call, std::move(result));
-           });
+  void Run(Call& call, OpRequest request) {
+    service().Run(std::move(request), call.cancellation,
+                  [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
+                    Answer(call, std::move(result));
+                  });
   }
 
   // `call` may be gone afterwards.
   void Answer(const Call& call, absl::StatusOr<OpResult> result) {
     const Clock::time_point now = Clock::now();
     const auto stats = result.ok() ? std::optional(result->stats) : std::nullopt;
-    service().observer.Record(
+    host().observer.Record(
         {rpc(), call.op_type, result.status(), stats, now - call.start, transport(), call.id});
     const std::lock_guard lock(mutex_);
     last_active_ = now;
@@ -235,7 +239,7 @@ class RunOpStreamHandler final : public RpcHandler {
     for (const uint64_t id : ended_) calls_.erase(id);
     ended_.clear();
 
-    const bool is_draining = service().phase == Service::Phase::kDraining;
+    const bool is_draining = host().phase == RpcHost::Phase::kDraining;
     const bool is_idle = calls_.empty() && !is_writing_ && !is_holding_answers_;
     if (is_idle && (input_has_ended_ || is_broken() || is_draining)) {
       has_finished_ = true;
@@ -266,8 +270,8 @@ class RunOpStreamHandler final : public RpcHandler {
 
 }  // namespace
 
-std::shared_ptr<RpcHandler> HandleRunOpStream(RpcContext context) {
-  return std::make_shared<RunOpStreamHandler>(std::move(context));
+std::vector<RpcRoute> StreamRoutes() {
+  return {{methods::kRunOpStream, Handle<RunOpStreamHandler>}};
 }
 
 }  // namespace opserve

@@ -1,4 +1,4 @@
-#include "server/rpc/authenticator.h"
+#include "server/service/authenticator.h"
 
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
@@ -20,14 +20,9 @@ Authenticator::Digest Authenticator::DigestOf(std::string_view token) {
   return digest;
 }
 
-absl::Status Authenticator::Check(const Transport& transport) const {
-  if (needs_certificate_ && !transport.has_client_certificate()) {
-    return absl::UnauthenticatedError("this server needs a client certificate");
-  }
-  if (digests_.empty()) return absl::OkStatus();
-
+absl::Status Authenticator::CheckToken(std::string_view authorization) const {
   constexpr absl::string_view kScheme = "Bearer ";
-  const absl::string_view header = AbslView(transport.authorization());
+  const absl::string_view header = AbslView(authorization);
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
     return absl::UnauthenticatedError(
         "this server needs a token: send the header \"authorization: Bearer TOKEN\"");

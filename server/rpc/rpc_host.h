@@ -9,11 +9,9 @@
 
 #include "absl/status/status.h"
 #include "core/op_call.h"
-#include "server/engine/engine.h"
-#include "server/graph/graph_engine.h"
-#include "server/rpc/authenticator.h"
 #include "server/rpc/transport.h"
 #include "server/service/resident_tensors.h"
+#include "server/service/service.h"
 
 namespace opserve {
 
@@ -35,7 +33,7 @@ class CallObserver {
   virtual void Record(const CallRecord& record) = 0;
 };
 
-struct ServiceLimits {
+struct RpcLimits {
   // How long a client may take to send a message that it owes, or to accept one.
   Clock::duration io_timeout = std::chrono::seconds(60);
   // How long a stream may stay open with nothing to do.
@@ -51,22 +49,30 @@ enum class RpcRole {
 };
 
 // What all handlers share.
-struct Service {
+struct RpcHost {
   enum class Phase {
     kServing,
     kLeaving,   // Health says NOT_SERVING, so that balancers look elsewhere; calls are still taken.
     kDraining,  // New calls are refused.
   };
 
-  const Engine& engine;
+  Service& service;
   CallObserver& observer;
-  const ServiceLimits limits = {};
-  const Authenticator authenticator = {};
+  const RpcLimits limits = {};
 
-  GraphEngine graphs = GraphEngine(engine);
-  ResidentTensors residents = {};
   std::atomic<Phase> phase = Phase::kServing;
   mutable std::array<std::atomic<int64_t>, 4> open_by_role = {};
+
+  // Fails with Unauthenticated. If both kinds of credentials are asked for, a client needs both.
+  absl::Status Authenticate(const Transport& transport) const {
+    const std::shared_ptr<const Snapshot> served = service.snapshot();
+    const Authenticator& authenticator = served->authenticator;
+    if (authenticator.needs_certificate() && !transport.has_client_certificate()) {
+      return absl::UnauthenticatedError("this server needs a client certificate");
+    }
+    if (!authenticator.needs_token()) return absl::OkStatus();
+    return authenticator.CheckToken(transport.authorization());
+  }
 
   std::atomic<int64_t>& open(RpcRole role) const { return open_by_role[static_cast<size_t>(role)]; }
   int64_t OpenRpcs() const { return open(RpcRole::kWork) + open(RpcRole::kReflection); }

@@ -8,7 +8,7 @@
 #include "grpc/reflection/v1/reflection.pb.h"
 #include "protos/message_parser.h"
 #include "protos/methods.h"
-#include "server/rpc/handlers.h"
+#include "server/rpc/routes.h"
 
 namespace opserve {
 namespace {
@@ -66,7 +66,7 @@ class ReflectionHandler final : public RpcHandler {
   using RpcHandler::RpcHandler;
 
  private:
-  void OnStart() override { Read(service().limits.idle_timeout); }
+  void OnStart() override { Read(host().limits.idle_timeout); }
 
   void OnRead(std::optional<ByteChain> message) override {
     // The answer repeats the request, and protobuf's search takes time for each dot in a name.
@@ -87,8 +87,9 @@ class ReflectionHandler final : public RpcHandler {
 
 }  // namespace
 
-std::shared_ptr<RpcHandler> HandleReflection(RpcContext context) {
-  return std::make_shared<ReflectionHandler>(std::move(context));
+std::vector<RpcRoute> ReflectionRoutes() {
+  return {{methods::kReflection, Handle<ReflectionHandler>, RpcRole::kReflection},
+          {methods::kReflectionAlpha, Handle<ReflectionHandler>, RpcRole::kReflection}};
 }
 
 }  // namespace opserve

@@ -5,19 +5,22 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/rpc/transport.h"
 
 namespace opserve {
 
-// Decides whether a client may call. If both checks are configured, it must pass both.
+// What a client must show to be served.
 class Authenticator {
  public:
   // Admits everyone.
   Authenticator() = default;
   Authenticator(const std::vector<std::string>& tokens, bool needs_certificate);
 
-  // Fails with Unauthenticated. The time taken tells nothing about the accepted tokens.
-  absl::Status Check(const Transport& transport) const;
+  bool needs_certificate() const { return needs_certificate_; }
+  bool needs_token() const { return !digests_.empty(); }
+
+  // Judges the value of an authorization header. Fails with Unauthenticated. The time taken tells
+  // nothing about the accepted tokens.
+  absl::Status CheckToken(std::string_view authorization) const;
 
  private:
   // Comparing digests hides a token's length too.

@@ -6,7 +6,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "protos/message_parser.h"
 #include "protos/methods.h"
-#include "server/rpc/handlers.h"
+#include "server/rpc/routes.h"
 
 namespace opserve {
 namespace {
@@ -21,9 +21,9 @@ absl::StatusOr<bool> AsksAboutUs(ByteChain bytes) {
          request.service() == methods::kInferenceService;
 }
 
-HealthResponse::ServingStatus HealthOf(const Service& service) {
-  return service.phase == Service::Phase::kServing ? HealthResponse::SERVING
-                                                   : HealthResponse::NOT_SERVING;
+HealthResponse::ServingStatus HealthOf(const RpcHost& host) {
+  return host.phase == RpcHost::Phase::kServing ? HealthResponse::SERVING
+                                                : HealthResponse::NOT_SERVING;
 }
 
 MessageWriter Encode(HealthResponse::ServingStatus health) {
@@ -40,7 +40,7 @@ class CheckHandler final : public RequestHandler {
   void OnRequest(ByteChain request) override {
     const absl::StatusOr<bool> is_known = AsksAboutUs(std::move(request));
     if (!is_known.ok()) return End(is_known.status());
-    if (*is_known) return End(absl::OkStatus(), Encode(HealthOf(service())));
+    if (*is_known) return End(absl::OkStatus(), Encode(HealthOf(host())));
     End(absl::NotFoundError(Cat("unknown service; ask about \"\" or ", Quote(methods::kService))));
   }
 };
@@ -74,9 +74,9 @@ class WatchHandler final : public RequestHandler {
 
   void Advance() {
     if (!is_idle_) return;
-    const bool is_draining = service().phase == Service::Phase::kDraining;
+    const bool is_draining = host().phase == RpcHost::Phase::kDraining;
     const HealthResponse::ServingStatus health =
-        is_known_ ? HealthOf(service()) : HealthResponse::SERVICE_UNKNOWN;
+        is_known_ ? HealthOf(host()) : HealthResponse::SERVICE_UNKNOWN;
     if (!is_closed_ && health != sent_) {
       is_idle_ = false;
       sent_ = health;
@@ -95,12 +95,9 @@ class WatchHandler final : public RequestHandler {
 
 }  // namespace
 
-std::shared_ptr<RpcHandler> HandleHealthCheck(RpcContext context) {
-  return std::make_shared<CheckHandler>(std::move(context));
-}
-
-std::shared_ptr<RpcHandler> HandleHealthWatch(RpcContext context) {
-  return std::make_shared<WatchHandler>(std::move(context));
+std::vector<RpcRoute> HealthRoutes() {
+  return {{methods::kHealthCheck, Handle<CheckHandler>, RpcRole::kMomentary},
+          {methods::kHealthWatch, Handle<WatchHandler>, RpcRole::kHealthWatch}};
 }
 
 }  // namespace opserve

@@ -1,0 +1,105 @@
+// PutTensor, GetTensor, ListTensors and DeleteTensor.
+#include <optional>
+#include <utility>
+
+#include "protos/call_codec.h"
+#include "protos/methods.h"
+#include "protos/resident_codec.h"
+#include "server/rpc/routes.h"
+#include "server/rpc/unary_rpc.h"
+#include "server/rpc/upload_progress.h"
+
+namespace opserve {
+namespace {
+
+// The tensor gets all its memory with the first message, and becomes resident when the stream ends.
+class PutTensorHandler final : public RpcHandler {
+ public:
+  using RpcHandler::RpcHandler;
+
+ private:
+  void OnStart() override { Read(host().limits.io_timeout); }
+
+  void OnRead(std::optional<ByteChain> message) override {
+    const bool has_ended = !message;
+    const absl::Status status = has_ended ? Commit() : Take(*std::move(message));
+    if (!status.ok()) return End(status);
+    if (!has_ended) Read(progress_.TimeLeft(host().limits.io_timeout));
+  }
+
+  void OnClosed() override { is_closed_ = true; }
+
+  absl::Status Take(ByteChain bytes) {
+    StackMessage<v1::PutTensorRequest> request;
+    OPSERVE_ASSIGN_OR_RETURN(const Payloads payloads, ParseMessage(std::move(bytes), *request));
+    if (!upload_.empty() && request->has_chunk()) {
+      progress_.Note(payloads.SizeOf(request->chunk().data()));
+      return chunks_.Take(request->chunk(), payloads, upload_);
+    }
+    if (!upload_.empty() || !request->has_tensor()) {
+      return InvalidArgument("send one `tensor`, and then only its chunks");
+    }
+    OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(request->tensor().name()));
+    lifetime_ = DecodeLifetime(request->expires_in_ms());
+    LateValues late;
+    OPSERVE_RETURN_IF_ERROR(DecodeTensor(
+        "tensor", request->tensor(), {payloads, service().allocator(), &chunks_}, upload_, late));
+    late.CopyPayloads(upload_);
+    return service().residents().Fill("tensor", late, upload_);
+  }
+
+  absl::Status Commit() {
+    if (is_closed_ || upload_.empty()) return ConnectionFailure();
+    if (!chunks_.empty()) return InvalidArgument("the stream ended before the tensor's last chunk");
+    std::vector<Tensor> tensors = std::exchange(upload_, {});
+    tensors[0].ranges.clear();
+    v1::ResidentTensor response;
+    EncodeResident({tensors[0], tensors[0].data.size(), lifetime_}, response);
+    OPSERVE_RETURN_IF_ERROR(service().residents().Put(std::move(tensors), lifetime_));
+    End(absl::OkStatus(), MessageWriter(response));
+    return absl::OkStatus();
+  }
+
+  void End(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt) {
+    upload_.clear();
+    host().observer.Record({rpc(), "", status, std::nullopt, Clock::now() - start_, transport()});
+    Finish(status, std::move(last));
+  }
+
+  const Clock::time_point start_ = Clock::now();
+  UploadProgress progress_;
+  std::vector<Tensor> upload_;  // None, or the one.
+  AwaitedChunks chunks_;
+  Lifetime lifetime_;
+  bool is_closed_ = false;
+};
+
+absl::Status GetTensor(UnaryRpc& rpc, const v1::GetTensorRequest& message) {
+  OPSERVE_ASSIGN_OR_RETURN(const Tensor tensor, rpc.service().residents().Find(message.name()));
+  rpc.Send({{tensor}, {}});
+  return absl::OkStatus();
+}
+
+absl::Status ListTensors(UnaryRpc& rpc, const v1::ListTensorsRequest& /*message*/) {
+  v1::ListTensorsResponse response;
+  for (const ResidentTensor& tensor : rpc.service().residents().List()) {
+    EncodeResident(tensor, *response.add_tensors());
+  }
+  return rpc.Answer(response);
+}
+
+absl::Status DeleteTensor(UnaryRpc& rpc, const v1::DeleteTensorRequest& message) {
+  OPSERVE_RETURN_IF_ERROR(rpc.service().residents().Delete(message.name()));
+  return rpc.Answer(v1::DeleteTensorResponse());
+}
+
+}  // namespace
+
+std::vector<RpcRoute> ResidentRoutes() {
+  return {{methods::kPutTensor, Handle<PutTensorHandler>},
+          {methods::kGetTensor, UnaryRpc::Of<GetTensor>},
+          {methods::kListTensors, UnaryRpc::Of<ListTensors>},
+          {methods::kDeleteTensor, UnaryRpc::Of<DeleteTensor>}};
+}
+
+}  // namespace opserve

@@ -1,0 +1,46 @@
+#include "server/rpc/unary_rpc.h"
+
+#include "core/text/text.h"
+
+namespace opserve {
+
+void UnaryRpc::OnRequest(ByteChain bytes) {
+  const absl::Status status = begin_(*this, std::move(bytes));
+  payloads_ = {};
+  if (!status.ok()) End(status);
+}
+
+absl::Status UnaryRpc::Answer(MessageWriter message) {
+  if (message.size() > kMaxResponseBytes) {
+    return ResourceExhausted("the answer would be larger than ", FormatBytes(kMaxResponseBytes));
+  }
+  End(absl::OkStatus(), std::move(message));
+  return absl::OkStatus();
+}
+
+void UnaryRpc::Send(OpResult result, std::optional<MessageWriter> preface) {
+  encoder_.emplace(std::move(result));
+  if (!preface) return SendNext();
+  is_writing_ = true;
+  Write(*std::move(preface));
+}
+
+void UnaryRpc::SendNext() {
+  MessageWriter message = encoder_->Next();
+  if (encoder_->done()) return End(absl::OkStatus(), std::move(message));
+  is_writing_ = true;
+  Write(std::move(message));
+}
+
+void UnaryRpc::OnWriteDone(bool ok) {
+  is_writing_ = false;
+  if (!ok || !encoder_) return End(ConnectionFailure());
+  SendNext();
+}
+
+void UnaryRpc::OnClosed() {
+  cancellation_.Cancel();
+  if (is_writing_) encoder_.reset();  // A write that is stuck in the socket may never end.
+}
+
+}  // namespace opserve

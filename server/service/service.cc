@@ -1,0 +1,195 @@
+#include "server/service/service.h"
+
+#include "core/status.h"
+
+namespace opserve {
+namespace {
+
+// More would hold up the other clients of the thread on which a call arrives.
+constexpr size_t kMostBytesCopiedOnArrival = size_t{2} << 20;
+
+int64_t CostToCopy(size_t bytes) { return static_cast<int64_t>(bytes / 2); }
+
+// Keeps `held` alive until the call is over.
+template <typename Result, typename... Held>
+Done<Result> Holding(Done<Result> done, Held... held) {
+  return [done = std::move(done), ... held = std::move(held)](
+             absl::StatusOr<Result> result) mutable { done(std::move(result)); };
+}
+
+}  // namespace
+
+Service::Service(std::shared_ptr<const Snapshot> snapshot)
+    : pool_(snapshot->engine.pool()),
+      allocator_(snapshot->engine.allocator()),
+      snapshot_(std::move(snapshot)) {}
+
+std::shared_ptr<const Snapshot> Service::snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return snapshot_;
+}
+
+void Service::Replace(std::shared_ptr<const Snapshot> snapshot) {
+  const std::lock_guard lock(mutex_);
+  plans_reused_before_ += snapshot_->graphs.plans().usage().hits;
+  snapshot_.swap(snapshot);
+}
+
+size_t Service::CountReusedPlans() const {
+  const std::lock_guard lock(mutex_);
+  return plans_reused_before_ + snapshot_->graphs.plans().usage().hits;
+}
+
+absl::Status Service::FindResidents(OpCall& call, const LateValues& late) const {
+  return WithContext(call.op_type, residents_.Fill("input", late, call.inputs));
+}
+
+void Service::Run(OpRequest request, const Cancellation& cancellation, Done<OpResult> done) {
+  OpCall& call = request.call;
+  LateValues& late = request.late_inputs;
+  if (absl::Status found = FindResidents(call, late); !found.ok()) return done(std::move(found));
+
+  const std::shared_ptr<const Snapshot> served = snapshot();
+  const bool keeps = !request.keep.names.empty();
+  if (keeps) {
+    done = [this, keep = std::move(request.keep), op_type = call.op_type,
+            done = std::move(done)](absl::StatusOr<OpResult> result) mutable {
+      if (!result.ok()) return done(std::move(result));
+      const absl::Status kept = residents_.Keep(keep, result->outputs, allocator_, pool_);
+      done(kept.ok() ? std::move(result) : WithContext(op_type, kept));
+    };
+  }
+  done = Holding(std::move(done), served, std::move(request.reservation));
+
+  const size_t bytes = late.bytes_to_copy();
+  if (bytes <= kMostBytesCopiedOnArrival && !keeps) {
+    late.CopyPayloads(call.inputs);
+    return served->engine.Submit(std::move(call), cancellation, std::move(done));
+  }
+  const std::string op_type = call.op_type;
+  auto load = [this, call = std::move(call),
+               late = std::move(late)](Allocator& memory) mutable -> absl::StatusOr<OpCall> {
+    OPSERVE_RETURN_IF_ERROR(late.Redirect(call.inputs, memory));
+    late.CopyPayloads(call.inputs, &pool_);
+    return std::move(call);
+  };
+  served->engine.SubmitToLoad(op_type, CostToCopy(bytes), std::move(load), cancellation,
+                              std::move(done));
+}
+
+void Service::Infer(OpRequest request, const Cancellation& cancellation,
+                    Done<std::vector<Tensor>> done) const {
+  std::shared_ptr<const Snapshot> served = snapshot();
+  const Engine& engine = served->engine;
+  if (absl::Status found = FindResidents(request.call, request.late_inputs); !found.ok()) {
+    return done(std::move(found));
+  }
+  const absl::StatusOr<std::shared_ptr<const Op>> op = engine.registry().Find(request.call.op_type);
+  if (!op.ok()) return done(op.status());
+
+  // A shape function may take any time.
+  const int64_t cost = CostToCopy(request.late_inputs.bytes_to_copy());
+  auto infer = [served, request = std::move(request), &cancellation,
+                done = std::move(done)](const absl::Status& admitted) mutable {
+    if (!admitted.ok()) return done(admitted);
+    request.late_inputs.CopyPayloads(request.call.inputs);
+    done(served->engine.Infer(std::move(request.call), cancellation));
+  };
+  engine.Post(op->get(), cost, std::move(infer), cancellation);
+}
+
+absl::Status Service::Validate(const OpRequest& request) const {
+  OpCall call = request.call;
+  OPSERVE_RETURN_IF_ERROR(FindResidents(call, request.late_inputs));
+  return snapshot()->engine.Validate(call);
+}
+
+std::vector<OpSummary> Service::ListOps() const {
+  const std::shared_ptr<const Snapshot> served = snapshot();
+  std::vector<OpSummary> summaries;
+  for (const std::shared_ptr<const Op>& op : served->engine.registry().ops()) {
+    summaries.push_back({op->prototype().op_type, op->prototype().Summary()});
+  }
+  return summaries;
+}
+
+absl::StatusOr<Prototype> Service::DescribeOp(const std::string& op_type) const {
+  OPSERVE_ASSIGN_OR_RETURN(const auto op, snapshot()->engine.registry().Find(op_type));
+  return op->prototype();
+}
+
+void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
+                              const Cancellation& cancellation, Done<GraphCall> use) const {
+  GraphCall& call = request.call;
+  const absl::Status found = [&]() -> absl::Status {
+    OPSERVE_RETURN_IF_ERROR(residents_.Fill("input", request.late_inputs, call.inputs));
+    if (const std::shared_ptr<Graph>& graph = request.unfinished_graph) {
+      OPSERVE_RETURN_IF_ERROR(
+          residents_.Fill("constant", request.late_constants, graph->constants));
+      call.graph = graph;
+    } else if (call.graph == nullptr) {
+      OPSERVE_ASSIGN_OR_RETURN(call.graph, served.graphs.Find(call.graph_name));
+    }
+    return ResidentTensors::CheckKeep(request.keep, call.graph->outputs);
+  }();
+  if (!found.ok()) return use(found);
+
+  const Graph& graph = *call.graph;
+  const size_t bytes = request.late_inputs.bytes_to_copy() + request.late_constants.bytes_to_copy();
+  auto load = [this, request = std::move(request),
+               use = std::move(use)](const absl::Status& admitted) mutable {
+    if (!admitted.ok()) return use(admitted);
+    request.late_inputs.CopyPayloads(request.call.inputs, &pool_);
+    request.late_constants.CopyPayloads(request.call.graph->constants, &pool_);
+    request.unfinished_graph.reset();
+    use(std::move(request.call));
+  };
+  served.graphs.PostPlanning(graph, CostToCopy(bytes), std::move(load), cancellation);
+}
+
+void Service::RunGraph(GraphRequest request, const Cancellation& cancellation,
+                       Done<GraphResult> done) {
+  const std::shared_ptr<const Snapshot> served = snapshot();
+  auto finish = [this, served, keep = request.keep, queued = Clock::now(),
+                 done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
+    if (!result.ok()) return done(std::move(result));
+    CallStats& stats = result->stats;
+    stats.queue_ns = std::chrono::nanoseconds(Clock::now() - queued).count() - stats.compute_ns;
+    const absl::Status kept = residents_.Keep(keep, result->outputs, allocator_, pool_);
+    done(kept.ok() ? std::move(result) : kept);
+  };
+  auto start = [served, &cancellation,
+                finish = std::move(finish)](absl::StatusOr<GraphCall> call) mutable {
+    if (!call.ok()) return finish(call.status());
+    served->graphs.Start(*std::move(call), cancellation, std::move(finish));
+  };
+  LoadForPlanning(*served, std::move(request), cancellation, std::move(start));
+}
+
+void Service::InferGraph(GraphRequest request, const Cancellation& cancellation,
+                         Done<GraphShapes> done) const {
+  const std::shared_ptr<const Snapshot> served = snapshot();
+  auto infer = [served, &cancellation,
+                done = std::move(done)](absl::StatusOr<GraphCall> call) mutable {
+    done(call.ok() ? served->graphs.Infer(*std::move(call), cancellation) : call.status());
+  };
+  LoadForPlanning(*served, std::move(request), cancellation, std::move(infer));
+}
+
+std::vector<GraphSummary> Service::ListGraphs() const {
+  const std::shared_ptr<const Snapshot> served = snapshot();
+  std::vector<GraphSummary> summaries;
+  for (const auto& [name, graph] : served->graphs.named_graphs()) {
+    summaries.push_back({name, graph->Summary()});
+  }
+  return summaries;
+}
+
+absl::StatusOr<Graph> Service::DescribeGraph(const std::string& name) const {
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> found, snapshot()->graphs.Find(name));
+  Graph graph = *found;
+  for (Tensor& constant : graph.constants) constant.data = {};
+  return graph;
+}
+
+}  // namespace opserve

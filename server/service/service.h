@@ -1,0 +1,85 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/exec/requests.h"
+#include "core/summaries.h"
+#include "server/service/resident_tensors.h"
+#include "server/service/snapshot.h"
+
+namespace opserve {
+
+template <typename Result>
+using Done = absl::AnyInvocable<void(absl::StatusOr<Result>)>;
+
+// What opserve does, on core's types, for every protocol and for the CLI alike. Thread-safe.
+//
+// No method blocks for long. One that takes a `done` calls it once, on this thread or another, and
+// its `cancellation` must live until then.
+class Service {
+ public:
+  explicit Service(std::shared_ptr<const Snapshot> snapshot);
+
+  std::shared_ptr<const Snapshot> snapshot() const;
+  // REQUIRES: it has the pool and the allocator of the first.
+  void Replace(std::shared_ptr<const Snapshot> snapshot);
+
+  void Run(OpRequest request, const Cancellation& cancellation, Done<OpResult> done);
+  void Infer(OpRequest request, const Cancellation& cancellation,
+             Done<std::vector<Tensor>> done) const;
+  // Checks a call against its prototype without reading its inputs, which may still be arriving.
+  absl::Status Validate(const OpRequest& request) const;
+  std::vector<OpSummary> ListOps() const;
+  absl::StatusOr<Prototype> DescribeOp(const std::string& op_type) const;
+
+  void RunGraph(GraphRequest request, const Cancellation& cancellation, Done<GraphResult> done);
+  void InferGraph(GraphRequest request, const Cancellation& cancellation,
+                  Done<GraphShapes> done) const;
+  std::vector<GraphSummary> ListGraphs() const;
+  // Its constants have no data.
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name) const;
+
+  ResidentTensors& residents() { return residents_; }
+  const ResidentTensors& residents() const { return residents_; }
+
+  // Runs of graphs that found their plan, in this snapshot and in earlier ones.
+  size_t CountReusedPlans() const;
+
+  // Ends the cancelled calls that still wait, so that they hold no memory. Call it now and then.
+  void HurryCancelledCalls() { pool_.HurryCancelledTasks(); }
+
+  // Requests' tensors come from here.
+  Allocator& allocator() const { return allocator_; }
+  const WorkerPool& pool() const { return pool_; }
+
+ private:
+  // Calls `use` with the whole call, on a thread where planning may take its time.
+  void LoadForPlanning(const Snapshot& served, GraphRequest request,
+                       const Cancellation& cancellation, Done<GraphCall> use) const;
+  absl::Status FindResidents(OpCall& call, const LateValues& late) const;
+
+  WorkerPool& pool_;
+  Allocator& allocator_;
+  ResidentTensors residents_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  size_t plans_reused_before_ = 0;
+};
+
+// Waits for the result that `start` passes to the Done which it is given.
+template <typename Result, typename Start>
+absl::StatusOr<Result> Await(const Start& start) {
+  std::promise<absl::StatusOr<Result>> promise;
+  std::future<absl::StatusOr<Result>> future = promise.get_future();
+  start([promise = std::move(promise)](absl::StatusOr<Result> result) mutable {
+    promise.set_value(std::move(result));
+  });
+  return future.get();
+}
+
+}  // namespace opserve

@@ -17,13 +17,15 @@ add_library(opserve_graph STATIC
   graph/sources.cc graph/wiring.cc)
 target_link_libraries(opserve_graph PUBLIC opserve_engine)
 
-add_library(opserve_graph_files STATIC graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)
+add_library(opserve_graph_files STATIC
+  graph/foreign_files.cc graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)
 target_link_libraries(opserve_graph_files
   PUBLIC opserve_graph PRIVATE nlohmann_json::nlohmann_json opserve_wire)
 opserve_optimize_lightly(opserve_graph_files)
 
 add_library(opserve_service STATIC
-  service/authenticator.cc service/resident_tensors.cc service/service.cc service/snapshot.cc)
+  service/authenticator.cc service/resident_tensors.cc service/service.cc service/snapshot.cc
+  service/update_turns.cc)
 target_link_libraries(opserve_service PUBLIC opserve_graph PRIVATE OpenSSL::Crypto)
 
 # Between the Open Inference Protocol's messages and the service.

@@ -85,6 +85,7 @@ class Engine {
   void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
                const Cancellation& cancellation) const;
 
+  size_t max_queued() const { return max_queued_; }
   WorkerPool& pool() const { return pool_; }
   Allocator& allocator() const { return allocator_; }
 

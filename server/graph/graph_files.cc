@@ -10,11 +10,13 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "core/files/companion_files.h"
 #include "core/files/npy.h"
 #include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "protos/graph_codec.h"
+#include "server/graph/foreign_files.h"
 #include "server/graph/graph_text.h"
 #include "server/graph/limits.h"
 #include "server/graph/safetensors.h"
@@ -37,33 +39,14 @@ std::optional<GraphSyntax> SyntaxOf(const fs::path& path) {
   return is_text ? std::optional(GraphSyntax::kProtobufText) : std::nullopt;
 }
 
-// Links are followed, as Kubernetes mounts files through them, but may not lead out either.
-absl::StatusOr<fs::path> FileWithin(const fs::path& folder, const std::string& relative) {
-  const auto outside = [] {
-    return InvalidArgument("the path must stay within the graph's folder");
-  };
-  const fs::path plain = fs::path(relative).lexically_normal();
-  if (plain.empty() || plain.is_absolute() || *plain.begin() == ".." ||
-      relative.find('\0') != std::string::npos) {
-    return outside();
-  }
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  fs::path path = error ? fs::path() : fs::canonical(root / plain, error);
-  if (error) return InvalidArgument(error.message());
-  if (*path.lexically_relative(root).begin() == "..") return outside();
-  if (!fs::is_regular_file(path, error)) return InvalidArgument("it is not a regular file");
-  return path;
-}
-
 // Graphs that use the same tensor of the same file share its memory.
 class WeightReader {
  public:
   explicit WeightReader(Allocator& allocator) : allocator_(allocator) {}
 
-  absl::Status AddTo(Graph& graph, const fs::path& folder, const std::string& relative,
+  absl::Status AddTo(Graph& graph, const fs::path& file, const std::string& relative,
                      const TensorNames& wanted) {
-    OPSERVE_ASSIGN_OR_RETURN(const fs::path path, FileWithin(folder, relative));
+    OPSERVE_ASSIGN_OR_RETURN(const fs::path path, FindCompanionFile(file, relative));
     std::map<std::string, Tensor>& known = tensors_[{path, fs::path(relative).filename()}];
     const auto is_new = [&](const std::string& name) {
       return wanted.contains(name) && !known.contains(name);
@@ -117,10 +100,9 @@ absl::StatusOr<std::shared_ptr<const Graph>> ReadGraph(const fs::path& path,
 
   TensorNames wanted(graph->outputs.begin(), graph->outputs.end());
   for (const GraphNode& node : graph->nodes) wanted.insert(node.inputs.begin(), node.inputs.end());
-  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   for (const std::string& relative : file.weights()) {
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat(Printable(cited), ": weights ", Quote(relative)),
-                                        weights.AddTo(*graph, folder, relative, wanted)));
+                                        weights.AddTo(*graph, path, relative, wanted)));
   }
   return std::make_shared<const Graph>(*std::move(graph));
 }
@@ -135,7 +117,8 @@ absl::StatusOr<std::shared_ptr<const Graph>> ReadGraphFile(const std::string& pa
   return ReadGraph(path, path, allocator, weights);
 }
 
-absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator& allocator) {
+absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator& allocator,
+                                            std::vector<std::string>* passed_over) {
   std::set<fs::path> paths;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
@@ -152,11 +135,15 @@ absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator
     // Clients see a node's origin, and have no business with the server's folders.
     const std::string cited = path.filename();
     const std::string name = path.stem();
-    if (Printable(name) != name || graphs.contains(name)) {
-      return InvalidArgument(Printable(cited), ": a graph's name must be printable and its own");
-    }
     if (!fs::is_regular_file(path, error)) {
       return InvalidArgument(Printable(cited), ": it is not a regular file");
+    }
+    if (IsPlainlyNoGraph(path)) {
+      if (passed_over != nullptr) passed_over->push_back(cited);
+      continue;
+    }
+    if (Printable(name) != name || graphs.contains(name)) {
+      return InvalidArgument(Printable(cited), ": a graph's name must be printable and its own");
     }
     OPSERVE_ASSIGN_OR_RETURN(graphs[name], ReadGraph(path, cited, allocator, weights));
   }

@@ -16,7 +16,9 @@ bool IsGraphFileName(const std::string& path);
 absl::StatusOr<std::shared_ptr<const Graph>> ReadGraphFile(const std::string& path,
                                                            Allocator& allocator);
 
-// Each graph file directly in `folder`, under its name without the extension.
-absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator& allocator);
+// Each graph file directly in `folder`, under its name without the extension. Files that are
+// plainly something else are left out, and their names added to any `passed_over`.
+absl::StatusOr<NamedGraphs> ReadGraphFolder(const std::string& folder, Allocator& allocator,
+                                            std::vector<std::string>* passed_over = nullptr);
 
 }  // namespace opserve

@@ -13,6 +13,7 @@
 
 #include "core/status.h"
 #include "core/text/text.h"
+#include "server/graph/first_flaw.h"
 #include "server/graph/limits.h"
 
 namespace opserve {
@@ -25,23 +26,6 @@ constexpr size_t kLongestComplaint = 300;
 
 // Where the nodes are, from 1; 0 if that is not known.
 using NodeLines = std::vector<int>;
-
-struct Flaw {
-  int line = 0;
-  std::string text;  // Empty for none.
-};
-
-struct FirstFlaw final : google::protobuf::io::ErrorCollector {
-#if GOOGLE_PROTOBUF_VERSION >= 4022000
-  void RecordError(int line, int /*column*/, absl::string_view message) override {
-#else
-  void AddError(int line, int /*column*/, const std::string& message) override {
-#endif
-    if (flaw.text.empty()) flaw = {line + 1, std::string(message)};
-  }
-
-  Flaw flaw;
-};
 
 // Protobuf's text parser takes any bytes for a string, but no client would then read it.
 const google::protobuf::FieldDescriptor* FieldWithBadUtf8(

@@ -59,7 +59,20 @@ absl::Status ResidentTensors::Fill(std::string_view kind, const LateValues& late
   return absl::OkStatus();
 }
 
-absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime) {
+uint64_t ResidentTensors::VersionOf(const std::string& name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? 0 : found->second.version;
+}
+
+ResidentTensors::Versions ResidentTensors::VersionsOf(const std::set<std::string>& names) const {
+  Versions versions;
+  const std::lock_guard lock(mutex_);
+  for (const std::string& name : names) versions[name] = VersionOf(name);
+  return versions;
+}
+
+absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime,
+                                  const Versions& read) {
   std::set<std::string> names;
   for (const Tensor& tensor : tensors) {
     OPSERVE_RETURN_IF_ERROR(CheckName(tensor.name));
@@ -70,6 +83,12 @@ absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime
   }
   const Clock::time_point expiry = lifetime ? Clock::now() + *lifetime : Clock::time_point::max();
   const std::lock_guard lock(mutex_);
+  for (const auto& [name, version] : read) {
+    if (VersionOf(name) == version) continue;
+    return absl::AbortedError(Cat("resident tensor ", Quote(name),
+                                  " was replaced or deleted while this call was updating it; "
+                                  "nothing was kept, so the call may be made again"));
+  }
   std::erase_if(names, [&](const std::string& name) { return entries_.contains(name); });
   if (entries_.size() + names.size() > limits::kMaxResidentTensors) {
     return ResourceExhausted("the server has the limit of ", limits::kMaxResidentTensors,
@@ -77,14 +96,14 @@ absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime
   }
   for (Tensor& tensor : tensors) {
     Entry& entry = entries_[tensor.name];
-    entry = {std::move(tensor), expiry};
+    entry = {std::move(tensor), expiry, ++last_version_};
   }
   return absl::OkStatus();
 }
 
-absl::Status ResidentTensors::Keep(const KeptOutputs& keep, std::vector<Tensor>& outputs,
-                                   Allocator& allocator, Parallel& pool) {
-  if (keep.names.empty()) return absl::OkStatus();
+absl::Status ResidentTensors::Keep(const KeptOutputs& keep, const Versions& read,
+                                   std::vector<Tensor>& outputs, Allocator& allocator,
+                                   Parallel& pool) {
   std::vector<std::string> names(outputs.size());
   std::ranges::transform(outputs, names.begin(), &Tensor::name);
   OPSERVE_RETURN_IF_ERROR(CheckKeep(keep, names));
@@ -97,7 +116,7 @@ absl::Status ResidentTensors::Keep(const KeptOutputs& keep, std::vector<Tensor>&
     kept.back().name = name;
     output->data = {};
   }
-  return Put(std::move(kept), keep.expires_in);
+  return Put(std::move(kept), keep.expires_in, read);
 }
 
 absl::Status ResidentTensors::Delete(const std::string& name) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,12 +28,17 @@ class ResidentTensors {
   // Finds those of `tensors` that `late` names. A failure calls them `kind`.
   absl::Status Fill(std::string_view kind, const LateValues& late, std::span<Tensor> tensors) const;
 
-  // Adds or replaces all of the tensors, under their names, or none.
-  absl::Status Put(std::vector<Tensor> tensors, Lifetime lifetime);
+  // By name. Each tensor that is put has a new one; 0 stands for none.
+  using Versions = std::map<std::string, uint64_t>;
+  Versions VersionsOf(const std::set<std::string>& names) const;
+
+  // Adds or replaces all of the tensors, under their names, or none. Fails with Aborted if one of
+  // those that they were computed from, `read`, has changed since.
+  absl::Status Put(std::vector<Tensor> tensors, Lifetime lifetime, const Versions& read = {});
 
   // Puts copies of the outputs that `keep` names, and takes the data from those outputs.
-  absl::Status Keep(const KeptOutputs& keep, std::vector<Tensor>& outputs, Allocator& allocator,
-                    Parallel& pool);
+  absl::Status Keep(const KeptOutputs& keep, const Versions& read, std::vector<Tensor>& outputs,
+                    Allocator& allocator, Parallel& pool);
 
   absl::Status Delete(const std::string& name);
 
@@ -46,10 +52,15 @@ class ResidentTensors {
   struct Entry {
     Tensor tensor;
     Clock::time_point expiry;
+    uint64_t version = 0;
   };
+
+  // REQUIRES: `mutex_`.
+  uint64_t VersionOf(const std::string& name) const;
 
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  uint64_t last_version_ = 0;
 };
 
 }  // namespace opserve

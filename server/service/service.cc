@@ -17,12 +17,27 @@ Done<Result> Holding(Done<Result> done, Held... held) {
              absl::StatusOr<Result> result) mutable { done(std::move(result)); };
 }
 
+// Adds the resident tensors that a call both reads and replaces.
+void AddUpdated(const LateValues& read, const KeptOutputs& keep, UpdateTurns::Names& updated) {
+  UpdateTurns::Names kept;
+  for (const auto& [output, name] : keep.names) kept.insert(name);
+  for (const LateValues::Resident& resident : read.residents()) {
+    if (kept.contains(resident.name)) updated.insert(resident.name);
+  }
+}
+
 }  // namespace
 
 Service::Service(std::shared_ptr<const Snapshot> snapshot)
     : pool_(snapshot->engine.pool()),
       allocator_(snapshot->engine.allocator()),
+      turns_(pool_, snapshot->engine.max_queued()),
       snapshot_(std::move(snapshot)) {}
+
+void Service::HurryCancelledCalls() {
+  turns_.Advance();
+  pool_.HurryCancelledTasks();
+}
 
 std::shared_ptr<const Snapshot> Service::snapshot() const {
   const std::lock_guard lock(mutex_);
@@ -44,25 +59,49 @@ absl::Status Service::FindResidents(OpCall& call, const LateValues& late) const 
   return WithContext(call.op_type, residents_.Fill("input", late, call.inputs));
 }
 
+template <typename Request, typename Result>
+void Service::StartAndKeep(Request request, UpdateTurns::Names updated, std::string context,
+                           const Cancellation& cancellation, Done<Result> done) {
+  auto start = [this, request = std::move(request), updated, context = std::move(context),
+                &cancellation, queued = Clock::now(),
+                done = std::move(done)](absl::StatusOr<UpdateTurns::Turn> turn) mutable {
+    if (!turn.ok()) return done(turn.status());
+    auto keep = [this, keep = request.keep, read = residents_.VersionsOf(updated),
+                 turn = *std::move(turn), context, waited = Clock::now() - queued,
+                 done = std::move(done)](absl::StatusOr<Result> result) mutable {
+      if (result.ok()) {
+        result->stats.queue_ns += std::chrono::nanoseconds(waited).count();
+        const absl::Status kept = residents_.Keep(keep, read, result->outputs, allocator_, pool_);
+        if (!kept.ok()) result = context.empty() ? kept : WithContext(context, kept);
+      }
+      turn.reset();
+      done(std::move(result));
+    };
+    Start(std::move(request), cancellation, Done<Result>(std::move(keep)));
+  };
+  turns_.Await(std::move(updated), cancellation, std::move(start));
+}
+
 void Service::Run(OpRequest request, const Cancellation& cancellation, Done<OpResult> done) {
+  if (request.keep.names.empty()) return Start(std::move(request), cancellation, std::move(done));
+  UpdateTurns::Names updated;
+  AddUpdated(request.late_inputs, request.keep, updated);
+  std::string op_type = request.call.op_type;
+  StartAndKeep(std::move(request), std::move(updated), std::move(op_type), cancellation,
+               std::move(done));
+}
+
+void Service::Start(OpRequest request, const Cancellation& cancellation,
+                    Done<OpResult> done) const {
   OpCall& call = request.call;
   LateValues& late = request.late_inputs;
   if (absl::Status found = FindResidents(call, late); !found.ok()) return done(std::move(found));
 
   const std::shared_ptr<const Snapshot> served = snapshot();
-  const bool keeps = !request.keep.names.empty();
-  if (keeps) {
-    done = [this, keep = std::move(request.keep), op_type = call.op_type,
-            done = std::move(done)](absl::StatusOr<OpResult> result) mutable {
-      if (!result.ok()) return done(std::move(result));
-      const absl::Status kept = residents_.Keep(keep, result->outputs, allocator_, pool_);
-      done(kept.ok() ? std::move(result) : WithContext(op_type, kept));
-    };
-  }
   done = Holding(std::move(done), served, std::move(request.reservation));
 
   const size_t bytes = late.bytes_to_copy();
-  if (bytes <= kMostBytesCopiedOnArrival && !keeps) {
+  if (bytes <= kMostBytesCopiedOnArrival && request.keep.names.empty()) {
     late.CopyPayloads(call.inputs);
     return served->engine.Submit(std::move(call), cancellation, std::move(done));
   }
@@ -149,14 +188,23 @@ void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
 
 void Service::RunGraph(GraphRequest request, const Cancellation& cancellation,
                        Done<GraphResult> done) {
+  if (request.keep.names.empty()) return Start(std::move(request), cancellation, std::move(done));
+  UpdateTurns::Names updated;
+  AddUpdated(request.late_inputs, request.keep, updated);
+  AddUpdated(request.late_constants, request.keep, updated);
+  StartAndKeep(std::move(request), std::move(updated), "", cancellation, std::move(done));
+}
+
+void Service::Start(GraphRequest request, const Cancellation& cancellation,
+                    Done<GraphResult> done) const {
   const std::shared_ptr<const Snapshot> served = snapshot();
-  auto finish = [this, served, keep = request.keep, queued = Clock::now(),
+  auto finish = [served, queued = Clock::now(),
                  done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
-    if (!result.ok()) return done(std::move(result));
-    CallStats& stats = result->stats;
-    stats.queue_ns = std::chrono::nanoseconds(Clock::now() - queued).count() - stats.compute_ns;
-    const absl::Status kept = residents_.Keep(keep, result->outputs, allocator_, pool_);
-    done(kept.ok() ? std::move(result) : kept);
+    if (result.ok()) {
+      CallStats& stats = result->stats;
+      stats.queue_ns = std::chrono::nanoseconds(Clock::now() - queued).count() - stats.compute_ns;
+    }
+    done(std::move(result));
   };
   auto start = [served, &cancellation,
                 finish = std::move(finish)](absl::StatusOr<GraphCall> call) mutable {

@@ -10,6 +10,7 @@
 #include "core/summaries.h"
 #include "server/service/resident_tensors.h"
 #include "server/service/snapshot.h"
+#include "server/service/update_turns.h"
 
 namespace opserve {
 
@@ -50,13 +51,21 @@ class Service {
   size_t CountReusedPlans() const;
 
   // Ends the cancelled calls that still wait, so that they hold no memory. Call it now and then.
-  void HurryCancelledCalls() { pool_.HurryCancelledTasks(); }
+  void HurryCancelledCalls();
 
   // Requests' tensors come from here.
   Allocator& allocator() const { return allocator_; }
   const WorkerPool& pool() const { return pool_; }
 
  private:
+  // As Run and RunGraph, but they keep nothing.
+  void Start(OpRequest request, const Cancellation& cancellation, Done<OpResult> done) const;
+  void Start(GraphRequest request, const Cancellation& cancellation, Done<GraphResult> done) const;
+  // Starts a call in its turn, and keeps its outputs. A failure to keep starts with `context`.
+  template <typename Request, typename Result>
+  void StartAndKeep(Request request, UpdateTurns::Names updated, std::string context,
+                    const Cancellation& cancellation, Done<Result> done);
+
   // Calls `use` with the whole call, on a thread where planning may take its time.
   void LoadForPlanning(const Snapshot& served, GraphRequest request,
                        const Cancellation& cancellation, Done<GraphCall> use) const;
@@ -65,6 +74,7 @@ class Service {
   WorkerPool& pool_;
   Allocator& allocator_;
   ResidentTensors residents_;
+  UpdateTurns turns_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_;

@@ -10,7 +10,7 @@
 
 #include "core/status.h"
 #include "server/graph/graph_engine.h"
-#include "server/service/resident_tensors.h"
+#include "server/service/service.h"
 #include "tests/support/scripted_op.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/tensors.h"
@@ -126,6 +126,30 @@ TEST(Graph, KeepsABoundedNumberOfPlans) {
   const PlanCache::Usage usage = scripted.graphs.plans().usage();
   EXPECT_EQ(usage.plans, PlanCache::kMostPlans);
   EXPECT_EQ(usage.hits, 2 * PlanCache::kMostPlans - 2);  // The plan in use was never evicted.
+}
+
+TEST(ResidentTensors, AnUpdateDoesNotUndoAPutOrADeletionThatCameBetween) {
+  for (const bool deletes : {false, true}) {
+    ResidentTensors* residents = nullptr;
+    const ScriptedEngine scripted({.compute = [&](KernelContext& ctx) {
+      EXPECT_THAT(deletes ? residents->Delete("w") : residents->Put({Named("w", F32({}, {7}))}, {}),
+                  IsOk());
+      return AddOne(ctx);
+    }});
+    Service service(Must(Snapshot::Make(scripted.engine)));
+    residents = &service.residents();
+    ASSERT_THAT(residents->Put({Named("w", F32({}, {1}))}, {}), IsOk());
+
+    OpRequest update = {.call = {"Probe", {Tensor()}}, .keep = {.names = {{"y", "w"}}}};
+    update.late_inputs.AddResident({0, "w"});
+    const Cancellation never;
+    const auto run = [&](Done<OpResult> done) { service.Run(update, never, std::move(done)); };
+    EXPECT_THAT(Await<OpResult>(run), FailsWith(absl::StatusCode::kAborted, "\"w\" was replaced"));
+    ASSERT_EQ(residents->Find("w").ok(), !deletes);
+    if (!deletes) {
+      EXPECT_THAT(Values<float>(Must(residents->Find("w"))), ElementsAre(7));
+    }
+  }
 }
 
 TEST(ResidentTensors, MayBeReplacedAndDeletedWhileGraphsUseThem) {

@@ -81,6 +81,28 @@ def test_graphs_are_listed_described_and_reloaded(folder):
         assert_identical(run(client, "g", x=X)[0], 2 * X * X)
 
 
+def test_files_that_are_plainly_no_graph_are_passed_over(folder):
+    (folder / "config.json").write_text('{"url": "a\\/b", "eps": NaN, "inner": {"graph": 1}}')
+    (folder / "config.pbtxt").write_text('# It\'s Triton\'s.\nname: "g"\ninput [ { dims: [ -1 ] } ]')
+    (folder / "tokenizer.json").write_text(json.dumps([{"token": "x" * 1000}] * 17_000))
+    with Server("--graphs", folder) as server, Client(server.address) as client:
+        assert [each.name for each in client.list_graphs(pb.ListGraphsRequest()).graphs] == ["g"]
+        assert all(name in server.log for name in ("config.json", "config.pbtxt", "tokenizer.json"))
+
+
+def test_a_snapshot_of_links_into_one_folder_loads(folder):
+    snapshot = folder.parent / "snapshot"
+    snapshot.mkdir()
+    for name, blob in [("g.textproto", "1a"), ("w.npy", "2b")]:
+        (snapshot / name).symlink_to((folder / name).rename(folder / blob))
+    with Server("--graphs", snapshot) as server, Client(server.address) as client:
+        assert_identical(run(client, "g", x=X)[0], X + X)
+
+    (snapshot / "w.npy").unlink()
+    (snapshot / "w.npy").symlink_to(folder.parent / "outside.npy")
+    assert "must stay within" in refusal("--listen=127.0.0.1:0", "--graphs", snapshot)
+
+
 def test_safetensors_of_every_dtype(tmp_path):
     dtypes = [*"?bBhHiIlLefdF", ml_dtypes.bfloat16]
     weights = {
@@ -128,6 +150,8 @@ BAD_FILES = [
     ("h.json", as_json(op="Neg"), "h.json:4: "),
     ("h.json", as_json().replace('"outputs":', '"outputs"'), "h.json:2: syntax error"),
     ("h.json", '{"novelty": 1, "format_version": 2}', "format_version is 2, but"),
+    ("h.json", '{"Nodes": []}', "h.json"),
+    ("config.json", '{"hidden_size": 384', "config.json:1: "),
     ("h.json", "[" * 100_000, "h.json:1: "),
     ("g.textproto", text(weights="../outside.npy"), "must stay within the graph's folder"),
     ("g.textproto", text(weights="link.npy"), "must stay within the graph's folder"),

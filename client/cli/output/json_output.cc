@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
@@ -33,7 +34,7 @@ void AppendData(const Tensor& tensor, DimsView inner, size_t& position, std::str
   }
   text += '[';
   for (int64_t index = 0; index < inner.front(); ++index) {
-    if (index > 0) text += ',';
+    if (index > 0) text += ", ";
     AppendData(tensor, inner.subspan(1), position, text);
   }
   text += ']';
@@ -72,13 +73,15 @@ class Printer {
   }
 
   std::string Line(const JsonTree& document) const {
-    const std::string outline = document.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/true,
-                                              JsonTree::error_handler_t::replace);
+    // On one line, but with a space after each comma and colon.
+    const std::string outline = absl::StrReplaceAll(
+        document.dump(/*indent=*/0, ' ', /*ensure_ascii=*/true, JsonTree::error_handler_t::replace),
+        {{",\n", ", "}, {"\n", ""}});
     // No string can hold this, as its quotes would be escaped.
-    const std::vector<absl::string_view> parts = absl::StrSplit(outline, R"("data":null)");
+    const std::vector<absl::string_view> parts = absl::StrSplit(outline, R"("data": null)");
     std::string text(parts.front());
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      text += R"("data":)";
+      text += R"("data": )";
       size_t position = 0;
       // An empty tensor's other dims may be huge.
       const Dims shape = tensors_[i]->data.size() == 0 ? Dims{0} : tensors_[i]->shape;

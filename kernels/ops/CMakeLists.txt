@@ -8,6 +8,13 @@ if(hwy_VERSION VERSION_GREATER 1.0.3)
   string(APPEND disabled "|HWY_SSE2|(HWY_AVX3-1)")
 endif()
 
+if(OPSERVE_SANITIZE)
+  # Such a build is run where it is made, and is slow to compile.
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512bw LIMIT_COUNT 1)
+  if(NOT has_avx512)
+    string(APPEND disabled "|HWY_AVX3")
+  endif()
+endif()
 target_compile_definitions(opserve_simd INTERFACE "HWY_DISABLED_TARGETS=(${disabled})")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "core/text/text.h"
 
@@ -34,9 +35,38 @@ bool Address::IsLocal() const {
   return is_unix() || host == "localhost";
 }
 
+bool Address::LeadsToThisMachine() const {
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &v6) == 1) {
+    if (!IN6_IS_ADDR_V4MAPPED(&v6))
+      return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6);
+    v4.s_addr = v6.s6_addr32[3];
+  } else if (inet_aton(host.c_str(), &v4) == 0) {
+    const std::string name = "." + absl::AsciiStrToLower(host);
+    return is_unix() || name.ends_with(".localhost") || name.ends_with(".localhost.");
+  }
+  return v4.s_addr == INADDR_ANY || ntohl(v4.s_addr) >> 24U == IN_LOOPBACKNET;
+}
+
 std::string Address::ToString() const {
   if (is_unix()) return "unix:" + unix_path;
   return host.find(':') == std::string::npos ? Cat(host, ":", port) : Cat("[", host, "]:", port);
+}
+
+std::string GrpcTarget(const Address& address) {
+  const std::string_view plain = address.is_unix() ? "-._:/" : "-._:[]";
+  std::string target;
+  for (const char letter : address.ToString()) {
+    const bool begins_authority = letter == '/' && target == "unix:/";
+    if (!begins_authority &&
+        (absl::ascii_isalnum(letter) || plain.find(letter) != std::string_view::npos)) {
+      target += letter;
+    } else {
+      absl::StrAppend(&target, "%", absl::Hex(static_cast<uint8_t>(letter), absl::kZeroPad2));
+    }
+  }
+  return target;
 }
 
 absl::StatusOr<Address> ParseAddress(std::string_view text) {

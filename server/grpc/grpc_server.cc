@@ -75,7 +75,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const GrpcOptions&
   std::vector<int> ports(options.addresses.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     OPSERVE_RETURN_IF_ERROR(CheckCanListen(options.addresses[i]));
-    builder.AddListeningPort(options.addresses[i].ToString(), Credentials(options.tls), &ports[i]);
+    builder.AddListeningPort(GrpcTarget(options.addresses[i]), Credentials(options.tls), &ports[i]);
   }
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.io_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();

@@ -30,11 +30,11 @@ Clock::time_point DeadlineOf(const CallOptions& options) {
 }  // namespace
 
 absl::Status Balancer::Open(const std::string& addresses, const ClientOptions& options,
-                            Resending resending) {
+                            Purpose purpose) {
   for (const absl::string_view address : absl::StrSplit(addresses, ',')) {
     OPSERVE_ASSIGN_OR_RETURN(
         channels_.emplace_back(),
-        OpenChannel(std::string(absl::StripAsciiWhitespace(address)), options, resending));
+        OpenChannel(std::string(absl::StripAsciiWhitespace(address)), options, purpose));
   }
   // Or every short-lived client would call the first address.
   next_ = std::random_device()();

@@ -18,8 +18,7 @@ class Balancer {
   using Attempt = absl::FunctionRef<absl::Status(const Channel&, Clock::time_point deadline)>;
 
   // `addresses` are separated by commas.
-  absl::Status Open(const std::string& addresses, const ClientOptions& options,
-                    Resending resending);
+  absl::Status Open(const std::string& addresses, const ClientOptions& options, Purpose purpose);
 
   // Tries each address in turn, and then all again up to `retries` times, with growing pauses.
   // Returns the first status that is not Unavailable, or else the last.

@@ -10,10 +10,14 @@
 namespace opserve {
 namespace {
 
-grpc::ChannelArguments Arguments(const ClientOptions& options, Resending resending) {
+grpc::ChannelArguments Arguments(const Address& address, const ClientOptions& options,
+                                 Purpose purpose) {
   grpc::ChannelArguments arguments;
-  // gRPC's own retries stop once a result has begun, so the balancer does all others.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, resending == Resending::kOn ? 1 : 0);
+  // A proxy would get the token, and its loopback is not ours.
+  if (address.LeadsToThisMachine()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // gRPC resends an RPC that no server has seen, as when a connection ends of old age. That slows
+  // every call, so it is only for those that the balancer may not repeat.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, purpose == Purpose::kResidentTensors ? 1 : 0);
   // Over all the addresses of a name. The defaults would take minutes to notice a replica return.
   arguments.SetLoadBalancingPolicyName("round_robin");
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
@@ -37,7 +41,7 @@ std::shared_ptr<grpc::ChannelCredentials> Credentials(const std::optional<Client
 }  // namespace
 
 absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOptions& options,
-                                    Resending resending) {
+                                    Purpose purpose) {
   OPSERVE_ASSIGN_OR_RETURN(const Address parsed, ParseAddress(address));
   if (!options.token.empty() && !IsHeaderWord(options.token)) {
     return InvalidArgument("the token must be printable ASCII without spaces");
@@ -46,10 +50,11 @@ absl::StatusOr<Channel> OpenChannel(const std::string& address, const ClientOpti
     return InvalidArgument("a client certificate and its key must be given together");
   }
   // With the scheme, a host may be called "dns" or "ipv4".
-  const std::string target = (parsed.is_unix() ? "" : "dns:///") + parsed.ToString();
+  const std::string target = (parsed.is_unix() ? "" : "dns:///") + GrpcTarget(parsed);
   return Channel{address, options.token.empty() ? "" : "Bearer " + options.token,
                  std::make_unique<grpc::GenericStub>(grpc::CreateCustomChannel(
-                     target, Credentials(options.tls), Arguments(options, resending)))};
+                     target, Credentials(options.tls), Arguments(parsed, options, purpose))),
+                 purpose};
 }
 
 }  // namespace opserve

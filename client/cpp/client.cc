@@ -12,7 +12,7 @@ namespace opserve {
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
   auto connection = std::make_shared<Connection>(address, options);
-  OPSERVE_RETURN_IF_ERROR(connection->Open(Resending::kOff));
+  OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kAnyCall));
   return Client(std::move(connection));
 }
 

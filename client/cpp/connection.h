@@ -18,7 +18,7 @@ class Connection {
   Connection(std::string address, const ClientOptions& options)
       : address_(std::move(address)), options_(options), memory_(options.memory_limit) {}
 
-  absl::Status Open(Resending resending) { return balancer_.Open(address_, options_, resending); }
+  absl::Status Open(Purpose purpose) { return balancer_.Open(address_, options_, purpose); }
 
   const std::string& address() const { return address_; }
   const ClientOptions& options() const { return options_; }

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <random>
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/other_replicas.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/stream_calls.h"
 #include "core/status.h"
@@ -21,25 +22,24 @@
 namespace opserve {
 namespace {
 
-// One replica, and the name that its certificate should have.
-struct Endpoint {
-  Address address;
-  std::string host;
-};
+// From each replica's address to the name that its certificate should have. The Python client
+// has the same order.
+using Endpoints = std::map<std::string, std::string>;
 
 // A name that does not resolve stays, so that calling it tells why.
-void AddEndpoints(const Address& address, std::vector<Endpoint>& endpoints) {
+void AddEndpoints(const Address& address, Endpoints& endpoints) {
   addrinfo hints = {};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
   if (address.is_unix() || getaddrinfo(address.host.c_str(), nullptr, &hints, &found) != 0) {
-    return endpoints.push_back({address, address.host});
+    endpoints.emplace(address.ToString(), address.host);
+    return;
   }
   for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
     std::array<char, NI_MAXHOST> ip = {};
     if (getnameinfo(each->ai_addr, each->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
                     NI_NUMERICHOST) == 0) {
-      endpoints.push_back({{ip.data(), address.port, ""}, address.host});
+      endpoints.emplace(Address{ip.data(), address.port, ""}.ToString(), address.host);
     }
   }
   freeaddrinfo(found);
@@ -56,21 +56,35 @@ MessageWriter NameRequest(const std::string& name) {
 }  // namespace
 
 absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
-  std::vector<Endpoint> endpoints;
+  Endpoints endpoints;
   for (const absl::string_view text : absl::StrSplit(connection_->address(), ',')) {
     OPSERVE_ASSIGN_OR_RETURN(const Address address,
                              ParseAddress(StdView(absl::StripAsciiWhitespace(text))));
     AddEndpoints(address, endpoints);
   }
-  std::ranges::shuffle(endpoints, std::random_device());
-  absl::Status status = absl::UnavailableError(Cat("cannot resolve ", connection_->address()));
-  for (const auto& [address, host] : endpoints) {
+  const auto connect = [&](const Endpoints::value_type& endpoint,
+                           int retries) -> absl::StatusOr<Replica> {
     ClientOptions own = connection_->options();
-    if (own.tls && own.tls->server_name.empty()) own.tls->server_name = host;
-    auto pinned = std::make_shared<Connection>(address.ToString(), own);
-    OPSERVE_RETURN_IF_ERROR(pinned->Open(Resending::kOn));
-    status = endpoints.size() == 1 ? absl::OkStatus() : pinned->CheckHealth(options);
-    if (status.ok()) return Replica(std::move(pinned));
+    own.retries = retries;
+    if (own.tls && own.tls->server_name.empty()) own.tls->server_name = endpoint.second;
+    auto connection = std::make_shared<Connection>(endpoint.first, own);
+    OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kResidentTensors));
+    return Replica(std::move(connection));
+  };
+  absl::Status status = absl::UnavailableError(Cat("cannot resolve ", connection_->address()));
+  for (const auto& endpoint : endpoints) {
+    OPSERVE_ASSIGN_OR_RETURN(Replica home, connect(endpoint, connection_->options().retries));
+    if (endpoints.size() == 1) return home;
+    status = home.connection_->CheckHealth(options);
+    if (!status.ok()) continue;
+    auto others = std::make_shared<OtherReplicas>(home);
+    for (const auto& each : endpoints) {
+      if (each == endpoint) continue;
+      OPSERVE_ASSIGN_OR_RETURN(Replica other, connect(each, /*retries=*/0));
+      others->Add(std::move(other));
+    }
+    home.others_ = std::move(others);
+    return home;
   }
   return status;
 }
@@ -101,7 +115,9 @@ absl::Status Replica::Put(const Tensor& tensor, Lifetime expires_in,
     return Exchange(channel, methods::kPutTensor, deadline, next,
                     [](const ByteChain& /*answer*/) { return absl::OkStatus(); });
   };
-  return connection_->Try(options, Retries::kAllowed, attempt);
+  OPSERVE_RETURN_IF_ERROR(connection_->Try(options, Retries::kAllowed, attempt));
+  if (others_) others_->Evict({&tensor.name, 1});
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& options) const {
@@ -125,8 +141,10 @@ absl::StatusOr<std::vector<ResidentTensor>> Replica::ListTensors(const CallOptio
 
 absl::Status Replica::Delete(const std::string& name, const CallOptions& options) const {
   v1::DeleteTensorResponse response;
-  return connection_->CallUnary(methods::kDeleteTensor, NameRequest(name), options, response)
-      .status();
+  absl::Status status =
+      connection_->CallUnary(methods::kDeleteTensor, NameRequest(name), options, response).status();
+  if (!others_ || !(status.ok() || absl::IsFailedPrecondition(status))) return status;
+  return others_->Evict({&name, 1}) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& residency,
@@ -136,12 +154,23 @@ absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& resid
   OPSERVE_ASSIGN_OR_RETURN(OpResult result,
                            connection_->CallForResult(methods::kRunOp, request, InputBytes(call),
                                                       options, RetriesFor(residency)));
+  EvictElsewhere(residency);
   return result;
 }
 
 absl::StatusOr<GraphResult> Replica::RunGraph(const GraphCall& call, const Residency& residency,
                                               const CallOptions& options) const {
-  return connection_->RunGraph(call, residency, options);
+  OPSERVE_ASSIGN_OR_RETURN(GraphResult result, connection_->RunGraph(call, residency, options));
+  EvictElsewhere(residency);
+  return result;
+}
+
+void Replica::EvictElsewhere(const Residency& residency) const {
+  if (!others_ || residency.keep.names.empty()) return;
+  std::vector<std::string> names;
+  names.reserve(residency.keep.names.size());
+  for (const auto& [output, name] : residency.keep.names) names.push_back(name);
+  others_->Evict(names);
 }
 
 }  // namespace opserve

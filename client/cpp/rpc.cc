@@ -10,6 +10,9 @@
 namespace opserve {
 namespace {
 
+// Tells a proxy to send all such calls to one replica.
+constexpr char kResidentHeader[] = "opserve-resident";
+
 class Rpc {
  public:
   Rpc(const Channel& channel, const std::string& method, Clock::time_point deadline)
@@ -19,6 +22,7 @@ class Rpc {
     }
     if (!channel.authorization.empty())
       context_.AddMetadata(headers::kAuthorization, channel.authorization);
+    if (channel.purpose == Purpose::kResidentTensors) context_.AddMetadata(kResidentHeader, "1");
     // The headers then leave with the first message, and starting gives no event.
     context_.set_initial_metadata_corked(true);
     stream_ = channel.stub->PrepareCall(&context_, method, &queue_);

@@ -61,8 +61,10 @@ struct CallOptions {
 };
 
 class Connection;
+class OtherReplicas;
 
 // A connection to exactly one server, whose resident tensors it can use. Otherwise as Client.
+// A name that it puts, keeps or deletes is also deleted from the client's other servers.
 class Replica {
  public:
   // Its IP address and port, or its socket.
@@ -77,6 +79,7 @@ class Replica {
 
   // Beside resident inputs, the call's own must be named, and fit in one message. A kept output
   // comes back without data. A call that keeps one is never retried: it may have taken effect.
+  // Aborted means that a tensor which it read and would replace changed meanwhile; call again.
   absl::StatusOr<OpResult> Run(const OpCall& call, const Residency& residency,
                                const CallOptions& options = {}) const;
   absl::StatusOr<GraphResult> RunGraph(const GraphCall& call, const Residency& residency,
@@ -86,7 +89,10 @@ class Replica {
   friend class Client;
   explicit Replica(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
+  void EvictElsewhere(const Residency& residency) const;
+
   std::shared_ptr<Connection> connection_;
+  std::shared_ptr<OtherReplicas> others_;  // Null if there are none.
 };
 
 // A connection to a server. Thread-safe; copies share the connection. Calls block, and fail with
@@ -128,7 +134,7 @@ class Client {
   absl::StatusOr<Graph> DescribeGraph(const std::string& name,
                                       const CallOptions& options = {}) const;
 
-  // Picks at random one of the servers that are serving. It cannot see behind a proxy.
+  // Picks the serving replica with the least address, so that all clients of these servers agree.
   absl::StatusOr<Replica> Pin(const CallOptions& options = {}) const;
 
   // Ok if a server is serving; Unavailable, with no retry, if each is draining or out of reach.

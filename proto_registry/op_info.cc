@@ -1,5 +1,8 @@
 #include "proto_registry/op_info.h"
 
+#include <array>
+#include <vector>
+
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -10,6 +13,8 @@
 
 namespace opserve {
 namespace {
+
+constexpr std::string_view kBlockEntry = "RunCpuKernelWithBlock";
 
 absl::Status ReadBool(std::string_view value, bool& field) {
   if (absl::SimpleAtob(AbslView(value), &field)) return absl::OkStatus();
@@ -44,18 +49,41 @@ absl::Status Apply(std::string_view key, std::string_view value, Prototype& prot
   if (is("writesEveryByte")) return ReadBool(value, info.writes_every_byte);
   if (is("allocatesOutputs")) return ReadBool(value, info.allocates_outputs);
   if (is("costPerElement")) return ReadInt(value, 1, kMaxCost, info.cost_per_element);
-  if (is("functionName")) info.has_block_entry = value == "RunCpuKernelWithBlock";
+  if (is("functionName")) info.has_block_entry = value == kBlockEntry;
   if (is("description")) prototype.description = PrintableLines(value);
   return absl::OkStatus();
+}
+
+std::string_view WithoutOpInfoPrefix(std::string_view key) {
+  constexpr std::string_view kPrefix = "opInfo.";
+  return key.substr(absl::StartsWithIgnoreCase(AbslView(key), AbslView(kPrefix)) ? kPrefix.size()
+                                                                                 : 0);
 }
 
 }  // namespace
 
 absl::Status ApplyOpInfo(std::string_view key, std::string_view value, Prototype& prototype) {
-  constexpr std::string_view kPrefix = "opInfo.";
-  if (absl::StartsWithIgnoreCase(AbslView(key), AbslView(kPrefix)))
-    key.remove_prefix(kPrefix.size());
+  key = WithoutOpInfoPrefix(key);
   return WithContext(Cat("op info ", key), Apply(key, value, prototype));
+}
+
+std::optional<std::string> NearMissInOpInfo(std::string_view key, std::string_view value) {
+  const auto known = std::to_array<std::string>(
+      {"flagSupportBlockDim", "blockDimByIndex", "subTypeOfInferShape", "writesEveryByte",
+       "allocatesOutputs", "costPerElement", "functionName", "description"});
+  key = WithoutOpInfoPrefix(key);
+  const std::vector<std::string> nearest = NearestNames(key, known);
+  if (nearest.empty()) return std::nullopt;
+  if (!absl::EqualsIgnoreCase(AbslView(key), nearest.front())) {
+    return Cat("there is no key ", Printable(key), "; did you mean ", nearest.front(), "?");
+  }
+  const auto entries = std::to_array<std::string>({std::string(kBlockEntry), "RunCpuKernel"});
+  const std::vector<std::string> meant = NearestNames(value, entries);
+  if (nearest.front() == "functionName" && value != kBlockEntry && !meant.empty() &&
+      meant.front() == kBlockEntry) {
+    return Cat("there is no function ", Printable(value), "; did you mean ", kBlockEntry, "?");
+  }
+  return std::nullopt;
 }
 
 }  // namespace opserve

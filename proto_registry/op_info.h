@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -12,5 +14,9 @@ namespace opserve {
 // vendor's runtime are ignored. Fails with InvalidArgument on a bad value.
 OPSERVE_API absl::Status ApplyOpInfo(std::string_view key, std::string_view value,
                                      Prototype& prototype);
+
+// Says what was probably meant, if ApplyOpInfo ignores this line for a slip in its spelling.
+OPSERVE_API std::optional<std::string> NearMissInOpInfo(std::string_view key,
+                                                        std::string_view value);
 
 }  // namespace opserve

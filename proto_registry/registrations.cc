@@ -78,11 +78,15 @@ absl::StatusOr<RegisteredPrototypes> TakeRegisteredPrototypes() {
             op_type);
       continue;
     }
+    std::vector<std::string> near_misses;
     for (const auto& [key, value] : parts.op_info) {
+      if (const auto miss = NearMissInOpInfo(key, value)) {
+        near_misses.push_back(Cat("OPSERVE_OP_INFO(", op_type, "): ", *miss));
+      }
       OPSERVE_RETURN_IF_ERROR(WithContext(op_type, ApplyOpInfo(key, value, *parts.prototype)));
     }
     taken[op_type] = {*std::move(parts.prototype), std::move(parts.verifier),
-                      std::move(parts.shape_function)};
+                      std::move(parts.shape_function), std::move(near_misses)};
   }
   AddNamesWithoutCust(taken);
   return taken;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/prototype.h"
@@ -15,6 +16,7 @@ struct RegisteredPrototype {
   Prototype prototype;
   ShapeFunction verifier = nullptr;
   ShapeFunction shape_function = nullptr;
+  std::vector<std::string> near_misses = {};  // In its op info.
 };
 using RegisteredPrototypes = std::map<std::string, RegisteredPrototype, std::less<>>;
 

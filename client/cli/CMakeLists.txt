@@ -9,7 +9,7 @@ target_link_libraries(opserve_cli_io
   PUBLIC opserve_client opserve_core
   PRIVATE absl::cleanup nlohmann_json::nlohmann_json opserve_binding)
 
-add_library(opserve_cli_local STATIC backends/local_setup.cc)
+add_library(opserve_cli_local STATIC backends/local_setup.cc backends/plugin_trial.cc)
 target_link_libraries(opserve_cli_local PUBLIC opserve_client opserve_plugins)
 
 add_executable(opserve

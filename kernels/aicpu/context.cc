@@ -1,4 +1,5 @@
 #include "cpu_context.h"
+#include "kernels/aicpu/missing_attr.h"
 #include "kernels/aicpu/state.h"
 
 namespace aicpu {
@@ -7,6 +8,8 @@ namespace {
 using AttrSlot = CpuKernelContext::Impl::AttrSlot;
 
 constexpr size_t kBlockAttrCount = 2;
+
+std::atomic<opserve::MissingAttrObserver> missing_attr_observer = nullptr;
 
 size_t MostAttrs(const opserve::BoundCall& call) {
   return (call.prototype->info.RunsInBlocks() ? kBlockAttrCount : 0) + call.attrs.size() +
@@ -75,7 +78,12 @@ AttrValue* CpuKernelContext::GetAttr(const std::string& name) const {
   for (AttrSlot& slot : impl_->attrs) {
     if (!name.empty() && slot.name == name) return &slot.handle;
   }
+  if (const opserve::MissingAttrObserver observer = missing_attr_observer) observer(name);
   return nullptr;
 }
 
 }  // namespace aicpu
+
+void opserve::ObserveMissingAttrs(MissingAttrObserver observer) {
+  aicpu::missing_attr_observer = observer;
+}

@@ -130,7 +130,9 @@ class Build {
 
 }  // namespace
 
-absl::StatusOr<std::string> BuildPlugin(const BuildArguments& arguments) {
+absl::StatusOr<std::string> BuildPlugin(
+    const BuildArguments& arguments,
+    absl::FunctionRef<absl::Status(const std::string& folder)> trial) {
   OPSERVE_ASSIGN_OR_RETURN(const SourceTree tree, ReadSourceTree(arguments.source_folder));
   OPSERVE_RETURN_IF_ERROR(CheckOpsExist(tree, arguments.ops));
   OPSERVE_RETURN_IF_ERROR(CheckIncludeFolders(arguments.include_folders));
@@ -146,6 +148,7 @@ absl::StatusOr<std::string> BuildPlugin(const BuildArguments& arguments) {
   OPSERVE_RETURN_IF_ERROR(build.Link());
   OPSERVE_RETURN_IF_ERROR(build.WriteManifest());
   OPSERVE_RETURN_IF_ERROR(build.CopyOpInfo());
+  OPSERVE_RETURN_IF_ERROR(trial(plugin.content()));
   OPSERVE_RETURN_IF_ERROR(plugin.Commit());
   return build.Summary();
 }

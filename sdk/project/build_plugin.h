@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
 namespace opserve::cli {
@@ -19,7 +20,9 @@ struct BuildArguments {
 };
 
 // Compiles a source tree into a plugin, and returns a line that says so. What the compiler prints
-// goes to standard error.
-absl::StatusOr<std::string> BuildPlugin(const BuildArguments& arguments);
+// goes to standard error. The new plugin replaces the old one only if it passes `trial`.
+absl::StatusOr<std::string> BuildPlugin(
+    const BuildArguments& arguments,
+    absl::FunctionRef<absl::Status(const std::string& folder)> trial);
 
 }  // namespace opserve::cli

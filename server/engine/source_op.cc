@@ -1,8 +1,10 @@
 #include "server/engine/source_op.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "kernels/kernel_runner.h"
@@ -62,10 +64,22 @@ class SourceOp final : public Op {
   const std::unique_ptr<SourceCode> code_;
 };
 
+std::vector<std::string> PrototypesWithoutKernel(
+    const RegisteredPrototypes& prototypes, const std::map<std::string, KernelFactory>& kernels) {
+  std::vector<std::string> names;
+  for (const auto& [op_type, registered] : prototypes) {
+    // A prototype CustX is also listed as X, and serves a kernel of either name.
+    const std::string twin = op_type.starts_with("Cust") ? op_type.substr(4) : "Cust" + op_type;
+    const bool twin_serves = prototypes.contains(twin) && kernels.contains(twin);
+    if (!kernels.contains(op_type) && !twin_serves) names.push_back(op_type);
+  }
+  return names;
+}
+
 }  // namespace
 
-absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin,
-                                                     const OpSelection& selection) {
+absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin, const OpSelection& selection,
+                                                     SourceRemarks* remarks) {
   const std::map<std::string, KernelFactory> kernels = TakeRegisteredKernels();
   OPSERVE_ASSIGN_OR_RETURN(RegisteredPrototypes prototypes, TakeRegisteredPrototypes());
   const std::vector<std::string>& wanted = selection.op_types;
@@ -73,13 +87,20 @@ absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin,
     if (kernels.contains(op_type)) continue;
     return InvalidArgument(Quote(op_type), " has no kernel; register one with REGISTER_CPU_KERNEL");
   }
+  const std::vector<std::string> left_out = PrototypesWithoutKernel(prototypes, kernels);
+  if (remarks != nullptr && wanted.empty()) remarks->left_out = left_out;
   OpRegistry::OpList ops;
   for (const auto& [op_type, kernel] : kernels) {
     if (!wanted.empty() && std::ranges::count(wanted, op_type) == 0) continue;
     const auto source = prototypes.find(op_type);
     if (source == prototypes.end()) {
+      const std::string nearest = absl::StrJoin(NearestNames(op_type, left_out), " or ");
       return InvalidArgument("the kernel for ", Quote(op_type),
-                             " has no prototype; declare one of that name with REG_OP");
+                             " has no prototype; declare one of that name with REG_OP",
+                             nearest.empty() ? "" : ", or register the kernel as ", nearest);
+    }
+    if (remarks != nullptr) {
+      std::ranges::copy(source->second.near_misses, std::back_inserter(remarks->near_misses));
     }
     if (selection.adjust) OPSERVE_RETURN_IF_ERROR(selection.adjust(source->second.prototype));
     ops.push_back(std::make_shared<SourceOp>(std::move(source->second), kernel, origin));

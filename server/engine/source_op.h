@@ -11,6 +11,12 @@ namespace opserve {
 
 enum class OpOrigin { kBuiltIn, kPlugin };
 
+// What loaded, but probably not as its author meant.
+struct SourceRemarks {
+  std::vector<std::string> left_out;     // Prototypes without a kernel.
+  std::vector<std::string> near_misses;  // Op info that is ignored for a slip in its spelling.
+};
+
 struct OpSelection {
   std::vector<std::string> op_types = {};                    // All, if empty.
   std::function<absl::Status(Prototype&)> adjust = nullptr;  // Applied to each that is taken.
@@ -19,6 +25,7 @@ struct OpSelection {
 // Makes operators of the prototypes and kernels registered in this process since the last call.
 // A prototype without a kernel is left out; a kernel without a prototype is InvalidArgument.
 absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin,
-                                                     const OpSelection& selection = {});
+                                                     const OpSelection& selection = {},
+                                                     SourceRemarks* remarks = nullptr);
 
 }  // namespace opserve

@@ -54,15 +54,21 @@ Fault ReadFault(ChildProcess::End end, int report) {
   std::string bytes(kMostReportBytes, '\0');
   bytes.resize(std::max<ssize_t>(pread(report, bytes.data(), bytes.size(), 0), 0));
   Fault fault;
+  std::string missing_attr;
   if (DeathNote note; bytes.size() >= sizeof(note)) {
     std::memcpy(&note, bytes.data(), sizeof(note));
     // Writing the backtrace may itself have crashed, or been cut short.
     if (note.signal > 0 && note.signal < NSIG) end.signal = static_cast<int>(note.signal);
     if (note.arena_offset >= 0) fault.arena_offset = note.arena_offset;
     if (note.is_write >= 0) fault.is_write = note.is_write != 0;
+    missing_attr.assign(note.missing_attr.begin(), std::ranges::find(note.missing_attr, '\0'));
     fault.backtrace = ParseFrames(absl::string_view(bytes).substr(sizeof(note)));
   }
   fault.cause = Cause(end);
+  if (!missing_attr.empty()) {
+    fault.cause += Cat(" after asking for the attribute ", Quote(missing_attr),
+                       ", which the operator does not have");
+  }
   return fault;
 }
 

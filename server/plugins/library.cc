@@ -3,17 +3,27 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <set>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "proto_registry/op_info.h"
-#include "server/engine/source_op.h"
 
 namespace opserve {
 namespace {
+
+constexpr char kOtherSystemAdvice[] = "; build the plugin again on this system";
+
+SourceRemarks& LatestRemarks() {
+  static auto& remarks = *new SourceRemarks();
+  return remarks;
+}
 
 absl::Status ExplainLoadFailure(const std::string& cause) {
   constexpr std::string_view kUndefined = "undefined symbol: ";
@@ -24,10 +34,36 @@ absl::Status ExplainLoadFailure(const std::string& cause) {
                            "; add its source or library and build the plugin again, with this "
                            "release of opserve");
   }
-  return InvalidArgument(Printable(cause), "; build the plugin again on this system");
+  return InvalidArgument(Printable(cause), kOtherSystemAdvice);
+}
+
+// Sections for other operators are usual, so only an operator that has none looks for its own.
+void NoteMisspeltSections(const OpRegistry::OpList& ops, const std::vector<IniEntry>& op_info,
+                          SourceRemarks& remarks) {
+  std::set<std::string> sections;
+  for (const IniEntry& entry : op_info) sections.insert(entry.section);
+  for (const std::string& op_type : remarks.left_out) sections.erase(op_type);
+  std::vector<std::string> without_section;
+  for (const auto& op : ops) {
+    const std::string& op_type = op->prototype().op_type;
+    if (sections.erase(op_type) == 0) without_section.push_back(op_type);
+  }
+  for (const IniEntry& entry : op_info) {
+    if (sections.erase(entry.section) == 0) continue;
+    const std::vector<std::string> nearest = NearestNames(entry.section, without_section);
+    if (nearest.empty()) continue;
+    remarks.near_misses.push_back(Cat(entry.place, ": the plugin has no operator [", entry.section,
+                                      "]; did you mean [", nearest.front(), "]?"));
+  }
 }
 
 }  // namespace
+
+const SourceRemarks& LibraryRemarks() { return LatestRemarks(); }
+
+bool IsForAnotherSystem(const absl::Status& failure) {
+  return absl::EndsWith(failure.message(), kOtherSystemAdvice);
+}
 
 std::string Demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
@@ -45,19 +81,29 @@ absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings
   if (dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) {
     return ExplainLoadFailure(absl::StrReplaceAll(dlerror(), {{path, "plugin.so"}}));
   }
+  SourceRemarks& remarks = LatestRemarks() = {};
   const auto apply_op_info = [&](Prototype& prototype) {
     for (const IniEntry& entry : settings.op_info) {
       if (entry.section != prototype.op_type) continue;
+      if (const auto miss = NearMissInOpInfo(entry.key, entry.value)) {
+        remarks.near_misses.push_back(Cat(entry.place, ": ", *miss));
+      }
       OPSERVE_RETURN_IF_ERROR(
           WithContext(entry.place, ApplyOpInfo(entry.key, entry.value, prototype)));
     }
+    // Were a plugin's promise false, its caller would get other calls' data.
+    prototype.info.writes_every_byte = false;
     return absl::OkStatus();
   };
   OPSERVE_ASSIGN_OR_RETURN(
       OpRegistry::OpList ops,
-      TakeRegisteredOps(OpOrigin::kPlugin, {settings.op_types, apply_op_info}));
-  if (ops.empty())
-    return InvalidArgument("it has no kernel; register one with REGISTER_CPU_KERNEL");
+      TakeRegisteredOps(OpOrigin::kPlugin, {settings.op_types, apply_op_info}, &remarks));
+  if (ops.empty()) {
+    return InvalidArgument("it has no kernel", remarks.left_out.empty() ? "" : " for ",
+                           absl::StrJoin(remarks.left_out, ", "),
+                           "; register one with REGISTER_CPU_KERNEL");
+  }
+  NoteMisspeltSections(ops, settings.op_info, remarks);
   return ops;
 }
 

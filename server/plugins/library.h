@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/engine/op_registry.h"
+#include "server/engine/source_op.h"
 #include "server/plugins/plugin_folder.h"
 
 namespace opserve {
@@ -11,6 +12,12 @@ namespace opserve {
 // Loads a plugin's code into this process for good, and gives its operators. `library` must stay
 // open: the loader knows it by its number. Not thread-safe; any built-ins must have been taken.
 absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings& settings);
+
+// About the library that this process loaded last.
+const SourceRemarks& LibraryRemarks();
+
+// Whether LoadLibrary failed because of this system, such as for a library that it lacks.
+bool IsForAnotherSystem(const absl::Status& failure);
 
 // The C++ name of a symbol, or the symbol if it has none.
 std::string Demangle(const std::string& symbol);

@@ -35,6 +35,7 @@ static void Fields(auto& io, PluginSettings& v) { io(v.op_types, v.op_info); }
 static void Fields(auto& io, Extent& v) { io(v.offset, v.size); }
 static void Fields(auto& io, SharedTensor& v) { io(v.description, v.data); }
 static void Fields(auto& io, Probe& v) { io(v.threads, v.output_fill); }
+static void Fields(auto& io, SourceRemarks& v) { io(v.left_out, v.near_misses); }
 static void Fields(auto& io, LoadedOp& v) { io(v.prototype, v.has_shape_function); }
 
 static void Fields(auto& io, LoadRequest& v) {
@@ -43,12 +44,12 @@ static void Fields(auto& io, LoadRequest& v) {
 
 static void Fields(auto& io, StageRequest& v) {
   io(v.computes, v.op_type, v.inputs, v.outputs, v.inputs_by_port, v.outputs_by_port, v.attrs,
-     v.block_count, v.probe);
+     v.block_count, v.probe, v.wants_remarks);
 }
 
 static void Fields(auto& io, LoadReply& v) { io(v.status, v.ops); }
 static void Fields(auto& io, StageReply& v) {
-  io(v.status, v.outputs, v.values_read, v.blocks, v.attrs, v.is_spent);
+  io(v.status, v.outputs, v.values_read, v.blocks, v.attrs, v.is_spent, v.remarks);
 }
 static void Fields(auto& io, MemoryRequest& v) { io(v.size); }
 static void Fields(auto& io, MemoryReply& v) { io(v.status, v.data); }

@@ -2,6 +2,7 @@
 // promise; change kWorkerProtocol with it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,12 +13,13 @@
 #include "absl/status/status.h"
 #include "core/exec/bound_call.h"
 #include "opserve/op_log.h"
+#include "server/engine/source_op.h"
 #include "server/plugins/plugin_folder.h"
 
 namespace opserve {
 
 // The worker's first argument.
-inline constexpr std::string_view kWorkerProtocol = "protocol-1";
+inline constexpr std::string_view kWorkerProtocol = "protocol-2";
 
 // The descriptors that a worker starts with.
 enum WorkerDescriptor : int { kChannelFd = 3, kArenaFd, kReportFd, kLifelineFd, kLibraryFd };
@@ -77,6 +79,7 @@ struct StageRequest {
   AttrMap attrs;
   int64_t block_count = 1;
   std::optional<Probe> probe;  // With one, the arena's pages that hold no tensor are guards.
+  bool wants_remarks = false;  // About the plugin, in place of running anything.
 };
 
 struct StageReply {
@@ -86,6 +89,7 @@ struct StageReply {
   int64_t blocks = 0;
   AttrMap attrs = {};     // After inference, which may set some for the kernel.
   bool is_spent = false;  // The worker's heap is filling up, so it should be replaced.
+  SourceRemarks remarks = {};
 };
 
 // For an output that a kernel allocates.
@@ -117,9 +121,10 @@ bool Decode(std::string_view bytes, FromWorker& message);
 
 // A dying worker writes this to kReportFd, then a line "symbol\tfile:line" for each frame.
 struct DeathNote {
-  int64_t signal = 0;         // None if the plugin called exit.
-  int64_t arena_offset = -1;  // Of the address that faulted, if that is in the arena.
-  int64_t is_write = -1;      // 0 or 1, where the processor tells.
+  int64_t signal = 0;                      // None if the plugin called exit.
+  int64_t arena_offset = -1;               // Of the address that faulted, if that is in the arena.
+  int64_t is_write = -1;                   // 0 or 1, where the processor tells.
+  std::array<char, 64> missing_attr = {};  // The last that the kernel asked for in vain.
 };
 
 }  // namespace opserve

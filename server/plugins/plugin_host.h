@@ -8,6 +8,7 @@
 #include "core/exec/buffer_pool.h"
 #include "core/exec/worker_pool.h"
 #include "server/engine/op_registry.h"
+#include "server/engine/source_op.h"
 #include "server/plugins/options.h"
 
 namespace opserve {
@@ -29,7 +30,8 @@ class PluginHost {
   void ReleaseIdle();
 
  private:
-  absl::StatusOr<OpRegistry::OpList> LoadOne(size_t index, const Cancellation& cancellation);
+  absl::StatusOr<OpRegistry::OpList> LoadOne(size_t index, const Cancellation& cancellation,
+                                             SourceRemarks& remarks);
 
   const PluginOptions options_;
   BufferPool& budget_;

@@ -30,6 +30,12 @@ void ShowPluginLog(LogLevel level, std::string_view message, std::span<const Log
   Show(level, line);
 }
 
+// Warnings about a plugin itself are shown; those that its operators log wait for --verbose.
+void ShowPluginLogQuietly(LogLevel level, std::string_view message,
+                          std::span<const LogField> fields) {
+  if (level == LogLevel::kError || message != "operator log") ShowPluginLog(level, message, fields);
+}
+
 }  // namespace
 
 void ShowOpLogsIfAsked(const BackendOptions& options) {
@@ -45,8 +51,8 @@ PluginOptions LocalPluginOptions(const BackendOptions& options) {
           .max_workers = 1,
           .heap_limit = LocalMemoryLimit(),
           .max_compute_time = std::nullopt,
-          .log_level = options.verbose ? LogLevel::kDebug : LogLevel::kError,
-          .log = ShowPluginLog};
+          .log_level = options.verbose ? LogLevel::kDebug : LogLevel::kWarning,
+          .log = options.verbose ? ShowPluginLog : ShowPluginLogQuietly};
 }
 
 }  // namespace opserve::cli

@@ -25,7 +25,7 @@ class OPSERVE_API OpInfoBuilder {
   OpInfoBuilder& Description(const std::string& text) { return Set("description", text); }
 
   // Promises that the kernel writes all of each output, and reads no scratch that it has not
-  // written. They are then not zeroed first, so a false promise leaks other calls' data.
+  // written. A built-in's are then not zeroed first; a plugin's always are.
   OpInfoBuilder& WritesEveryByte() { return Set("writesEveryByte", "True"); }
 
   // The kernel gets no output memory until it calls AllocateOutput or ShareInputAsOutput.

@@ -5,6 +5,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
@@ -13,6 +14,7 @@
 #include <string_view>
 
 #include OPSERVE_BACKTRACE_HEADER
+#include "kernels/aicpu/missing_attr.h"
 #include "server/plugins/messages.h"
 
 // All here runs in a signal handler, on a heap that may be corrupt: no malloc, and no locks.
@@ -27,6 +29,7 @@ constexpr size_t kSignalStackBytes = size_t{256} << 10;
 std::span<const std::byte> watched_arena;
 backtrace_state* symbols = nullptr;
 pid_t worker_id = 0;
+std::array<std::atomic<char>, sizeof(DeathNote::missing_attr)> missing_attr;
 
 void Write(std::string_view text) {
   [[maybe_unused]] const ssize_t written = write(kReportFd, text.data(), text.size());
@@ -55,13 +58,14 @@ int WriteFrame(void* frames_left, uintptr_t pc, const char* file, int line, cons
   return --*static_cast<int*>(frames_left) == 0 ? 1 : 0;
 }
 
-[[gnu::noinline]] void WriteNote(const DeathNote& note, int callers_to_skip) {
+[[gnu::noinline]] void WriteNote(DeathNote note, int callers_to_skip) {
   if (getpid() != worker_id) return;  // A child that the plugin forked.
   static std::atomic<pid_t> writer = 0;
   if (pid_t first = 0; !writer.compare_exchange_strong(first, gettid())) {
     if (first != gettid()) sleep(kMostSeconds);  // The writer will end the process.
     return;
   }
+  std::ranges::copy(missing_attr, note.missing_attr.begin());
   Write({reinterpret_cast<const char*>(&note), sizeof(note)});
   alarm(kMostSeconds);
   if (rlimit heap{}; getrlimit(RLIMIT_DATA, &heap) == 0) {
@@ -96,6 +100,12 @@ void OnFatalSignal(int signal, siginfo_t* info, void* context) {
 
 }  // namespace
 
+void NoteMissingAttr(std::string_view name) {
+  for (size_t i = 0; i <= name.size() && i < missing_attr.size(); ++i) {
+    missing_attr[i].store(i < name.size() ? name[i] : '\0', std::memory_order_relaxed);
+  }
+}
+
 void GiveThreadSignalStack() {
   thread_local bool has_one = false;
   if (std::exchange(has_one, true)) return;
@@ -111,6 +121,7 @@ void GiveThreadSignalStack() {
 void LeaveNoteOnDeath(std::span<const std::byte> arena) {
   watched_arena = arena;
   worker_id = getpid();
+  ObserveMissingAttrs(NoteMissingAttr);
   // It reads the symbols when first asked, so it will find the plugin's too.
   symbols = backtrace_create_state(nullptr, /*threaded=*/0, IgnoreError, nullptr);
   GiveThreadSignalStack();

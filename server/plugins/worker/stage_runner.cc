@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/status.h"
+#include "server/plugins/library.h"
 #include "server/plugins/worker/death_note.h"
 #include "server/plugins/worker/server_link.h"
 
@@ -54,6 +55,11 @@ class OutputMemory final : public Allocator {
 
 StageReply StageRunner::Run(StageRequest request) {
   StageReply reply;
+  if (request.wants_remarks) {
+    reply.remarks = LibraryRemarks();
+    return reply;
+  }
+  NoteMissingAttr("");
   if (request.probe) arena_.Guard();
   reply.status = RunStage(std::move(request), reply);
   arena_.Close();

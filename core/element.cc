@@ -73,7 +73,7 @@ absl::Status DoesNotFit(Real value, DType dtype) {
   return InvalidArgument(text, " does not fit ", DTypeName(dtype));
 }
 
-absl::Status StoreFloat(Real value, DType dtype, std::byte* target) {
+absl::Status StoreFloat(Real value, DType dtype, std::byte* target, Underflow underflow) {
   const FloatLayout layout = LayoutOf(dtype);
   uint64_t bits = layout.infinity();
   if (std::isnan(value)) {
@@ -81,6 +81,9 @@ absl::Status StoreFloat(Real value, DType dtype, std::byte* target) {
   } else if (std::isfinite(value)) {
     bits = RoundMagnitude(std::fabs(value), layout);
     if (bits >= layout.infinity()) return DoesNotFit(value, dtype);
+    if (bits == 0 && value != 0 && underflow == Underflow::kRefuse) {
+      return InvalidArgument(DoesNotFit(value, dtype).message(), ", where it would be 0");
+    }
   }
   if (std::signbit(value)) bits |= layout.sign();
   std::memcpy(target, &bits, SizeOf(dtype));
@@ -125,15 +128,17 @@ Element LoadElement(DType dtype, const std::byte* source) {
   }
 }
 
-absl::Status StoreElement(const Element& value, DType dtype, std::byte* target) {
+absl::Status StoreElement(const Element& value, DType dtype, std::byte* target,
+                          Underflow underflow) {
   const std::complex<Real> number = Widen(value);
   if (KindOf(dtype) == DTypeKind::kComplex) {
     const DType part = PartOf(dtype);
-    OPSERVE_RETURN_IF_ERROR(StoreFloat(number.real(), part, target));
-    return StoreFloat(number.imag(), part, target + SizeOf(part));
+    OPSERVE_RETURN_IF_ERROR(StoreFloat(number.real(), part, target, underflow));
+    return StoreFloat(number.imag(), part, target + SizeOf(part), underflow);
   }
   if (number.imag() != 0) return InvalidArgument("a complex value does not fit ", DTypeName(dtype));
-  if (KindOf(dtype) == DTypeKind::kFloat) return StoreFloat(number.real(), dtype, target);
+  if (KindOf(dtype) == DTypeKind::kFloat)
+    return StoreFloat(number.real(), dtype, target, underflow);
   return StoreInteger(number.real(), dtype, target);
 }
 

@@ -17,11 +17,15 @@ using Element = std::variant<bool, int64_t, uint64_t, double, std::complex<doubl
 // REQUIRES: `dtype` is a tensor dtype, and `source` has SizeOf(dtype) bytes.
 Element LoadElement(DType dtype, const std::byte* source);
 
+// What becomes of a number so small that it rounds to zero.
+enum class Underflow { kRefuse, kToZero };
+
 // Writes `value` as `dtype`, rounding a float once, to nearest even. Fails with InvalidArgument if
 // more would be lost: a fraction or an out-of-range value as an integer, a finite value that
-// becomes infinite, an imaginary part, or a bool from anything but 0 and 1.
+// becomes infinite or zero, an imaginary part, or a bool from anything but 0 and 1.
 //
 // REQUIRES: `dtype` is a tensor dtype, and `target` has SizeOf(dtype) bytes.
-absl::Status StoreElement(const Element& value, DType dtype, std::byte* target);
+absl::Status StoreElement(const Element& value, DType dtype, std::byte* target,
+                          Underflow underflow = Underflow::kRefuse);
 
 }  // namespace opserve

@@ -1,7 +1,6 @@
 #include "client/cli/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,19 +41,6 @@ std::optional<FileInfo> InfoOf(const std::string& path) {
 
 fs::path FolderOf(const std::string& path) { return fs::path(Resolve(path)).parent_path(); }
 
-std::optional<Buffer> Map(int file) {
-  FileInfo info{};
-  if (fstat(file, &info) != 0 || !S_ISREG(info.st_mode) || lseek(file, 0, SEEK_CUR) != 0) {
-    return std::nullopt;
-  }
-  const auto size = static_cast<size_t>(info.st_size);
-  // Writable and private: a kernel may scribble on its input, but not on the file.
-  void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
-  if (memory == MAP_FAILED) return std::nullopt;
-  const auto unmap = [size](std::byte* data) { munmap(data, size); };
-  return Buffer({static_cast<std::byte*>(memory), unmap}, size);
-}
-
 absl::StatusOr<Buffer> Doubled(const Buffer& full) {
   if (full.size() > AvailableMemory() / 4) {
     return ResourceExhausted("it goes on past ", FormatBytes(full.size()),
@@ -65,9 +51,13 @@ absl::StatusOr<Buffer> Doubled(const Buffer& full) {
   return larger;
 }
 
-absl::StatusOr<Buffer> ReadToEnd(int file) {
-  constexpr size_t kFirstCapacity = size_t{1} << 20;
-  OPSERVE_ASSIGN_OR_RETURN(Buffer buffer, HeapAllocator().Allocate(kFirstCapacity));
+absl::StatusOr<Buffer> ReadToEnd(int file, size_t expected_size) {
+  if (expected_size > AvailableMemory()) {
+    return ResourceExhausted("it has ", FormatBytes(expected_size),
+                             ", too much to read into memory");
+  }
+  constexpr size_t kSpareCapacity = size_t{1} << 20;
+  OPSERVE_ASSIGN_OR_RETURN(Buffer buffer, HeapAllocator().Allocate(expected_size + kSpareCapacity));
   size_t size = 0;
   while (true) {
     if (size == buffer.size()) {
@@ -143,8 +133,18 @@ absl::StatusOr<Buffer> ReadFile(const std::string& path) {
       path == kStandardStream ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return SystemError();
   const absl::Cleanup close_file = [file] { close(file); };
-  if (std::optional<Buffer> mapped = Map(file)) return *std::move(mapped);
-  return ReadToEnd(file);
+  FileInfo before{};
+  if (fstat(file, &before) != 0) return SystemError();
+  if (!S_ISREG(before.st_mode)) return ReadToEnd(file, 0);
+  // A mapping would save the copy, but would change, or fault, if the file did.
+  OPSERVE_ASSIGN_OR_RETURN(Buffer bytes, ReadToEnd(file, before.st_size));
+  FileInfo after{};
+  if (fstat(file, &after) != 0) return SystemError();
+  if (after.st_size != before.st_size || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+      after.st_mtim.tv_nsec != before.st_mtim.tv_nsec) {
+    return absl::AbortedError("it changed while it was read");
+  }
+  return bytes;
 }
 
 absl::Status CheckWritable(const std::string& path) {

@@ -31,7 +31,7 @@ inline std::string_view AsText(const Buffer& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// Maps a regular file, and reads any other to its end. The result is aligned.
+// Reads to the end, and fails if a regular file changes meanwhile. The result is aligned.
 absl::StatusOr<Buffer> ReadFile(const std::string& path);
 
 // Fails if it is plain already that `path` cannot be written.

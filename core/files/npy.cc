@@ -1,5 +1,6 @@
 // A .npy file is: the magic string, two version bytes, the header's length, the header, the data.
 // The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+// NumPy allows no other key, so a tensor's format follows in a comment, which it passes over.
 #include "core/files/npy.h"
 
 #include <algorithm>
@@ -9,17 +10,20 @@
 #include <cstring>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "core/limits.h"
 #include "core/status.h"
+#include "core/text/notation.h"
 #include "core/text/text.h"
 
 namespace opserve {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::string_view kFormatComment = "# format:";
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 
 struct TypeCode {
@@ -48,6 +52,7 @@ struct Header {
   std::optional<std::string_view> descr;
   std::optional<bool> fortran_order;
   std::optional<Dims> shape;
+  Format format = Format::kNd;
 };
 
 // Reads the few kinds of Python literal that a header holds. Like NumPy, it takes Python 2's too.
@@ -61,6 +66,9 @@ class HeaderParser {
     while (!Take("}")) {
       OPSERVE_RETURN_IF_ERROR(ParseEntry(header));
       if (!Take(",") && !Sees("}")) return Malformed();
+    }
+    if (Take(kFormatComment)) {
+      OPSERVE_ASSIGN_OR_RETURN(header.format, ParseFormatName(Trim(std::exchange(rest_, {}))));
     }
     SkipSpace();
     if (!rest_.empty()) return Malformed();
@@ -181,11 +189,12 @@ absl::StatusOr<std::string_view> TakeHeader(std::string_view& file) {
   return header;
 }
 
-absl::StatusOr<DType> ParseDescr(std::string_view descr) {
+absl::StatusOr<DType> ParseDescr(std::string_view descr, std::optional<DType> expected) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   for (const TypeCode& known : kTypeCodes) {
     if (known.code == code) return known.dtype;
   }
+  if (code == "V2" && expected == DType::kBfloat16) return DType::kBfloat16;
   const auto refuse = [&](std::string_view content, std::string_view advice) {
     return InvalidArgument("it holds ", content, " (dtype ", Quote(descr), "); ", advice);
   };
@@ -200,7 +209,8 @@ absl::StatusOr<DType> ParseDescr(std::string_view descr) {
     case 'm':
       return refuse("dates or durations", kSaveNumbers);
     case 'V':
-      return refuse("untyped bytes", "for bfloat16, save it as float32 or as raw bytes");
+      return refuse("untyped bytes",
+                    "for bfloat16, name it as @FILE:bfloat16, or save it as float32");
     default:
       return refuse("an unsupported type", "convert it with astype");
   }
@@ -249,13 +259,14 @@ void SwapBytes(const Tensor& tensor) {
 
 bool HasNpyMagic(const Buffer& file) { return TextOf(file).starts_with(kMagic); }
 
-absl::StatusOr<Tensor> ParseNpy(const Buffer& file, Allocator& allocator) {
+absl::StatusOr<Tensor> ParseNpy(const Buffer& file, Allocator& allocator,
+                                std::optional<DType> expected) {
   std::string_view rest = TextOf(file);
   if (!HasNpyMagic(file)) return ExplainMissingMagic(rest);
   OPSERVE_ASSIGN_OR_RETURN(const std::string_view header_text, TakeHeader(rest));
   OPSERVE_ASSIGN_OR_RETURN(const Header header, HeaderParser(header_text).Parse());
-  OPSERVE_ASSIGN_OR_RETURN(const DType dtype, ParseDescr(*header.descr));
-  Tensor tensor = {.dtype = dtype, .shape = *header.shape};
+  OPSERVE_ASSIGN_OR_RETURN(const DType dtype, ParseDescr(*header.descr, expected));
+  Tensor tensor = {.dtype = dtype, .shape = *header.shape, .format = header.format};
   OPSERVE_RETURN_IF_ERROR(CheckDataLength(tensor, rest.size()));
 
   const Buffer stored = file.Slice(file.size() - rest.size(), rest.size());
@@ -275,12 +286,13 @@ absl::StatusOr<Tensor> ParseNpy(const Buffer& file, Allocator& allocator) {
   return tensor;
 }
 
-absl::StatusOr<std::string> NpyHeader(DType dtype, DimsView shape) {
+absl::StatusOr<std::string> NpyHeader(DType dtype, DimsView shape, Format format) {
   const auto* const type = std::ranges::find(kTypeCodes, dtype, &TypeCode::dtype);
   if (type == kTypeCodes.end()) return InvalidArgument(".npy has no dtype for ", DTypeName(dtype));
   std::string dict = Cat("{'descr': '", SizeOf(dtype) == 1 ? "|" : "<", type->code,
                          "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape, ", "),
                          shape.size() == 1 ? "," : "", "), }");
+  if (format != Format::kNd) dict += Cat(" ", kFormatComment, " ", FormatName(format));
   // The format asks for spaces and a newline, up to where the data is aligned.
   constexpr size_t kDataAlignment = 64;
   const size_t unpadded = kLengthOffset + sizeof(uint16_t) + dict.size() + 1;

@@ -117,7 +117,8 @@ Tensor MakeTensor(std::string name, DType dtype, const Dims& shape, Values value
                   std::mt19937_64 random) {
   std::vector<std::byte> bytes(*ByteSize(dtype, shape));
   for (size_t at = 0; at < bytes.size(); at += SizeOf(dtype)) {
-    StoreElement(Draw(dtype, values, random), dtype, &bytes[at]).IgnoreError();  // Each one fits.
+    StoreElement(Draw(dtype, values, random), dtype, &bytes[at], Underflow::kToZero)
+        .IgnoreError();  // Each one fits.
   }
   return {std::move(name), dtype, shape, Buffer::Of(std::move(bytes))};
 }

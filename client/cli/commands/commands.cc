@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/cli/backends/plugin_trial.h"
 #include "client/cli/commands/graph_commands.h"
 #include "client/cli/commands/resident_commands.h"
 #include "client/cli/output/json_output.h"
@@ -23,12 +24,18 @@ absl::StatusOr<T> ForOperator(const Prototype& prototype, absl::StatusOr<T> resu
   return WithContext(prototype.op_type, result.status());
 }
 
+absl::StatusOr<OpCall> CallOf(const Backend& backend, const Prototype& prototype,
+                              const CommandLine& line) {
+  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
+  const auto accepts = [&](const OpCall& trial) { return backend.Infer(trial).ok(); };
+  return ForOperator(prototype, BuildCall(prototype, arguments, {.accepts = accepts}));
+}
+
 Printout Run(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
   OPSERVE_ASSIGN_OR_RETURN(const OutputFiles files,
                            ForOperator(prototype, PlanOutputFiles(prototype, line)));
-  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, arguments)));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, CallOf(backend, prototype, line));
   OPSERVE_RETURN_IF_ERROR(
       WithContext(prototype.op_type, KeepInputsToSend(line.residency, call.inputs)));
   OPSERVE_ASSIGN_OR_RETURN(const OpResult result, backend.Run(std::move(call), line.residency));
@@ -39,8 +46,7 @@ Printout Run(const Backend& backend, const CommandLine& line) {
 
 Printout Infer(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
-  OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, ForOperator(prototype, BuildCall(prototype, arguments)));
+  OPSERVE_ASSIGN_OR_RETURN(OpCall call, CallOf(backend, prototype, line));
   OPSERVE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, backend.Infer(std::move(call)));
   return line.json ? InferredOutputsToJson(outputs) : HeadingsOf(outputs);
 }
@@ -103,7 +109,7 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
     case Command::kNew:
       return NewProject(line.new_project);
     case Command::kBuild:
-      return BuildPlugin(line.build);
+      return BuildPlugin(line.build, TryPlugin);
   }
   return line.text;
 }

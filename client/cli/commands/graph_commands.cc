@@ -1,5 +1,6 @@
 #include "client/cli/commands/graph_commands.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "client/cli/words.h"
 #include "core/status.h"
 #include "core/text/text.h"
+#include "server/engine/op_registry.h"
 #include "server/graph/graph_files.h"
 
 namespace opserve::cli {
@@ -47,13 +49,26 @@ Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool r
   return prototype;
 }
 
+Inference InferenceOf(const Backend& backend, const ChosenGraph& chosen) {
+  if (!chosen.outline->inputs.empty()) return {};  // Their dtypes are declared.
+  const auto accepts = [&](const OpCall& trial) {
+    GraphCall call = chosen.call;
+    call.inputs = trial.inputs;
+    return backend.InferGraph(std::move(call)).ok();
+  };
+  const auto is_built_in = [built_ins = BuiltInRegistry()](const GraphNode& node) {
+    return built_ins.ok() && (*built_ins)->Contains(node.op_type);
+  };
+  return {accepts, std::ranges::all_of(chosen.outline->nodes, is_built_in)};
+}
+
 // Resident inputs are only described.
 absl::StatusOr<ChosenGraph> ChooseWithInputs(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, Choose(backend, line.subject));
   OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(OpCall call, BuildCall(PrototypeOf(*chosen.outline, arguments,
                                                               line.command == Command::kRunGraph),
-                                                  arguments));
+                                                  arguments, InferenceOf(backend, chosen)));
   chosen.call.inputs = std::move(call.inputs);
   return chosen;
 }

@@ -7,6 +7,7 @@
 #include "client/cli/output/progress_line.h"
 #include "client/cli/output/text_output.h"
 #include "core/status.h"
+#include "core/text/notation.h"
 #include "core/text/text.h"
 
 namespace opserve::cli {
@@ -78,6 +79,11 @@ absl::StatusOr<CallArguments> WithResidentInputs(const Backend& backend, const C
           Cat(replica.address(), " has no resident tensor ", Quote(entry.second)));
     }
     arguments.inputs.push_back(Cat(entry.first, "=", TypeAndShape(found->description)));
+    // A run finds the format in the server; inference has only this description.
+    if (line.command != Command::kRun && line.command != Command::kRunGraph) {
+      arguments.formats.insert(arguments.formats.begin(),
+                               Cat(entry.first, "=", FormatName(found->description.format)));
+    }
   }
   return arguments;
 }

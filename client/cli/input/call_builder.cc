@@ -24,8 +24,15 @@ std::string NamesOf(const std::vector<Named>& items) {
                        [](std::string* out, const Named& item) { *out += Printable(item.name); });
 }
 
+absl::StatusOr<Tensor> ToTensor(const Operand& operand, DType dtype) {
+  if (const auto* const tensor = std::get_if<Tensor>(&operand.value)) return *tensor;
+  return Convert(operand.value, {.dtype = dtype});
+}
+
+// `call` has all but its inputs.
 absl::StatusOr<std::vector<Tensor>> ReadInputs(const Prototype& prototype,
-                                               const std::vector<std::string>& arguments) {
+                                               const std::vector<std::string>& arguments,
+                                               OpCall call, const Inference& inference) {
   std::vector<Tensor> inputs;
   inputs.reserve(arguments.size());
   for (const std::string& argument : arguments) {
@@ -41,9 +48,20 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Prototype& prototype,
     absl::StatusOr<Value> value = ReadValue(SplitAssignment(arguments[i]).value);
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat("input ", Quote(name_of(i))), value.status()));
     operands.push_back({*std::move(value), prototype.inputs[slots[i].port].dtypes});
+    const Dims shape =
+        std::visit([](const auto& held) { return held.shape; }, operands.back().value);
+    call.inputs.push_back({.name = name_of(i), .shape = shape});
   }
+  DTypeJudge judge = {.is_strict = inference.is_strict};
+  if (inference.accepts) {
+    judge.accepts = [&](std::span<const DType> dtypes) {
+      for (size_t i = 0; i < dtypes.size(); ++i) call.inputs[i].dtype = dtypes[i];
+      return inference.accepts(call);
+    };
+  }
+  const std::vector<DType> dtypes = ChooseDTypes(operands, judge);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    absl::StatusOr<Tensor> tensor = ToTensor(operands, i);
+    absl::StatusOr<Tensor> tensor = ToTensor(operands[i], dtypes[i]);
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat("input ", Quote(name_of(i))), tensor.status()));
     inputs[i] = *std::move(tensor);
     inputs[i].name = name_of(i);
@@ -93,12 +111,13 @@ absl::Status DeclareOutput(std::string_view argument, std::vector<Tensor>& outpu
 absl::StatusOr<Tensor> ParseTensorAttr(std::string_view text) {
   std::array<Operand, 1> alone;
   OPSERVE_ASSIGN_OR_RETURN(alone[0].value, ReadValue(text));
-  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, ToTensor(alone, 0));
+  OPSERVE_ASSIGN_OR_RETURN(Tensor tensor, ToTensor(alone[0], ChooseDTypes(alone).front()));
   OPSERVE_RETURN_IF_ERROR(CheckTensor(tensor));
   return tensor;
 }
 
-absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments) {
+absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments,
+                                 const Inference& inference) {
   OpCall call = {.op_type = prototype.op_type};
   for (const std::string& attr : arguments.attrs) {
     OPSERVE_RETURN_IF_ERROR(AddAttr(prototype, attr, call.attrs));
@@ -106,7 +125,7 @@ absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments
   for (const std::string& output : arguments.declared_outputs) {
     OPSERVE_RETURN_IF_ERROR(DeclareOutput(output, call.outputs));
   }
-  OPSERVE_ASSIGN_OR_RETURN(call.inputs, ReadInputs(prototype, arguments.inputs));
+  OPSERVE_ASSIGN_OR_RETURN(call.inputs, ReadInputs(prototype, arguments.inputs, call, inference));
   for (const std::string& format : arguments.formats) {
     OPSERVE_RETURN_IF_ERROR(SetFormat(format, call.inputs));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,16 @@ struct CallArguments {
   std::vector<std::string> declared_outputs = {};  // NAME=DTYPE[SHAPE], or all DTYPE[SHAPE].
 };
 
+// Inference, as a way to learn which inputs must agree in dtype. See DTypeJudge.
+struct Inference {
+  std::function<bool(const OpCall&)> accepts = nullptr;
+  bool is_strict = false;
+};
+
 // Reads the files, and types the literals and attributes as `prototype` calls for. Inputs come
 // back named; one that was only described has no data.
-absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments);
+absl::StatusOr<OpCall> BuildCall(const Prototype& prototype, const CallArguments& arguments,
+                                 const Inference& inference = {});
 
 // The value of a tensor attribute, which is written as an input is.
 absl::StatusOr<Tensor> ParseTensorAttr(std::string_view text);

@@ -4,6 +4,7 @@
 #include <array>
 #include <complex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace opserve::cli {
@@ -48,15 +49,9 @@ std::vector<Family> FamiliesByPreference(Notation notation) {
   return {complexes, floats, integers, small_integers, bools};
 }
 
-bool IsZero(const Element& element) {
-  return std::visit([](auto number) { return number == decltype(number){}; }, element);
-}
-
-// Rounding is fine, unless it leaves nothing of a number.
 bool Holds(DType dtype, const Element& element) {
   std::array<std::byte, sizeof(std::complex<double>)> stored{};
-  return StoreElement(element, dtype, stored.data()).ok() &&
-         IsZero(LoadElement(dtype, stored.data())) == IsZero(element);
+  return StoreElement(element, dtype, stored.data()).ok();
 }
 
 bool HoldsAll(DType dtype, const Literals& literals) {
@@ -95,12 +90,65 @@ DType ChooseDType(std::span<const Operand> operands, DTypeSet accepted) {
   return KindOf(usual) == DTypeKind::kFloat ? other_float.value_or(usual) : usual;
 }
 
+// Whether `dtype` loses anything of the literal that `own` keeps.
+bool Narrows(const Literal& literal, DType dtype, DType own) {
+  return dtype != own && std::ranges::any_of(literal.elements, [&](const Element& element) {
+           std::array<std::byte, sizeof(std::complex<double>)> there{};
+           std::array<std::byte, sizeof(std::complex<double>)> back{};
+           std::array<std::byte, sizeof(std::complex<double>)> kept{};
+           return StoreElement(element, own, kept.data()).ok() &&
+                  (!StoreElement(element, dtype, there.data()).ok() ||
+                   !StoreElement(LoadElement(dtype, there.data()), own, back.data()).ok() ||
+                   back != kept);
+         });
+}
+
+// Whether the judge minds if one of the inputs that have the dtype `narrow` is `wide` instead.
+bool RefusesSomeMix(std::span<const Operand> operands, const std::vector<DType>& dtypes,
+                    DType narrow, DType wide, const DTypeJudge& judge) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (dtypes[i] != narrow || !operands[i].accepted.Contains(wide)) continue;
+    std::vector<DType> mixed = dtypes;
+    mixed[i] = wide;
+    if (!judge.accepts(mixed)) return true;
+  }
+  return false;
+}
+
+// `own` has the dtype that each operand would have alone.
+std::vector<DType> WidenWhereAllowed(std::span<const Operand> operands, std::vector<DType> dtypes,
+                                     const std::vector<DType>& own, const DTypeJudge& judge) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const auto* const literal = std::get_if<Literal>(&operands[i].value);
+    if (literal == nullptr || !Narrows(*literal, dtypes[i], own[i])) continue;
+    std::vector<DType> wider = dtypes;
+    wider[i] = own[i];
+    if (!judge.accepts(wider)) {
+      // Literals may have to agree with each other, though not with the tensors.
+      for (size_t other = 0; other < operands.size(); ++other) {
+        const bool is_literal = std::holds_alternative<Literal>(operands[other].value);
+        if (is_literal && own[other] == own[i]) wider[other] = own[i];
+      }
+      if (!judge.accepts(wider)) continue;
+    }
+    if (judge.is_strict || RefusesSomeMix(operands, dtypes, dtypes[i], own[i], judge))
+      dtypes = wider;
+  }
+  return dtypes;
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> ToTensor(std::span<const Operand> operands, size_t index) {
-  const Operand& operand = operands[index];
-  if (const auto* const tensor = std::get_if<Tensor>(&operand.value)) return *tensor;
-  return Convert(operand.value, {.dtype = ChooseDType(operands, operand.accepted)});
+std::vector<DType> ChooseDTypes(std::span<const Operand> operands, const DTypeJudge& judge) {
+  std::vector<DType> dtypes;
+  std::vector<DType> own;
+  for (const Operand& operand : operands) {
+    const auto* const tensor = std::get_if<Tensor>(&operand.value);
+    dtypes.push_back(tensor != nullptr ? tensor->dtype : ChooseDType(operands, operand.accepted));
+    own.push_back(tensor != nullptr ? tensor->dtype : ChooseDType({&operand, 1}, operand.accepted));
+  }
+  if (!judge.accepts) return dtypes;
+  return WidenWhereAllowed(operands, std::move(dtypes), own, judge);
 }
 
 }  // namespace opserve::cli

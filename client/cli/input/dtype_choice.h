@@ -1,7 +1,8 @@
 #pragma once
 
-#include <cstddef>
+#include <functional>
 #include <span>
+#include <vector>
 
 #include "client/cli/input/literal.h"
 #include "core/dtype.h"
@@ -14,10 +15,18 @@ struct Operand {
   DTypeSet accepted = DTypeSet::All();
 };
 
-// Returns `operands[index]` as a tensor, choosing a dtype if it is a literal. Prototypes do not say
-// which inputs must agree, so those whose ports accept the same dtypes are taken to: a literal
-// follows a tensor among them, or else they all get the usual dtype for their values, widened to
-// hold them. Fails with InvalidArgument if the literal does not fit.
-absl::StatusOr<Tensor> ToTensor(std::span<const Operand> operands, size_t index);
+// Prototypes do not say which inputs must agree in dtype, so inference is asked.
+struct DTypeJudge {
+  // Whether inference accepts the inputs with these dtypes. Null if it cannot be asked.
+  std::function<bool(std::span<const DType>)> accepts = nullptr;
+  // A plugin may check nothing, and then misread its inputs. So unless inference is known to be
+  // strict, it is believed only if it refuses some mix of dtypes.
+  bool is_strict = false;
+};
+
+// A dtype for each operand. Literals whose ports accept the same dtypes follow a tensor among
+// them, or else all get the usual dtype for their values, widened to hold them. One that would be
+// rounded for a tensor's sake keeps its usual dtype if the judge allows that.
+std::vector<DType> ChooseDTypes(std::span<const Operand> operands, const DTypeJudge& judge = {});
 
 }  // namespace opserve::cli

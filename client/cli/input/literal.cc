@@ -1,5 +1,8 @@
 #include "client/cli/input/literal.h"
 
+#include <algorithm>
+#include <cmath>
+#include <complex>
 #include <optional>
 #include <utility>
 
@@ -59,13 +62,29 @@ class LiteralParser {
   LiteralBuilder builder_;
 };
 
+double Magnitude(const Element& element) {
+  return std::visit(
+      [](auto number) {
+        const std::complex<double> wide(static_cast<double>(std::real(number)),
+                                        static_cast<double>(std::imag(number)));
+        return std::max(std::abs(wide.real()), std::abs(wide.imag()));
+      },
+      element);
+}
+
+// Elements below `negligible` may become zero.
 absl::StatusOr<Tensor> MakeTensor(DType dtype, const Dims& shape,
-                                  absl::FunctionRef<Element(size_t)> element_at) {
+                                  absl::FunctionRef<Element(size_t)> element_at,
+                                  double negligible = 0) {
   OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(dtype, shape));
   OPSERVE_ASSIGN_OR_RETURN(Buffer data, HeapAllocator().Allocate(bytes));
   const size_t element_size = SizeOf(dtype);
   for (size_t i = 0; i < bytes / element_size; ++i) {
-    OPSERVE_RETURN_IF_ERROR(StoreElement(element_at(i), dtype, data.data() + (i * element_size)));
+    const Element element = element_at(i);
+    const Underflow underflow =
+        Magnitude(element) < negligible ? Underflow::kToZero : Underflow::kRefuse;
+    OPSERVE_RETURN_IF_ERROR(
+        StoreElement(element, dtype, data.data() + (i * element_size), underflow));
   }
   return Tensor{.dtype = dtype, .shape = shape, .data = std::move(data)};
 }
@@ -77,7 +96,15 @@ absl::StatusOr<Tensor> WithDType(const Literal& literal, DType dtype) {
 absl::StatusOr<Tensor> WithDType(const Tensor& tensor, DType dtype) {
   if (tensor.dtype == dtype) return tensor;
   const auto element_at = [&](size_t i) { return ElementAt(tensor, i); };
-  OPSERVE_ASSIGN_OR_RETURN(Tensor converted, MakeTensor(dtype, tensor.shape, element_at));
+  // Real data has stray values near zero. Losing one is no worse than rounding the largest.
+  constexpr double kFloat16Rounding = 0x1p-11;
+  double largest = 0;
+  for (size_t i = 0; i < tensor.data.size() / SizeOf(tensor.dtype); ++i) {
+    const double magnitude = Magnitude(element_at(i));
+    if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
+  }
+  OPSERVE_ASSIGN_OR_RETURN(Tensor converted,
+                           MakeTensor(dtype, tensor.shape, element_at, largest * kFloat16Rounding));
   converted.format = tensor.format;
   return converted;
 }

@@ -49,7 +49,10 @@ absl::StatusOr<Value> ReadRaw(const Buffer& bytes, const TypeSpec& type) {
 // Pipes have no extension, so the content and the suffix count too.
 absl::StatusOr<Value> Decode(const Buffer& bytes, const FileReference& file) {
   const FileKind kind = KindOfFile(file.path);
-  if (kind == FileKind::kNpy || HasNpyMagic(bytes)) return ParseNpy(bytes, HeapAllocator());
+  if (kind == FileKind::kNpy || HasNpyMagic(bytes)) {
+    return ParseNpy(bytes, HeapAllocator(),
+                    file.suffix ? std::optional(file.suffix->dtype) : std::nullopt);
+  }
   if (kind == FileKind::kJson) return ParseJsonValue(AsText(bytes));
   if (file.suffix && file.suffix->shape) return ReadRaw(bytes, *file.suffix);
   if (kind == FileKind::kRaw) {

@@ -50,7 +50,7 @@ absl::Status CheckDestination(const std::string& path) {
 absl::Status Encode(const Tensor& tensor, FileKind kind, StagedFile& file) {
   if (kind == FileKind::kJson) return file.Write("", TensorToJson(tensor));
   if (kind == FileKind::kRaw) return file.Write("", AsText(tensor.data));
-  const absl::StatusOr<std::string> header = NpyHeader(tensor.dtype, tensor.shape);
+  const absl::StatusOr<std::string> header = NpyHeader(tensor.dtype, tensor.shape, tensor.format);
   if (!header.ok()) return InvalidArgument(header.status().message(), "; use .bin or .json");
   return file.Write(*header, AsText(tensor.data));
 }

@@ -93,11 +93,11 @@ def test_residents_outlast_connections_that_end(connect):
 
 def test_an_older_tensor_on_another_replica_is_not_read():
     with Server() as a, Server() as b, opserve.Client([a.address, b.address], retries=0) as client:
-        with opserve.Client(a.address) as at_a, opserve.Client(b.address) as at_b:
-            for each in (at_a, at_b):
-                each.put("t", ONE)
-            client.put("t", 2 * ONE)
-            (a if at_a.get("t") == 2 else b).kill()
+        home, other = sorted([a, b], key=lambda server: server.address)
+        client.put("t", 2 * ONE)
+        with opserve.Client(other.address) as direct:
+            direct.put("t", ONE)
+        home.kill()
         with pytest.raises(opserve.FailedPreconditionError, match="was lost"):
             client.get("t")
         assert client.get(client.put("t", 3 * ONE)) == 3

@@ -17,8 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
+import opserve
 import pytest
-from harness import BUILD, ROOT, Client, Server, health_pb, require_tool, wait_for
+from harness import BUILD, ROOT, Client, Server, assemble, health_pb, pb, require_tool, wait_for
+from python_clients import CLIENTS
 
 SECONDS = float(os.environ.get("OPSERVE_SCALE_OUT_SECONDS", "0"))
 NAME = "opserve.test"
@@ -203,6 +205,56 @@ def test_a_killed_replica_fails_no_call_of_our_client(cluster, balancer):
             time.sleep(0.1)
             victim.kill()
             wait_for_traffic(cluster.start_replica(host), OUR_OP)
+
+
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_the_python_client_outlives_a_replica_that_dies_in_mid_answer(cluster, connect):
+    replicas = [cluster.start_replica(host) for host in REPLICA_HOSTS[:2]]
+    with connect(cluster.start_proxy(), timeout=60) as client:
+        client.describe("Fill")
+        channels = getattr(client, "_client", client)
+        killed = []
+
+        def killing_at_first_message(start):
+            def start_call(step):
+                def receive(message, deliver=step.receive):
+                    if not killed:
+                        killed.append(max(replicas, key=lambda r: r.metrics()["opserve_open_rpcs"]))
+                        killed[0].kill()
+                    deliver(message)
+
+                object.__setattr__(step, "receive", receive)
+                return start(step)
+
+            return start_call
+
+        for each in (channels._blocking, channels._awaitable):
+            each.start = killing_at_first_message(each.start)
+        assert client.run("Fill", [1 << 27], np.uint8(1)).all()
+        assert killed
+
+
+def test_the_proxy_keeps_resident_calls_together(cluster, cli):
+    replicas = [cluster.start_replica(host) for host in REPLICA_HOSTS]
+    proxy = cluster.start_proxy()
+    with opserve.Client(proxy) as client:
+
+        def has_reached_all():
+            client.run("Neg", [1])
+            series = 'opserve_calls_total{op="Neg",rpc="RunOp",status="OK"}'
+            return all(series in replica.metrics() for replica in replicas)
+
+        wait_for(has_reached_all, "calls to reach every replica")
+        total = client.put("total", 0)
+        for _ in range(6):
+            client.run("Add", total, 1, keep={"y": total})
+            added = cli(
+                "--server", proxy, "run", "Add", "--resident=x1=total", "x2=1", "--keep=y=total"
+            )
+            assert added.returncode == 0, added.stderr
+    with Client(proxy) as stock:
+        for _ in range(6):
+            assert assemble(stock.get_tensor(pb.GetTensorRequest(name="total"))) == [12]
 
 
 def test_a_maximum_connection_age_leads_clients_to_a_new_replica(cluster):

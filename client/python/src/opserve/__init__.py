@@ -7,6 +7,7 @@
 from ._async_client import AsyncClient
 from ._client import Client
 from ._errors import (
+    AbortedError,
     CancelledError,
     DeadlineExceededError,
     Error,
@@ -18,12 +19,14 @@ from ._errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from ._formatted import FormattedArray
 from ._graphs import Graph, Node
 from ._prototypes import Attribute, Port, Prototype
 from ._settings import Tls
 from ._tensors import DimRange, Resident, ResidentInfo, Spec, Tagged
 
 __all__ = [
+    "AbortedError",
     "AsyncClient",
     "Attribute",
     "CancelledError",
@@ -32,6 +35,7 @@ __all__ = [
     "DimRange",
     "Error",
     "FailedPreconditionError",
+    "FormattedArray",
     "Graph",
     "InternalError",
     "InvalidArgumentError",

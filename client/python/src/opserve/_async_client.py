@@ -9,8 +9,7 @@ import grpc
 
 from ._arrays import Array
 from ._base_client import BaseClient, Ops
-from ._channels import read_to_end
-from ._errors import CancelledError, Error, from_rpc
+from ._errors import CancelledError, Error
 from ._graphs import Graph
 from ._prototypes import Prototype
 from ._requests import GraphArguments, Keep, OpArguments
@@ -169,7 +168,7 @@ class AsyncClient(BaseClient):
             async for message in call:
                 step.receive(message)
         except grpc.aio.AioRpcError as failure:
-            raise from_rpc(failure, step.target.address) from None
+            raise self._awaitable.error_of(failure, step) from None
         except asyncio.CancelledError:
             task = asyncio.current_task()
             if task is not None and task.cancelling():
@@ -183,7 +182,7 @@ class AsyncClient(BaseClient):
         call = self._blocking.start(step)
         thread = ThreadPoolExecutor(max_workers=1)
         try:
-            await asyncio.wrap_future(thread.submit(read_to_end, call, step))
+            await asyncio.wrap_future(thread.submit(self._blocking.read_to_end, call, step))
         finally:
             call.cancel()
             thread.shutdown(wait=False)

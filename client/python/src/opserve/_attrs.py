@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _dtypes, _tensors
 from ._errors import InvalidArgumentError
+from ._literals import converted
 from ._messages import Message, pb
 
 # By AttrDescription.Type's numbers, which are also those of AttrValue's fields.
@@ -50,7 +51,7 @@ def _type_of(value: object) -> str:
 
 _ITEM_ENCODERS: dict[str, Callable[[Any], Any]] = {
     "Int": int,
-    "Float": float,
+    "Float": lambda value: float(converted(np.array(float(value)), np.dtype(np.float32))),
     "Bool": bool,
     "String": str,
     "Type": _dtypes.to_wire,

@@ -9,9 +9,10 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
+from ._eviction import OtherReplicas
 from ._settings import Target
 from ._steps import Blocking, Exchange, Pause, Steps, T
 
@@ -26,6 +27,7 @@ class Uses(NamedTuple):
     reads: Collection[str] = ()
     writes: Collection[str] = ()
     may_repeat: bool = True
+    deletes: bool = False  # What it reads.
 
 
 def check_health(target: Target, timeout: float | None) -> Steps[None]:
@@ -49,7 +51,10 @@ class Deadline:
 
 
 def _replicas_of(targets: list[Target]) -> list[Target]:
-    """In random order. A name that cannot be looked up is left for gRPC to complain of."""
+    """In the order of the C++ client, so that all clients of these servers pick the same one.
+
+    A name that cannot be looked up is left for gRPC to complain of.
+    """
     replicas = []
     for target in targets:
         ips: set[str] = set()
@@ -58,7 +63,8 @@ def _replicas_of(targets: list[Target]) -> list[Target]:
                 found = socket.getaddrinfo(target.host, None, type=socket.SOCK_STREAM)
                 ips = {str(entry[4][0]) for entry in found} - {target.host}
         replicas += [Target(target.address, ip, is_replica=True) for ip in ips or [None]]
-    return random.sample(replicas, len(replicas))
+    by_endpoint = {replica.endpoint: replica for replica in replicas}
+    return [by_endpoint[endpoint] for endpoint in sorted(by_endpoint)]
 
 
 Attempt: TypeAlias = Callable[[Target], Steps[T]]
@@ -88,7 +94,7 @@ class Balancer:
         # Or every short-lived client would call the first address.
         self._turns = itertools.count(random.randrange(len(targets)))
         self._lock = threading.Lock()
-        self._pinned: Target | None = None  # The replica that holds this client's resident tensors.
+        self._pinned: OtherReplicas | None = None  # Its home holds the resident tensors.
         self._homes: dict[str, Target] = {}  # Where each was last written, the oldest first.
 
     def call(self, attempt: Attempt[T], deadline: Deadline, uses: Uses | None = None) -> Steps[T]:
@@ -99,21 +105,21 @@ class Balancer:
             return (yield from _first_available(attempt, in_turn, self._retries, deadline))
 
         was_pinned = self._pinned is not None
-        replica = self._pinned or (yield from self._pin(self._retries, deadline))
+        pinned = self._pinned or (yield from self._pin(self._retries, deadline))
         try:
-            return (yield from self._call_replica(replica, attempt, deadline, uses))
+            return (yield from self._call_replica(pinned, attempt, deadline, uses))
         except UnavailableError:
             if not (was_pinned and uses.may_repeat):
                 raise
-        replica = self._pinned or (yield from self._pin(0, deadline))
-        return (yield from self._call_replica(replica, attempt, deadline, uses))
+        pinned = self._pinned or (yield from self._pin(0, deadline))
+        return (yield from self._call_replica(pinned, attempt, deadline, uses))
 
     def check_health(self, deadline: Deadline) -> Steps[None]:
         return _first_available(
             lambda target: check_health(target, deadline.left()), self._targets, 0, deadline
         )
 
-    def _pin(self, retries: int, deadline: Deadline) -> Steps[Target]:
+    def _pin(self, retries: int, deadline: Deadline) -> Steps[OtherReplicas]:
         def probe(target: Target) -> Steps[Target]:
             yield from check_health(target, deadline.left())
             return target
@@ -121,12 +127,13 @@ class Balancer:
         replicas = yield Blocking(functools.partial(_replicas_of, self._targets))
         found = yield from _first_available(probe, replicas, retries, deadline)
         with self._lock:
-            self._pinned = self._pinned or found
+            self._pinned = self._pinned or OtherReplicas(found, replicas)
             return self._pinned
 
     def _call_replica(
-        self, replica: Target, attempt: Attempt[T], deadline: Deadline, uses: Uses
+        self, pinned: OtherReplicas, attempt: Attempt[T], deadline: Deadline, uses: Uses
     ) -> Steps[T]:
+        replica = pinned.home
         for name in uses.reads:
             # This replica may have an older tensor of that name.
             if self._homes.get(name, replica) != replica:
@@ -140,8 +147,13 @@ class Balancer:
             # One try does not show that it has gone.
             if uses.may_repeat or not (yield from self._answers(replica, deadline)):
                 with self._lock:
-                    self._pinned = None if self._pinned == replica else self._pinned
+                    self._pinned = None if self._pinned is pinned else self._pinned
             raise
+        except FailedPreconditionError:
+            if uses.deletes and (yield from pinned.evict(uses.reads)):
+                return cast(T, None)
+            raise
+        yield from pinned.evict(uses.reads if uses.deletes else uses.writes)
         with self._lock:
             for name in uses.writes:
                 self._homes.pop(name, None)

@@ -1,16 +1,19 @@
 """From Python's arguments to an operator's named inputs. The server judges all the rest."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import _dtypes
-from ._arrays import as_array, holds_tensors, is_literal, literal_as, width_of_kind
+from ._arrays import holds_tensors
 from ._errors import InvalidArgumentError
 from ._prototypes import Port, Prototype
-from ._tensors import Encoded, Resident, encode
 
-# For numbers beside no array: Python's own types first.
-_USUAL_DTYPES = ("bool", "int64", "int32", "float64", "float32", "complex128")
+
+class Slot(NamedTuple):
+    """One tensor of a call."""
+
+    name: str
+    port: Port
+    value: Any
 
 
 def _by_port(ports: Sequence[Port], positional: Sequence[Any]) -> dict[str, Any]:
@@ -27,55 +30,18 @@ def _by_port(ports: Sequence[Port], positional: Sequence[Any]) -> dict[str, Any]
     return {port.name: value for port, value in zip(ports, values, strict=False)}
 
 
-def _takes_only_integers(port: Port) -> bool:
-    return all("int" in name for name in port.dtypes)
-
-
-def _typed(literal: Any, port: Port, others: Sequence[tuple[str, Port]]) -> Any:
-    """As in NumPy, a Python number takes the dtype of the arrays beside it."""
-    exact = as_array(literal)
-    if exact.dtype == bool and _takes_only_integers(port):
-        return exact  # A mask is no list of indices.
-    alike = [name for name, its_port in others if its_port.dtypes == port.dtypes]
-    # An index or a shape says nothing of a value's dtype.
-    values = [name for name, its_port in others if not _takes_only_integers(its_port)]
-    if _takes_only_integers(port):
-        values = []
-    names = [
-        name for name in (*alike, *values, *_USUAL_DTYPES, *port.dtypes) if name in port.dtypes
-    ]
-    return literal_as(exact, (_dtypes.from_wire(_dtypes.to_wire(name)) for name in names))
-
-
-def _say_in_dtype(literal: Any) -> int:
-    """Of Add(1, 0.5), the float decides."""
-    exact = as_array(literal)
-    return width_of_kind(exact.dtype) if exact.size > 0 else -1
-
-
-def bind(
-    prototype: Prototype, positional: Sequence[Any], named: Mapping[str, Any]
-) -> list[Encoded]:
+def bind(prototype: Prototype, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Slot]:
     given = _by_port(prototype.inputs, positional)
     if twice := given.keys() & named.keys():
         raise InvalidArgumentError(f'input "{min(twice)}" is given twice')
     given |= named
 
-    slots: list[tuple[str, Port, Any]] = []
+    slots: list[Slot] = []
     for port in prototype.inputs:
         value = given.get(port.name)
         if port.kind == "dynamic" and value is not None:
             values = value if holds_tensors(value) else [value]
-            slots += [(f"{port.name}{index}", port, each) for index, each in enumerate(values)]
+            slots += [Slot(f"{port.name}{index}", port, each) for index, each in enumerate(values)]
         elif value is not None:
-            slots.append((port.name, port, value))
-
-    encoded: dict[str, Encoded] = {}
-    known: list[tuple[str, Port]] = []
-    tensors = [slot for slot in slots if not is_literal(slot[2])]
-    literals = [slot for slot in slots if is_literal(slot[2])]
-    for name, port, value in tensors + sorted(literals, key=lambda slot: -_say_in_dtype(slot[2])):
-        encoded[name] = encode(_typed(value, port, known) if is_literal(value) else value, name)
-        dtype = value.dtype if isinstance(value, Resident) else None
-        known.append((dtype or _dtypes.name_of(encoded[name].header.dtype), port))
-    return [encoded[name] for name, _, _ in slots]
+            slots.append(Slot(port.name, port, value))
+    return slots

@@ -11,13 +11,13 @@ from ._errors import InternalError, InvalidArgumentError
 from ._graphs import Graph, decode_graph
 from ._messages import Message, pb
 from ._prototypes import Prototype, decode_prototype
-from ._requests import GraphArguments, Keep, OpArguments, Request, put_request
+from ._requests import BoundCall, GraphArguments, Keep, OpArguments, Request, put_request
 from ._results import Assembler, as_tuple, one_or_tuple
 from ._settings import Target
-from ._steps import Exchange, Steps
+from ._steps import SERVICE, Exchange, Steps
 from ._tensors import Resident, ResidentInfo, Spec, decode_resident, decode_spec
 
-_SERVICE = "/opserve.v1.OpService/"
+_MOST_VERDICTS = 1024
 
 
 def _reading(names: Collection[str]) -> Uses | None:
@@ -31,6 +31,7 @@ def _specs(tensors: Sequence[Message]) -> tuple[list[str], list[Spec]]:
 class Calls:
     def __init__(self, balancer: Balancer, default_timeout: float | None) -> None:
         self.prototypes: dict[str, Prototype] = {}
+        self._verdicts: dict[bytes, bool] = {}  # By InferShapeRequest.
         self._balancer = balancer
         self._default_timeout = default_timeout
 
@@ -43,7 +44,7 @@ class Calls:
         def attempt(target: Target) -> Steps[Message]:
             received: list[bytes] = []
             sent = request if isinstance(request, bytes) else request()
-            yield Exchange(target, _SERVICE + rpc, sent, received.append, deadline.left())
+            yield Exchange(target, SERVICE + rpc, sent, received.append, deadline.left())
             if len(received) != 1:
                 raise InternalError(f"the server sent {len(received)} answers")
             return answer.FromString(received[0])
@@ -56,13 +57,13 @@ class Calls:
         def attempt(target: Target) -> Steps[tuple[list[str], list[Any]]]:
             assembler = Assembler(keep.names)
             if isinstance(request, bytes):
-                yield Exchange(target, _SERVICE + rpc, request, assembler.add, deadline.left())
+                yield Exchange(target, SERVICE + rpc, request, assembler.add, deadline.left())
             else:
                 # A failure on a stream has no trailer to carry the server's id.
                 request_id = secrets.token_hex(8)
                 receive = functools.partial(assembler.add_from_stream, request_id)
                 yield Exchange(
-                    target, _SERVICE + rpc, request(), receive, deadline.left(), request_id
+                    target, SERVICE + rpc, request(), receive, deadline.left(), request_id
                 )
             return assembler.names, assembler.finish()
 
@@ -83,7 +84,23 @@ class Calls:
         request = pb.DescribeOpRequest(op_type=op_type).SerializeToString()
         answer = yield from self._ask("DescribeOp", request, pb.DescribeOpResponse, deadline)
         prototype = self.prototypes[op_type] = decode_prototype(answer)
+        self._verdicts.clear()
         return prototype
+
+    def _infers(self, deadline: Deadline, call: BoundCall) -> Steps[bool]:
+        request, reads = call.to_infer(), _reading(call.residents)
+        if (verdict := self._verdicts.get(request)) is not None:
+            return verdict
+        try:
+            yield from self._ask("InferShape", request, pb.InferShapeResponse, deadline, reads)
+            verdict = True
+        except (InvalidArgumentError, InternalError):
+            verdict = False
+        if len(self._verdicts) >= _MOST_VERDICTS:
+            self._verdicts.clear()
+        if reads is None:
+            self._verdicts[request] = verdict
+        return verdict
 
     def _with_prototype(
         self, op_type: str, deadline: Deadline, call: Callable[[Prototype], Steps[Any]]
@@ -99,7 +116,8 @@ class Calls:
 
     def run(self, op_type: str, call: OpArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
         def run_as(prototype: Prototype) -> Steps[Any]:
-            request, reads = call.to_run(prototype, keep)
+            bound = yield from call.bind(prototype, functools.partial(self._infers, deadline))
+            request, reads = bound.to_run(keep), bound.residents
             rpc = "RunOp" if isinstance(request, bytes) else "RunOpStream"
             outputs = yield from self._fetch(rpc, request, deadline, keep, reads)
             return _shaped_as(prototype, *outputs)
@@ -108,7 +126,8 @@ class Calls:
 
     def infer(self, op_type: str, call: OpArguments, deadline: Deadline) -> Steps[Any]:
         def infer_as(prototype: Prototype) -> Steps[Any]:
-            request, reads = call.to_infer(prototype)
+            bound = yield from call.bind(prototype, functools.partial(self._infers, deadline))
+            request, reads = bound.to_infer(), bound.residents
             answer = yield from self._ask(
                 "InferShape", request, pb.InferShapeResponse, deadline, _reading(reads)
             )
@@ -127,13 +146,20 @@ class Calls:
         answer = yield from self._ask("DescribeGraph", request, pb.DescribeGraphResponse, deadline)
         return decode_graph(answer.graph)
 
+    def _typed(self, call: GraphArguments, deadline: Deadline) -> Steps[GraphArguments]:
+        if not call.has_literals:
+            return call
+        if isinstance(call.graph, str):
+            return call.typed_as((yield from self.describe_graph(call.graph, deadline)).inputs)
+        return call.typed_as(call.graph.inputs)
+
     def run_graph(self, call: GraphArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
-        request, reads = call.encode(keep)
+        request, reads = (yield from self._typed(call, deadline)).encode(keep)
         outputs = yield from self._fetch("RunGraph", request, deadline, keep, reads)
         return one_or_tuple(*outputs)
 
     def infer_graph(self, call: GraphArguments, deadline: Deadline) -> Steps[Any]:
-        request, reads = call.encode(Keep())
+        request, reads = (yield from self._typed(call, deadline)).encode(Keep())
         answer = yield from self._ask(
             "InferGraph", request, pb.InferGraphResponse, deadline, _reading(reads)
         )
@@ -160,7 +186,7 @@ class Calls:
     def delete(self, name: str, deadline: Deadline) -> Steps[None]:
         request = pb.DeleteTensorRequest(name=name).SerializeToString()
         yield from self._ask(
-            "DeleteTensor", request, pb.DeleteTensorResponse, deadline, Uses([name])
+            "DeleteTensor", request, pb.DeleteTensorResponse, deadline, Uses([name], deletes=True)
         )
 
 

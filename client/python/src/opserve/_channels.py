@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from ._errors import CancelledError, from_rpc
+from ._errors import CancelledError, Error, from_rpc
 from ._settings import Security, Target
 from ._steps import Exchange
 
@@ -31,12 +31,30 @@ class Channels:
             channel = self._open[step.target]
         method = channel.unary_stream if isinstance(step.request, bytes) else channel.stream_stream
         metadata = self._security.metadata
+        if step.target.is_replica:  # Tells a proxy to send all such calls to one replica.
+            metadata += (("opserve-resident", "1"),)
         if step.request_id:
             metadata += (("x-request-id", step.request_id),)
         try:
             return method(step.method)(step.request, timeout=step.timeout, metadata=metadata)
         except ValueError:  # Another thread has just closed the channel.
             raise CancelledError("the client is closed") from None
+
+    def read_to_end(self, call: Any, step: Exchange) -> None:
+        """Of a call on a blocking channel."""
+        try:
+            for message in call:
+                step.receive(message)
+        except grpc.RpcError:
+            raise self.error_of(call, step) from None
+        except BaseException:
+            call.cancel()
+            raise
+
+    def error_of(self, failure: Any, step: Exchange) -> Error:
+        if self._open is None:
+            return CancelledError("the client is closed")
+        return from_rpc(failure, step.target.address)
 
     def take_all(self) -> Iterable[Any]:
         """For the caller to close. No call starts afterwards."""
@@ -52,15 +70,3 @@ class Channels:
         if credentials := self._security.credentials:
             return self._module.secure_channel(target.uri(), credentials, options)
         return self._module.insecure_channel(target.uri(), options)
-
-
-def read_to_end(call: Any, step: Exchange) -> None:
-    """Of a call on a blocking channel."""
-    try:
-        for message in call:
-            step.receive(message)
-    except grpc.RpcError:
-        raise from_rpc(call, step.target.address) from None
-    except BaseException:
-        call.cancel()
-        raise

@@ -6,7 +6,6 @@ from typing import Any, Self, cast
 
 from ._arrays import Array
 from ._base_client import BaseClient, Ops
-from ._channels import read_to_end
 from ._errors import Error
 from ._graphs import Graph
 from ._prototypes import Prototype
@@ -164,5 +163,5 @@ class Client(BaseClient):
 
     def _wait_for(self, step: Exchange | Pause | Blocking) -> Any:
         if isinstance(step, Exchange):
-            return read_to_end(self._blocking.start(step), step)
+            return self._blocking.read_to_end(self._blocking.start(step), step)
         return time.sleep(step.seconds) if isinstance(step, Pause) else step.work()

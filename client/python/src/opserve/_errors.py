@@ -28,6 +28,12 @@ class FailedPreconditionError(Error):
     code = grpc.StatusCode.FAILED_PRECONDITION
 
 
+class AbortedError(Error):
+    """A resident tensor that the call read and would replace changed meanwhile; call again."""
+
+    code = grpc.StatusCode.ABORTED
+
+
 class ResourceExhaustedError(Error):
     """The call is above a limit, or the server is too busy for it now."""
 
@@ -68,12 +74,17 @@ def error_of(code: grpc.StatusCode, message: str) -> Error:
     return error
 
 
+# A server's own failures carry a request id. Without one, these codes are how gRPC reports a
+# stream that a proxy or a dying server reset.
+_BREAKS = (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN, grpc.StatusCode.CANCELLED)
+
+
 def from_rpc(failure: "grpc.Call | grpc.aio.AioRpcError", address: str) -> Error:
     code, message = failure.code(), failure.details() or ""
-    if code == grpc.StatusCode.UNAVAILABLE:
-        message = f"{address} is not available: {message}"
+    trailers = tuple(failure.trailing_metadata() or ())
+    request_id = next((str(value) for key, value in trailers if key == "x-request-id"), None)
+    if code == grpc.StatusCode.UNAVAILABLE or (code in _BREAKS and request_id is None):
+        code, message = grpc.StatusCode.UNAVAILABLE, f"{address} is not available: {message}"
     error = error_of(code, message)
-    for key, value in tuple(failure.trailing_metadata() or ()):
-        if key == "x-request-id":
-            error.request_id = str(value)
+    error.request_id = request_id
     return error

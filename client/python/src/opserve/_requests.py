@@ -7,11 +7,14 @@ from typing import Any
 
 from . import _attrs, _dtypes
 from ._binding import bind
+from ._dtype_choice import DTypeChoice
 from ._errors import InvalidArgumentError
 from ._graphs import Graph, encode_graph
+from ._literals import as_declared, is_literal
 from ._messages import Message, pb
 from ._payloads import Pieces, field
 from ._prototypes import Prototype
+from ._steps import Steps
 from ._tensors import Encoded, Resident, Spec, Tagged, encode, name_of
 
 # Larger inputs go in chunks. Of 256 KiB to 4 MiB, this size was the fastest.
@@ -85,44 +88,55 @@ def _residents_among(values: Iterable[Any]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class OpArguments:
-    """Beside a request, each method gives the resident tensors that it names."""
+class BoundCall:
+    request: Message  # Without its inputs.
+    inputs: Sequence[Encoded]
 
+    @property
+    def residents(self) -> list[str]:
+        return [each.header.resident for each in self.inputs if each.header.resident]
+
+    def to_run(self, keep: Keep) -> Request:
+        if keep.names:
+            self.request.keep.CopyFrom(keep.encode())
+        if sum(len(each.data) for each in self.inputs) > _CHUNK_BYTES:
+            return _as_stream(self.request, self.inputs)
+        return b"".join(_with_inputs(self.request, self.inputs))
+
+    def to_infer(self) -> bytes:
+        """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
+        described = [
+            each._replace(data=memoryview(b"")) if len(each.data) > _CHUNK_BYTES else each
+            for each in self.inputs
+        ]
+        return b"".join(_with_inputs(self.request, described))
+
+
+Infers = Callable[[BoundCall], Steps[bool]]
+
+
+@dataclass(frozen=True)
+class OpArguments:
     inputs: Sequence[Any]
     keywords: Mapping[str, Any]  # Inputs and attributes.
     attrs: Mapping[str, Any] | None
     outputs: Sequence[Spec] | None
 
-    def to_run(self, prototype: Prototype, keep: Keep) -> tuple[Request, list[str]]:
-        request, inputs, residents = self._encode(prototype, keep)
-        if sum(len(each.data) for each in inputs) > _CHUNK_BYTES:
-            return _as_stream(request, inputs), residents
-        return b"".join(_with_inputs(request, inputs)), residents
-
-    def to_infer(self, prototype: Prototype) -> tuple[bytes, list[str]]:
-        """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
-        request, inputs, residents = self._encode(prototype, Keep())
-        described = [
-            each._replace(data=memoryview(b"")) if len(each.data) > _CHUNK_BYTES else each
-            for each in inputs
-        ]
-        return b"".join(_with_inputs(request, described)), residents
-
-    def _encode(self, prototype: Prototype, keep: Keep) -> tuple[Message, list[Encoded], list[str]]:
+    def bind(self, prototype: Prototype, infers: Infers) -> Steps[BoundCall]:
         attrs = dict(self.keywords)
         named = {port.name: attrs.pop(port.name) for port in prototype.inputs if port.name in attrs}
         attrs.update(self.attrs or {})
         try:
-            inputs = bind(prototype, self.inputs, named)
+            choice = DTypeChoice(bind(prototype, self.inputs, named))
             request = pb.RunOpRequest(
                 op_type=prototype.op_type,
                 attrs=_attrs.encode(attrs, {each.name: each.type for each in prototype.attrs}),
                 outputs=[encode(spec).header for spec in self.outputs or ()],
-                keep=keep.encode(),
             )
+            yield from choice.widen_where_allowed(lambda inputs: infers(BoundCall(request, inputs)))
+            return BoundCall(request, choice.encode())
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{prototype.op_type}: {error}") from error.__cause__
-        return request, inputs, [each.header.resident for each in inputs if each.header.resident]
 
 
 @dataclass(frozen=True)
@@ -130,6 +144,27 @@ class GraphArguments:
     graph: Graph | str
     positional: Sequence[Any]
     named: Mapping[str, Any]
+
+    @property
+    def has_literals(self) -> bool:
+        return any(map(is_literal, (*self.positional, *self.named.values())))
+
+    def typed_as(self, declared: Mapping[str, Spec]) -> "GraphArguments":
+        """With each literal in the dtype that the graph declares for it."""
+
+        def typed(name: str, value: Any) -> Any:
+            if name not in declared or declared[name].dtype is None or not is_literal(value):
+                return value
+            dtype = _dtypes.to_wire(declared[name].dtype)
+            array = as_declared(value, _dtypes.from_wire(dtype), name)
+            return Tagged(array, dtype=_dtypes.name_of(dtype))
+
+        names = iter(declared)
+        return GraphArguments(
+            self.graph,
+            [typed(next(names, ""), value) for value in self.positional],
+            {name: typed(name, value) for name, value in self.named.items()},
+        )
 
     def encode(self, keep: Keep) -> tuple[bytes, list[str]]:
         """Also gives the resident tensors that the request names."""

@@ -12,9 +12,10 @@ from google.protobuf.message import DecodeError
 
 from . import _dtypes
 from ._errors import Error, InternalError, error_of
+from ._formatted import with_format
 from ._messages import Message, pb
 from ._payloads import cut_out
-from ._tensors import Resident
+from ._tensors import Resident, decode_format
 
 _DATA_IN_RESPONSE = (pb.RunOpResponse.OUTPUTS_FIELD_NUMBER, pb.OutputChunk.DATA_FIELD_NUMBER)
 _DATA_IN_STREAM = (
@@ -110,5 +111,5 @@ class Assembler:
             )
             return
         array = np.empty(tuple(chunk.shape), _dtypes.from_wire(chunk.dtype))
-        self._values.append(array)
+        self._values.append(with_format(array, decode_format(chunk.format)))
         self._target = array.reshape(-1).view(np.uint8).data

@@ -1,11 +1,15 @@
 """Where and how a client connects."""
 
+import contextlib
+import ipaddress
 import os
 import re
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import grpc
 
@@ -54,13 +58,32 @@ class Target(NamedTuple):
     def host(self) -> str:
         return self.address.rpartition(":")[0].strip("[]")
 
+    @property
+    def endpoint(self) -> str:
+        """The same however the address was written, once its name is looked up."""
+        if self.is_unix:
+            return "unix:" + self.address.removeprefix("unix:").removeprefix("//")
+        host, port = self.ip or self.host, int(self.address.rpartition(":")[2])
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    @property
+    def leads_to_this_machine(self) -> bool:
+        host = self.ip or self.host
+        if self.is_unix or f".{host}".lower().removesuffix(".").endswith(".localhost"):
+            return True
+        with contextlib.suppress(OSError, ValueError):
+            ip = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
+            ip = getattr(ip, "ipv4_mapped", None) or ip
+            return ip.is_loopback or ip.is_unspecified
+        return False
+
     def uri(self) -> str:
         if self.is_unix:
-            return self.address
+            return quote(os.fsencode(self.endpoint), safe=":/").replace("unix://", "unix:/%2F", 1)
+        escaped = quote(self.endpoint, safe=":[]")
         if self.ip is None:
-            return f"dns:///{self.address}"  # With the scheme, a host may be called "ipv4".
-        port = self.address.rpartition(":")[2]
-        return f"ipv6:[{self.ip}]:{port}" if ":" in self.ip else f"ipv4:{self.ip}:{port}"
+            return f"dns:///{escaped}"  # With the scheme, a host may be called "ipv4".
+        return f"ipv6:{escaped}" if ":" in self.ip else f"ipv4:{escaped}"
 
 
 def parse_addresses(addresses: str | Sequence[str] | None) -> list[Target]:
@@ -106,6 +129,8 @@ class Security:
         # gRPC resends an RPC that no server has seen, as when a connection ends of old age. That
         # slows every call, so it is only for a replica's, some of which we may not repeat.
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_retries", int(target.is_replica))]
+        if target.leads_to_this_machine:  # A proxy would get the token, and has another loopback.
+            options.append(("grpc.enable_http_proxy", 0))
         if self._server_name:
             options.append(("grpc.ssl_target_name_override", self._server_name))
         elif target.ip is not None:  # The certificate is still for the name.

@@ -12,6 +12,8 @@ from ._settings import Target
 
 T = TypeVar("T")
 
+SERVICE = "/opserve.v1.OpService/"
+
 
 @dataclass(frozen=True)
 class Exchange:

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _dtypes
-from ._arrays import Array, as_array, bytes_of
+from ._arrays import Array, as_array, bytes_of, holds_only_integers
 from ._errors import InvalidArgumentError
+from ._formatted import FormattedArray
 from ._messages import Message, pb
 from ._payloads import Pieces, field
 
 _UNKNOWN_DIM = -1
 _UNKNOWN_RANK = -2
+_FORMATS = {number: name.removeprefix("FORMAT_") for name, number in pb.Format.items() if number}
 
 
 class DimRange(NamedTuple):
@@ -94,6 +96,10 @@ def _encode_format(name: str) -> int:
     return int(pb.Format[f"FORMAT_{name.upper()}"])
 
 
+def decode_format(number: int) -> str | None:
+    return _FORMATS.get(number)
+
+
 def _encode_spec(spec: Spec) -> Message:
     message = pb.Tensor(dtype=0 if spec.dtype is None else _dtypes.to_wire(spec.dtype))
     if spec.format:
@@ -136,7 +142,11 @@ def encode(value: Any, name: str = "") -> Encoded:
             encoded = Encoded(_encode_spec(value), memoryview(b""))
         else:
             array = as_array(value)
+            if array.dtype == object and holds_only_integers(array):
+                raise InvalidArgumentError("no 64-bit dtype holds all of these integers")
             header = pb.Tensor(dtype=_dtypes.to_wire(array.dtype), shape=array.shape)
+            if isinstance(value, FormattedArray) and value.format:
+                header.format = _encode_format(value.format)
             encoded = Encoded(header, bytes_of(array))
     except InvalidArgumentError as error:
         if not name:
@@ -152,11 +162,10 @@ def decode_spec(message: Message) -> Spec:
         most = None if bounds.max == _UNKNOWN_DIM else bounds.max
         if dims[axis] == _UNKNOWN_DIM and (bounds.min, most) != (0, None):
             dims[axis] = DimRange(bounds.min, most)
-    formats = {number: name.removeprefix("FORMAT_") for name, number in pb.Format.items() if number}
     return Spec(
         _dtypes.name_of(message.dtype) if message.dtype else None,
         None if dims == [_UNKNOWN_RANK] else dims,
-        format=formats.get(message.format),
+        format=decode_format(message.format),
     )
 
 

@@ -1,0 +1,216 @@
+"""Which server a client reaches, and by what way."""
+
+import contextlib
+import json
+import socket
+import stat
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import opserve
+import pytest
+from harness import CLI, Server, clean_environment, wait_for
+from python_clients import CLIENTS
+
+OLD, NEW = np.int32(1), np.int32(2)
+
+
+class Cli:
+    """The CLI, and so the C++ client, with a few of the Python client's methods."""
+
+    def __init__(self, addresses):
+        self._server = "--server=" + ",".join(addresses)
+
+    def _call(self, *arguments):
+        command = [CLI, self._server, "--json", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        if "no resident tensor" in done.stderr:
+            raise opserve.FailedPreconditionError(done.stderr)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def put(self, name, value):
+        self._call("put", name, value)
+
+    def get(self, name):
+        return self._call("get", name)["outputs"][0]["data"]
+
+    def delete(self, name):
+        self._call("delete", name)
+
+    def run(self, op_type, x, keep):
+        self._call("run", op_type, x, f"--keep=y={keep['y']}")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+
+EVERY_CLIENT = [*CLIENTS, Cli]
+WRITES = {
+    "put": lambda client: client.put("t", NEW),
+    "keep": lambda client: client.run("Identity", NEW, keep={"y": "t"}),
+    "delete": lambda client: client.delete("t"),
+}
+
+
+def read(connect, addresses):
+    with connect(addresses) as client, contextlib.suppress(opserve.FailedPreconditionError):
+        return int(client.get("t"))
+    return None
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_no_new_client_reads_what_was_replaced(connect, write):
+    with Server() as a, Server() as b:
+        addresses = [a.address, b.address]
+        for address in addresses:
+            with opserve.Client(address) as direct:
+                direct.put("t", OLD)
+                direct.put("other", OLD)
+        with connect(addresses) as client:
+            WRITES[write](client)
+        seen = {read(each, addresses[::step]) for each in EVERY_CLIENT for step in (1, -1)}
+        assert seen == {None if write == "delete" else NEW}
+
+        first, second = sorted([a, b], key=lambda server: server.address)
+        first.kill()
+        assert read(connect, addresses) is None
+        with opserve.Client(second.address) as direct:
+            assert direct.list_tensors().keys() == {"other"}
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_tensor_that_only_another_replica_holds_can_be_deleted(connect):
+    with Server() as a, Server() as b, opserve.Client(max(a.address, b.address)) as direct:
+        direct.put("t", OLD)
+        with connect([a.address, b.address]) as client:
+            client.delete("t")
+        assert not direct.list_tensors()
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_server_with_two_addresses_keeps_what_is_put(connect):
+    with Server(listen=["127.0.0.1:0", "127.0.0.2:0"]) as server:
+        with connect(server.addresses) as client:
+            client.put("t", NEW)
+            assert client.get("t") == NEW
+        with opserve.Client(server.address) as direct:
+            assert direct.list_tensors().keys() == {"t"}
+
+
+@pytest.mark.parametrize("name", ["a#b", "a%41", "a?b", "100%"])
+def test_a_socket_has_the_path_that_was_written(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("socket") / name
+    with Server(listen=[f"unix:{path}"]):
+        assert stat.S_ISSOCK(path.stat().st_mode)
+        for connect in EVERY_CLIENT:
+            with connect([f"unix:{path}"]) as client:
+                client.put("t", NEW)
+                assert client.get("t") == NEW
+
+
+@pytest.fixture
+def http_proxy():
+    """Its address, and the first bytes of each connection, which it then closes."""
+    heard = []
+
+    def listen():
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0] as connection:
+                    heard.append(connection.recv(100))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=listen)
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}", heard
+        listener.shutdown(socket.SHUT_RDWR)
+        thread.join()
+
+
+CALL_BOTH_CLIENTS = """
+import asyncio, sys, opserve
+for address in sys.argv[1:]:
+    with opserve.Client(address, retries=0, timeout=30) as client:
+        client.check_health(), client.list_tensors()
+async def main():
+    async with opserve.AsyncClient(sys.argv[1], retries=0, timeout=30) as client:
+        await client.check_health()
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "https_proxy", "grpc_proxy"])
+@pytest.mark.parametrize("program", ["python", "cli"])
+def test_loopback_never_goes_through_a_proxy(http_proxy, tmp_path_factory, variable, program):
+    url, heard = http_proxy
+    kept = {k: v for k, v in clean_environment().items() if not k.lower().endswith("_proxy")}
+    environment = kept | {variable: url, "PYTHONPATH": f"{opserve.__path__[0]}/.."}
+
+    def reaches(*addresses):
+        commands = [[sys.executable, "-c", CALL_BOTH_CLIENTS, *addresses]]
+        if program == "cli":
+            commands = [[CLI, "health", "--timeout=30", "--server", each] for each in addresses]
+        runs = (subprocess.run(each, env=environment, check=False) for each in commands)
+        return all(run.returncode == 0 for run in runs)
+
+    unix = f"unix:{tmp_path_factory.mktemp('socket')}/s"
+    with Server(listen=["127.0.0.1:0", "127.0.0.2:0", unix]) as server:
+        hosts = ("localhost", "[::ffff:127.0.0.1]")
+        assert reaches(*server.addresses, *(server.address.replace("127.0.0.1", h) for h in hosts))
+    assert not heard
+    assert not reaches("opserve.test:1")
+    assert wait_for(lambda: heard, "the proxy")[0].startswith(b"CONNECT opserve.test:1")
+
+
+@contextlib.contextmanager
+def failing_once(code, trailers):
+    """A server whose first call fails. Later ones get an empty message."""
+    calls = []
+
+    def answer(_, context):
+        calls.append(context)
+        if len(calls) == 1:
+            context.set_trailing_metadata(trailers)
+            context.abort(code, "the first call")
+        return b""
+
+    methods = {"ListOps": grpc.unary_unary_rpc_method_handler(answer)}
+    handler = grpc.method_handlers_generic_handler("opserve.v1.OpService", methods)
+    with ThreadPoolExecutor(1) as threads:
+        server = grpc.server(threads, [handler])
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        try:
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.stop(None).wait()
+
+
+@pytest.mark.parametrize("code", ["UNKNOWN", "INTERNAL", "CANCELLED"])
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_failure_that_is_not_a_servers_own_is_retried(connect, code):
+    with failing_once(grpc.StatusCode[code], ()) as address, connect(address) as client:
+        assert client.list_ops() == {}
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("INTERNAL", "InternalError"), ("ABORTED", "AbortedError")]
+)
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_servers_own_failure_is_raised(connect, code, kind):
+    with (
+        failing_once(grpc.StatusCode[code], [("x-request-id", "7")]) as address,
+        connect(address) as client,
+        pytest.raises(getattr(opserve, kind), match="the first call") as raised,
+    ):
+        client.list_ops()
+    assert raised.value.request_id == "7"

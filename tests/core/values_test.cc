@@ -58,6 +58,10 @@ void ExpectAgreesWithEigen(DType dtype) {
     const auto value =
         std::bit_cast<float>(static_cast<uint32_t>(random()) & 0xFFFFF000U);  // Many ties.
     if (!std::isfinite(static_cast<float>(Narrow(value)))) continue;
+    if (value != 0 && static_cast<float>(Narrow(value)) == 0) {
+      ASSERT_THAT(Stored<uint16_t>(double{value}, dtype), IsInvalid("where it would be 0"));
+      continue;
+    }
     ASSERT_EQ(Must(Stored<uint16_t>(double{value}, dtype)),
               Eigen::numext::bit_cast<uint16_t>(Narrow(value)))
         << value;

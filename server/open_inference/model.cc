@@ -1,7 +1,9 @@
 #include "server/open_inference/model.h"
 
 #include <algorithm>
+#include <span>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
@@ -35,7 +37,8 @@ void CopyMetadata(const Entry& entry, inference::ModelMetadataResponse::TensorMe
   *metadata.mutable_shape() = entry.dims();
 }
 
-inference::ModelConfig ConfigOf(const Prototype& prototype) {
+// An output that is not among the `inferred` gets a typical dtype.
+inference::ModelConfig ConfigOf(const Prototype& prototype, std::span<const Tensor> inferred = {}) {
   inference::ModelConfig config;
   config.set_name(prototype.op_type);
   config.set_platform("opserve_operator");
@@ -43,8 +46,48 @@ inference::ModelConfig ConfigOf(const Prototype& prototype) {
     Configure(TypicalTensor(port), *config.add_input())
         .set_optional(port.kind == PortKind::kOptional);
   }
-  for (const Port& port : prototype.outputs) Configure(TypicalTensor(port), *config.add_output());
+  for (const Port& port : prototype.outputs) {
+    Tensor output = TypicalTensor(port);
+    const auto known = std::ranges::find(inferred, output.name, &Tensor::name);
+    if (known != inferred.end()) output.dtype = known->dtype;
+    Configure(output, *config.add_output());
+  }
   return config;
+}
+
+// The least call that the metadata describes. Its inputs have `rank` dims of 1, or an unknown rank.
+OpCall TypicalCall(const Prototype& prototype, int rank) {
+  OpCall call = {prototype.op_type};
+  for (const Port& port : prototype.inputs) {
+    if (port.kind == PortKind::kOptional) continue;
+    Tensor& input = call.inputs.emplace_back(TypicalTensor(port));
+    if (rank >= 0) input.shape.assign(static_cast<size_t>(rank), 1);
+  }
+  return call;
+}
+
+// Built-ins take an unknown rank. A plugin's shape function may insist on some rank, so each is
+// tried.
+void DescribeOp(const Service& service, const std::shared_ptr<const Op>& op,
+                const Cancellation& cancellation, Done<inference::ModelConfig> done,
+                int rank = -1) {
+  constexpr int kHighestRank = 5;
+  auto describe = [&service, op, &cancellation, done = std::move(done),
+                   rank](absl::StatusOr<std::vector<Tensor>> outputs) mutable {
+    if (outputs.ok()) return done(ConfigOf(op->prototype(), *outputs));
+    const absl::Status& failure = outputs.status();
+    if (!absl::IsInvalidArgument(failure) && !absl::IsInternal(failure)) return done(failure);
+    // There is no such call, as when an attribute is required.
+    if (op->is_built_in() || rank == kHighestRank) return done(ConfigOf(op->prototype()));
+    DescribeOp(service, op, cancellation, std::move(done), rank + 1);
+  };
+  service.Infer({.call = TypicalCall(op->prototype(), rank)}, cancellation, std::move(describe));
+}
+
+bool CanHaveName(const Port& port, std::string_view name) {
+  if (port.kind != PortKind::kDynamic) return name == port.name;
+  return name.size() > port.name.size() && name.starts_with(port.name) &&
+         std::ranges::all_of(name.substr(port.name.size()), absl::ascii_isdigit);
 }
 
 inference::ModelConfig ConfigOf(const Model& model, const GraphShapes& shapes) {
@@ -92,11 +135,26 @@ std::vector<std::string> ModelNames(const Snapshot& served) {
 
 void DescribeModel(const Service& service, const Model& model, const Cancellation& cancellation,
                    Done<inference::ModelConfig> done) {
-  if (model.op) return done(ConfigOf(model.op->prototype()));
+  if (model.op) return DescribeOp(service, model.op, cancellation, std::move(done));
   auto describe = [model, done = std::move(done)](absl::StatusOr<GraphShapes> shapes) mutable {
     shapes.ok() ? done(ConfigOf(model, *shapes)) : done(shapes.status());
   };
   service.InferGraph({{.graph_name = model.name}}, cancellation, std::move(describe));
+}
+
+absl::Status CheckOutputName(const Model& model, const std::string& name) {
+  std::vector<std::string> names;
+  if (model.graph) {
+    if (std::ranges::count(model.graph->outputs, name) > 0) return absl::OkStatus();
+    names = model.graph->outputs;
+  } else {
+    for (const Port& port : model.op->prototype().outputs) {
+      if (CanHaveName(port, name)) return absl::OkStatus();
+      names.push_back(Cat(TensorName(port, 0), port.kind == PortKind::kDynamic ? "..." : ""));
+    }
+  }
+  return InvalidArgument("unknown output ", Quote(name), "; the outputs are ",
+                         Printable(absl::StrJoin(names, ", ")));
 }
 
 inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& config) {

@@ -26,9 +26,13 @@ absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
 // Sorted.
 std::vector<std::string> ModelNames(const Snapshot& served);
 
-// The protocol cannot leave a dtype or a rank open. This gives a typical dtype and one free dim.
+// The protocol cannot leave a dtype or a rank open. An operator's inputs get a typical dtype, its
+// outputs the dtypes that it infers from those, and each one free dim.
 void DescribeModel(const Service& service, const Model& model, const Cancellation& cancellation,
                    Done<inference::ModelConfig> done);
+
+// Fails with InvalidArgument if no call of the model can have an output of this name.
+absl::Status CheckOutputName(const Model& model, const std::string& name);
 
 inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& config);
 

@@ -81,6 +81,9 @@ absl::Status ModelConfig(UnaryRpc& rpc, const inference::ModelConfigRequest& mes
 absl::Status RunModel(UnaryRpc& rpc, const inference::ModelInferRequest& message,
                       const Model& model) {
   OPSERVE_ASSIGN_OR_RETURN(auto response, open_inference::Response::To(message));
+  for (const auto& output : message.outputs()) {
+    OPSERVE_RETURN_IF_ERROR(open_inference::CheckOutputName(model, output.name()));
+  }
   auto done = rpc.Then([response = std::move(response)](UnaryRpc& asked, const OpResult& result) {
     asked.set_stats(result.stats);
     absl::StatusOr<MessageWriter> answer = response.Encode(result.outputs);

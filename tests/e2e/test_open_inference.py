@@ -1,5 +1,7 @@
 """The Open Inference Protocol, called with the real tritonclient."""
 
+import contextlib
+import itertools
 import signal
 
 import grpc
@@ -7,11 +9,22 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from harness import FAULTS, ROOT, Server, failure, load_messages, wait_for
+from harness import (
+    FAULTS,
+    NUMPY_DTYPES,
+    ROOT,
+    Client,
+    Server,
+    failure,
+    load_messages,
+    pb,
+    tensor,
+    wait_for,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from tritonclient.grpc import service_pb2 as theirs
 from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
-from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype, triton_to_np_dtype
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 GRAPH = """format_version: 1 graph {
@@ -101,6 +114,51 @@ def test_metadata_and_config(client):
         "dims": ["-1"],
         "optional": True,
     }
+
+
+def test_every_operators_metadata_has_the_dtypes_of_its_results():
+    def results(name, dtypes):
+        """The dtypes from a call on ones, or else from inference."""
+        for shapes in itertools.product([(1,), (), (1, 1), (1, 1, 1, 1)], repeat=2):
+            ones = {
+                port: np.ones(shapes[min(i, 1)], dtype)
+                for i, (port, dtype) in enumerate(dtypes.items())
+            }
+            with contextlib.suppress(InferenceServerException):
+                outputs = client.infer(name, inputs(**ones)).get_response().outputs
+                return [each.datatype for each in outputs]
+        unranked = [
+            {"name": port, "dtype": tensor(np.ones((), dtype)).dtype, "shape": [-2]}
+            for port, dtype in dtypes.items()
+        ]
+        outputs = ours.infer_shape(pb.InferShapeRequest(op_type=name, inputs=unranked)).outputs
+        return [np_to_triton_dtype(NUMPY_DTYPES[each.dtype]) for each in outputs]
+
+    with (
+        Server() as server,
+        triton.InferenceServerClient(server.address) as client,
+        Client(server.address) as ours,
+    ):
+        stated, given = {}, {}
+        for name in (model.name for model in client.get_model_repository_index().models):
+            attrs = ours.describe_op(pb.DescribeOpRequest(op_type=name)).attrs
+            metadata, config = client.get_model_metadata(name), client.get_model_config(name).config
+            if not all(each.HasField("default_value") for each in attrs):
+                continue
+            dtypes = {
+                port.name: triton_to_np_dtype(port.datatype)
+                for port, entry in zip(metadata.inputs, config.input, strict=True)
+                if not entry.optional
+            }
+            stated[name] = [each.datatype for each in metadata.outputs]
+            given[name] = results(name, dtypes)
+    assert stated == given
+    assert stated["ArgMaxV2"] == stated["ArgMin"] == stated["NonZero"] == ["INT64"]
+
+
+def test_an_unknown_output_is_refused_before_the_kernel_runs(stub):
+    message = request("Faulty", outputs=[{"name": "z"}], parameters=text(in_kernel="abort"))
+    assert 'unknown output "z"' in failure(lambda: stub.ModelInfer(message)).details()
 
 
 @pytest.mark.parametrize("dtype", [*"?bhiqBHIQefd", ml_dtypes.bfloat16])

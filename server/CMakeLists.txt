@@ -25,8 +25,8 @@ opserve_optimize_lightly(opserve_graph_files)
 
 add_library(opserve_service STATIC
   service/authenticator.cc service/resident_tensors.cc service/service.cc service/snapshot.cc
-  service/update_turns.cc)
-target_link_libraries(opserve_service PUBLIC opserve_graph PRIVATE OpenSSL::Crypto)
+  service/tls_credentials.cc service/update_turns.cc)
+target_link_libraries(opserve_service PUBLIC opserve_graph PRIVATE OpenSSL::Crypto OpenSSL::SSL)
 
 # Between the Open Inference Protocol's messages and the service.
 add_library(opserve_open_inference STATIC
@@ -45,14 +45,17 @@ target_link_libraries(opserve_rpc
 target_compile_definitions(opserve_rpc PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 
 add_library(opserve_grpc_server STATIC
-  grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/listen_check.cc)
-target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grpc_bytes)
+  grpc/call_queue.cc grpc/grpc_call.cc grpc/grpc_server.cc grpc/inflater.cc grpc/listen_check.cc
+  grpc/tls_port.cc)
+target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grpc_bytes ZLIB::ZLIB)
 
 add_executable(opserve-server
-  call_log.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc serve.cc)
+  call_log.cc credential_files.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc
+  page_server.cc reloader.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins CLI11::CLI11
-  PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json prometheus-cpp::pull spdlog::spdlog)
+  opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins opserve_standard_streams
+  CLI11::CLI11 PkgConfig::MICROHTTPD PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json
+  prometheus-cpp::core spdlog::spdlog)
 opserve_optimize_lightly(opserve-server)
 if(TARGET absl::log_sink_registry)
   target_link_libraries(opserve-server PRIVATE

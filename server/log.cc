@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "absl/time/clock.h"
 #include "core/exec/op_log_capture.h"
@@ -118,11 +120,16 @@ void StartLogging(LogLevel level, LogFormat format) {
   TakeOverLibraryLogs();
 }
 
-void StopLogging() {
-  if (output == nullptr) return;
+bool StopLogging() {
+  if (output == nullptr) return true;
   // The writer's destructor empties its queue; a line that comes later is dropped without a word.
   output->logger->set_error_handler([](const std::string& /*error*/) {});
-  output->writer.reset();
+  std::packaged_task<void()> finish([] { output->writer.reset(); });
+  const std::future<void> finished = finish.get_future();
+  std::thread finisher(std::move(finish));
+  const bool is_written = finished.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
+  is_written ? finisher.join() : finisher.detach();
+  return is_written;
 }
 
 bool IsLogged(LogLevel level) { return output != nullptr && level >= output->level; }

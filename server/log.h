@@ -13,8 +13,9 @@ enum class LogFormat { kText, kJson };
 
 // Also takes over the log lines of operators, gRPC and protobuf.
 void StartLogging(LogLevel level, LogFormat format);
-// Writes what is still queued.
-void StopLogging();
+// Writes what is still queued. Returns false if standard error has not taken that within a second;
+// the process can then only exit at once.
+bool StopLogging();
 
 bool IsLogged(LogLevel level);
 void Log(LogLevel level, std::string_view message, std::span<const LogField> fields);

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
   opserve::StartLogging(options.log_level, options.log_format);
   const absl::Status status = opserve::Serve(options);
   if (!status.ok()) opserve::Log(opserve::LogLevel::kError, opserve::StdView(status.message()));
-  opserve::StopLogging();
-  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const int exit_code = status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (!opserve::StopLogging()) std::_Exit(exit_code);
+  return exit_code;
 }

@@ -1,10 +1,10 @@
 #include "server/metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
 
 #include <map>
 #include <mutex>
@@ -12,63 +12,63 @@
 
 #include "core/status.h"
 #include "server/grpc/listen_check.h"
+#include "server/page_server.h"
 
 namespace opserve {
 namespace {
 
 // What is true at the moment of a scrape.
-class Gauges final : public prometheus::Collectable {
- public:
-  Gauges(const RpcHost& host, const BufferPool& memory) : host_(host), memory_(memory) {}
-
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    prometheus::Registry registry;
-    const auto add = [&](const char* name, const char* help, auto value) {
-      prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(
-          {}, static_cast<double>(value));
-    };
-    const Service& service = host_.service;
-    const BufferPool::Usage usage = memory_.usage();
-    add("opserve_memory_limit_bytes", "The memory budget.", usage.limit);
-    add("opserve_memory_used_bytes", "Memory that calls hold.", usage.in_use);
-    add("opserve_memory_peak_bytes", "The most memory that calls have held.", usage.peak_in_use);
-    add("opserve_memory_cached_bytes", "Memory kept for reuse.", usage.cached);
-    const WorkerPool& pool = service.pool();
-    const WorkerPool::Load load = pool.load();
-    add("opserve_pool_threads", "The size of the worker pool.", pool.threads());
-    add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
-    add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
-    add("opserve_open_rpcs", "RPCs in progress.", host_.OpenRpcs());
-    const std::vector<ResidentTensor> residents = service.residents().List();
-    size_t resident_bytes = 0;
-    for (const ResidentTensor& tensor : residents) resident_bytes += tensor.size_bytes;
-    add("opserve_resident_tensors", "Resident tensors.", residents.size());
-    add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
-    add("opserve_cached_plans", "Plans of graphs kept for reuse.",
-        service.snapshot()->graphs.plans().usage().plans);
-    add("opserve_reused_plans", "Runs of graphs that found their plan, since the start.",
-        service.CountReusedPlans());
-    return registry.Collect();
-  }
-
- private:
-  const RpcHost& host_;
-  const BufferPool& memory_;
-};
+std::vector<prometheus::MetricFamily> CollectState(const RpcHost& host, const BufferPool& memory) {
+  prometheus::Registry registry;
+  const auto add = [&](const char* name, const char* help, auto value) {
+    prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(
+        {}, static_cast<double>(value));
+  };
+  const Service& service = host.service;
+  const BufferPool::Usage usage = memory.usage();
+  add("opserve_memory_limit_bytes", "The memory budget.", usage.limit);
+  add("opserve_memory_used_bytes", "Memory that calls hold.", usage.in_use);
+  add("opserve_memory_peak_bytes", "The most memory that calls have held.", usage.peak_in_use);
+  add("opserve_memory_cached_bytes", "Memory kept for reuse.", usage.cached);
+  const WorkerPool& pool = service.pool();
+  const WorkerPool::Load load = pool.load();
+  add("opserve_pool_threads", "The size of the worker pool.", pool.threads());
+  add("opserve_pool_busy_threads", "Threads that are computing.", load.running);
+  add("opserve_pool_queued_calls", "Calls that wait for a worker.", load.queued);
+  add("opserve_open_rpcs", "RPCs in progress.", host.OpenRpcs());
+  const std::vector<ResidentTensor> residents = service.residents().List();
+  size_t resident_bytes = 0;
+  for (const ResidentTensor& tensor : residents) resident_bytes += tensor.size_bytes;
+  add("opserve_resident_tensors", "Resident tensors.", residents.size());
+  add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
+  add("opserve_cached_plans", "Plans of graphs kept for reuse.",
+      service.snapshot()->graphs.plans().usage().plans);
+  // Without the usual _total, which would empty the dashboards that use this name.
+  prometheus::BuildCounter()
+      .Name("opserve_reused_plans")
+      .Help("Runs of graphs that found their plan.")
+      .Register(registry)
+      .Add({})
+      .Increment(static_cast<double>(service.CountReusedPlans()));
+  return registry.Collect();
+}
 
 class PrometheusMetrics final : public Metrics {
  public:
-  PrometheusMetrics(const Address& address, const RpcHost& host, const BufferPool& memory)
-      : address_(address),
-        host_(host),
-        gauges_(std::make_shared<Gauges>(host, memory)),
-        exposer_(address.ToString()) {
-    address_.port = static_cast<uint16_t>(exposer_.GetListeningPorts().at(0));
-    exposer_.RegisterCollectable(registry_);
-    exposer_.RegisterCollectable(gauges_);
+  explicit PrometheusMetrics(const RpcHost& host) : host_(host) {}
+
+  absl::Status Listen(const Address& address, const BufferPool& memory) {
+    const auto render = [this, &memory] {
+      const prometheus::TextSerializer text;
+      return text.Serialize(registry_.Collect()) + text.Serialize(CollectState(host_, memory));
+    };
+    OPSERVE_ASSIGN_OR_RETURN(
+        server_, PageServer::Start(
+                     address, {"/metrics", "text/plain; version=0.0.4; charset=utf-8", render}));
+    return absl::OkStatus();
   }
 
-  Address address() const override { return address_; }
+  Address address() const override { return server_->address(); }
 
   void Count(const CallRecord& record) override {
     // Only our own names become labels, or clients could make series without end.
@@ -111,27 +111,25 @@ class PrometheusMetrics final : public Metrics {
     return series;
   }
 
-  Address address_;
   const RpcHost& host_;
-  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& calls_ = prometheus::BuildCounter()
                                                         .Name("opserve_calls_total")
                                                         .Help("Calls that have ended.")
-                                                        .Register(*registry_);
+                                                        .Register(registry_);
   prometheus::Family<prometheus::Histogram>& queue_ =
       prometheus::BuildHistogram()
           .Name("opserve_queue_seconds")
           .Help("Time that calls waited for a worker.")
-          .Register(*registry_);
+          .Register(registry_);
   prometheus::Family<prometheus::Histogram>& compute_ =
       prometheus::BuildHistogram()
           .Name("opserve_compute_seconds")
           .Help("Time from allocating outputs to the last block.")
-          .Register(*registry_);
+          .Register(registry_);
   std::mutex mutex_;
   std::map<std::tuple<std::string_view, std::string, absl::StatusCode>, Series> series_;
-  const std::shared_ptr<Gauges> gauges_;
-  prometheus::Exposer exposer_;
+  std::unique_ptr<PageServer> server_;
 };
 
 }  // namespace
@@ -140,12 +138,10 @@ absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(const Address& address, 
                                                         const BufferPool& memory) {
   if (address.is_unix()) return InvalidArgument("--metrics-listen takes HOST:PORT, not a socket");
   OPSERVE_RETURN_IF_ERROR(CheckCanListen(address));
-  try {
-    return std::make_unique<PrometheusMetrics>(address, host, memory);
-  } catch (const std::exception& error) {
-    return absl::UnavailableError(
-        Cat("cannot serve metrics on ", address.ToString(), ": ", error.what()));
-  }
+  auto metrics = std::make_unique<PrometheusMetrics>(host);
+  OPSERVE_RETURN_IF_ERROR(WithContext(Cat("cannot serve metrics on ", address.ToString()),
+                                      metrics->Listen(address, memory)));
+  return metrics;
 }
 
 }  // namespace opserve

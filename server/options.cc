@@ -11,7 +11,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/exec/machine.h"
-#include "core/files/secret_files.h"
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text/text.h"
@@ -101,10 +100,6 @@ absl::StatusOr<Clock::duration> Timeout(const std::string& text) {
   return timeout;
 }
 
-auto Pem(const std::string& label) {
-  return [label](const std::string& path) { return ReadPemFile(path, label); };
-}
-
 absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 
 void AddServingFlags(Flags flags, ServerOptions& options) {
@@ -128,8 +123,9 @@ void AddLimitFlags(Flags flags, ServerOptions& options) {
   constexpr int kMostCalls = 1'000'000;
   flags.Add("--memory-limit", "SIZE", options.memory_limit, Size(size_t{1} << 20, size_t{1} << 50),
             "Memory for tensors, such as 512MiB [half of the cgroup's or the machine's]");
-  flags.Add("--max-message-size", "SIZE", options.grpc.max_message_bytes,
-            Size(size_t{8} << 20, size_t{2000} << 20), "The largest request message [1GiB]");
+  flags.Add("--max-message-size", "SIZE", options.limits.max_message_bytes,
+            Size(size_t{8} << 20, size_t{2000} << 20),
+            "The largest request message, once inflated [1GiB]");
   flags.Add("--max-rpcs", "N", options.limits.max_rpcs, Count(kMostCalls),
             "RPCs open at once [10000]");
   flags.Add("--max-queued", "N", options.max_queued, Count(kMostCalls),
@@ -144,7 +140,8 @@ absl::StatusOr<bool> Isolation(const std::string& text) {
   return Choice<bool>({"none", "process"})(text);
 }
 
-void AddPluginFlags(Flags flags, PluginOptions& options) {
+void AddPluginFlags(Flags flags, ServerOptions& server) {
+  PluginOptions& options = server.plugins;
   flags
       .AddList("--plugin", "DIR", options.folders, Folder,
                "Load a folder that `opserve build` wrote; may be repeated")
@@ -156,6 +153,9 @@ void AddPluginFlags(Flags flags, PluginOptions& options) {
   flags.Add("--plugin-heap-limit", "SIZE", options.heap_limit,
             Size(size_t{16} << 20, size_t{1} << 50),
             "The heap of each worker [half of the memory limit, at least 256MiB]");
+  flags.Add("--plugin-total-heap-limit", "SIZE", server.total_heap_limit,
+            Size(size_t{16} << 20, size_t{1} << 50),
+            "The heaps of all workers together [what the cgroup leaves beside the server]");
   flags.Add("--plugin-max-compute-time", "TIME", options.max_compute_time, ParseDuration,
             "End a plugin's kernel that runs longer; 0 for never [60s]");
 }
@@ -172,6 +172,14 @@ std::vector<std::string> SplitFolders(const std::vector<std::string>& texts) {
   return folders;
 }
 
+// Without a cgroup's limit, the system kills a worker alone when the machine runs out.
+std::optional<size_t> LeftForWorkers(size_t memory_limit) {
+  if (!ReadCgroupLimits().memory_bytes) return std::nullopt;
+  const size_t all = AvailableMemory();
+  const size_t eighth = all / 8;  // For the server's code, and for messages on their way.
+  return std::max(all - std::min(all, memory_limit + eighth), eighth);
+}
+
 // Their defaults follow other flags.
 void CompletePluginOptions(ServerOptions& server) {
   PluginOptions& options = server.plugins;
@@ -180,23 +188,24 @@ void CompletePluginOptions(ServerOptions& server) {
   if (options.max_workers == 0) options.max_workers = std::max(16, 4 * server.threads);
   if (options.heap_limit == 0)
     options.heap_limit = std::max(server.memory_limit / 2, size_t{256} << 20);
+  if (!server.total_heap_limit) server.total_heap_limit = LeftForWorkers(server.memory_limit);
   if (options.max_compute_time == Clock::duration::zero()) options.max_compute_time.reset();
   options.log_level = server.log_level;
   options.log = Log;
 }
 
 void AddSecurityFlags(Flags flags, ServerOptions& options) {
-  TlsOptions& tls = options.grpc.tls;
-  CLI::Option* certificate = flags.Add("--tls-cert", "FILE", tls.certificate, Pem("CERTIFICATE"),
+  CredentialFiles& files = options.credentials;
+  CLI::Option* certificate = flags.Add("--tls-cert", "FILE", files.certificate, OpenCertificateFile,
                                        "Serve TLS with this certificate chain");
-  CLI::Option* key = flags.Add("--tls-key", "FILE", tls.key, Pem("PRIVATE KEY"), "Its private key");
+  CLI::Option* key = flags.Add("--tls-key", "FILE", files.key, OpenKeyFile, "Its private key");
   certificate->needs(key);
   key->needs(certificate);
   flags
-      .Add("--tls-client-ca", "FILE", tls.client_ca, Pem("CERTIFICATE"),
+      .Add("--tls-client-ca", "FILE", files.client_ca, OpenCertificateFile,
            "Require client certificates from these authorities")
       ->needs(certificate);
-  flags.Add("--token-file", "FILE", options.tokens, ReadTokenFile,
+  flags.Add("--token-file", "FILE", files.tokens, OpenTokenFile,
             "Require one of these bearer tokens, listed one on each line");
   flags.AddSwitch("--allow-unauthenticated", options.allow_unauthenticated,
                   "Let anyone call at an address that is not local");
@@ -237,10 +246,11 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   CLI::App app("Serves tensor operators over gRPC.", "opserve-server");
   app.set_version_flag("--version", OPSERVE_VERSION);
   app.footer(
-      "Each flag may also be set in the environment: --memory-limit is OPSERVE_MEMORY_LIMIT.");
+      "Each flag may also be set in the environment: --memory-limit is OPSERVE_MEMORY_LIMIT.\n"
+      "SIGHUP reloads the credentials, plugins and graphs: all of them, or none.");
   AddServingFlags({app, "Serving"}, options);
   AddLimitFlags({app, "Limits"}, options);
-  AddPluginFlags({app, "Plugins"}, options.plugins);
+  AddPluginFlags({app, "Plugins"}, options);
   AddSecurityFlags({app, "Security"}, options);
   AddMonitoringFlags({app, "Monitoring"}, options);
   try {

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "server/credential_files.h"
 #include "server/grpc/grpc_server.h"
 #include "server/log.h"
 #include "server/plugins/options.h"
@@ -18,12 +19,13 @@ struct ServerOptions {
   GrpcOptions grpc;
   RpcLimits limits;
   PluginOptions plugins;
-  std::string graph_folder;  // Empty for none.
+  std::optional<size_t> total_heap_limit;  // Of all plugins' workers.
+  std::string graph_folder;                // Empty for none.
   int threads = 1;
   size_t memory_limit = 0;
   int max_queued = Engine::kDefaultMaxQueued;
 
-  std::vector<std::string> tokens;
+  CredentialFiles credentials;
   bool allow_unauthenticated = false;
 
   Clock::duration drain_delay{0};
@@ -35,7 +37,8 @@ struct ServerOptions {
 
   // Whether other machines can call at this address without proving who they are.
   bool IsExposed(const Address& address) const {
-    return !address.IsLocal() && tokens.empty() && grpc.tls.client_ca.empty();
+    return !address.IsLocal() && !credentials.tokens.is_given() &&
+           !credentials.client_ca.is_given();
   }
 };
 

@@ -7,13 +7,14 @@
 
 #include "absl/time/time.h"
 #include "core/exec/buffer_pool.h"
+#include "core/exec/heap_watch.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "server/call_log.h"
 #include "server/descriptor_limit.h"
-#include "server/graph/graph_files.h"
 #include "server/metrics.h"
 #include "server/plugins/plugin_host.h"
+#include "server/reloader.h"
 
 namespace opserve {
 namespace {
@@ -55,10 +56,18 @@ void KeepFreedHeap() {
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
 }
 
-void ReleaseIdleMemory(BufferPool& memory) {
+void ReleaseIdleMemory(PluginHost& plugins, BufferPool& memory) {
+  plugins.ReleaseIdle();
   memory.ReleaseIdle();
-  const BufferPool::Usage usage = memory.usage();
-  if (usage.in_use + usage.cached == 0) malloc_trim(0);
+  malloc_trim(0);
+}
+
+PluginOptions WithHeapWatch(const ServerOptions& server) {
+  PluginOptions options = server.plugins;
+  if (server.total_heap_limit && options.isolate && !options.folders.empty()) {
+    options.heap_watch = std::make_shared<HeapWatch>(*server.total_heap_limit);
+  }
+  return options;
 }
 
 void Announce(const ServerOptions& options, const GrpcServer& server, const Metrics* metrics) {
@@ -74,71 +83,35 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
           "unauthenticated: anyone who can reach this address can call; see --token-file and "
           "--tls-client-ca",
           {field});
-    } else if (!address.IsLocal() && options.grpc.tls.certificate.empty()) {
+    } else if (!address.IsLocal() && !options.credentials.certificate.is_given()) {
       Log(LogLevel::kWarning, "tokens cross the network in the clear; see --tls-cert", {field});
     }
     Log(LogLevel::kInfo, "listening", {field});
   }
 }
 
-// What outlives every snapshot.
-struct Resources {
-  BufferPool& memory;
-  WorkerPool& pool;
-  PluginHost& plugins;
-};
-
-absl::StatusOr<std::shared_ptr<const Snapshot>> LoadSnapshot(const ServerOptions& options,
-                                                             const Resources& resources,
-                                                             const Cancellation& stopping) {
-  OPSERVE_ASSIGN_OR_RETURN(auto registry, resources.plugins.Load(stopping));
-  NamedGraphs graphs;
-  if (!options.graph_folder.empty()) {
-    OPSERVE_ASSIGN_OR_RETURN(graphs, ReadGraphFolder(options.graph_folder, resources.memory));
-  }
-  const int64_t count = std::ssize(graphs);
-  OPSERVE_ASSIGN_OR_RETURN(
-      auto snapshot,
-      Snapshot::Make(
-          Engine(std::move(registry), resources.pool, resources.memory, options.max_queued),
-          std::move(graphs), Authenticator(options.tokens, !options.grpc.tls.client_ca.empty()),
-          stopping));
-  if (!options.graph_folder.empty()) Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
-  return snapshot;
-}
-
-void Reload(const ServerOptions& options, const Resources& resources, Service& service,
-            const Cancellation& stopping) {
-  if (!stopping.Check().ok()) return;
-  auto snapshot = LoadSnapshot(options, resources, stopping);
-  if (!snapshot.ok()) {
-    return Log(LogLevel::kError, "the reload failed; all stays as it was",
-               {{"error", std::string(snapshot.status().message())}});
-  }
-  service.Replace(*std::move(snapshot));
-  Log(LogLevel::kInfo, "reloaded");
-}
-
-void AwaitStopSignal(const ServerOptions& options, const Resources& resources, Service& service) {
-  constexpr int kSecondsBetweenReleases = 10;
-  Cancellation stopping;
-  WorkerPool reloader(1);  // A plugin may take any time to load.
-  for (int64_t tick = 1;; ++tick) {
-    const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, seconds(1));
-    if (signal == SIGINT || signal == SIGTERM) return stopping.Cancel();
-    if (signal == SIGHUP) reloader.Post(0, [&] { Reload(options, resources, service, stopping); });
+void AwaitStopSignal(const SnapshotSource& source, Service& service, Reloader& reloader) {
+  constexpr seconds kBetweenReleases{10};
+  for (Clock::time_point released = Clock::now();;) {
+    const int signal = WaitForSignal({SIGINT, SIGTERM, SIGHUP}, milliseconds(250));
+    if (signal == SIGINT || signal == SIGTERM) return;
+    if (signal == SIGHUP) reloader.Request();
+    RetryWaitingClients();
     service.residents().DropExpired();
-    if (tick % kSecondsBetweenReleases != 0) continue;
-    resources.plugins.ReleaseIdle();
-    ReleaseIdleMemory(resources.memory);
+    if (Clock::now() - released < kBetweenReleases) continue;
+    ReleaseIdleMemory(source.plugins, source.memory);
+    released = Clock::now();
   }
 }
 
 // A second signal cuts this short.
-void Drain(const ServerOptions& options, RpcHost& host) {
+void Drain(const ServerOptions& options, RpcHost& host, GrpcServer& server) {
+  // gRPC cancels a call that crosses its GOAWAY, which clients that watch our health can be spared.
+  const milliseconds for_watchers(host.open(RpcRole::kHealthWatch) > 0 ? 300 : 0);
   host.phase = RpcHost::Phase::kLeaving;
   Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", host.open(RpcRole::kWork).load()}});
-  bool is_hurried = WaitForStopSignal(options.drain_delay);
+  bool is_hurried = WaitForStopSignal(std::max<Clock::duration>(options.drain_delay, for_watchers));
+  server.SendClientsAway();
   host.phase = RpcHost::Phase::kDraining;
   const Clock::time_point deadline = Clock::now() + options.grace_period;
   while (!is_hurried && host.open(RpcRole::kWork) > 0 && Clock::now() < deadline) {
@@ -161,10 +134,10 @@ absl::Status Serve(const ServerOptions& options) {
   KeepFreedHeap();
   RaiseDescriptorLimit();
   BufferPool memory(options.memory_limit);
-  auto plugins = std::make_unique<PluginHost>(options.plugins, memory);
+  auto plugins = std::make_unique<PluginHost>(WithHeapWatch(options), memory);
   auto pool = std::make_unique<WorkerPool>(options.threads);
-  const Resources resources = {memory, *pool, *plugins};
-  OPSERVE_ASSIGN_OR_RETURN(auto first, LoadSnapshot(options, resources, Cancellation()));
+  const SnapshotSource source = {options, memory, *pool, *plugins};
+  OPSERVE_ASSIGN_OR_RETURN(auto first, source.Load(Cancellation()));
   Service service(std::move(first));
   Observer observer;
   RpcHost host{service, observer, options.limits};
@@ -176,10 +149,12 @@ absl::Status Serve(const ServerOptions& options) {
   OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, host));
   Announce(options, *server, metrics.get());
 
-  AwaitStopSignal(options, resources, service);
-  Drain(options, host);
-  if (!server->Stop(seconds(2))) {
-    Log(LogLevel::kWarning, "exiting while a kernel or a connection is still busy");
+  Reloader reloader(source, service);
+  AwaitStopSignal(source, service, reloader);
+  reloader.Cancel();
+  Drain(options, host, *server);
+  if (!server->Stop(seconds(2)) || !reloader.WaitUntilEnded(seconds(1))) {
+    Log(LogLevel::kWarning, "exiting while a kernel, a connection or a reload is still busy");
     StopLogging();
     std::_Exit(EXIT_SUCCESS);
   }

@@ -39,7 +39,7 @@ void TightenByFolder(const fs::path& folder, CgroupLimits& limits) {
   if (!quota.empty() && !period.empty()) Tighten(limits.cpus, quota[0] / period[0]);
 
   constexpr double kUnlimitedInV1 = 0x1p62;
-  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+  for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
     const auto bytes = ReadNumbers(folder / name);
     if (!bytes.empty() && bytes[0] < kUnlimitedInV1) {
       Tighten(limits.memory_bytes, static_cast<size_t>(bytes[0]));

@@ -8,7 +8,7 @@ namespace opserve {
 
 struct CgroupLimits {
   std::optional<double> cpus;
-  std::optional<size_t> memory_bytes;
+  std::optional<size_t> memory_bytes;  // Above it, the group is killed or throttled.
 };
 
 // The tightest limits that this process's cgroups, v1 or v2, or their ancestors set. `root` is

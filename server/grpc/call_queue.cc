@@ -41,8 +41,7 @@ void CallQueue::Serve() {
     if (!awaiting_quiet_.empty() &&
         (!has_event || ++events_before_quiet == kMostEventsBeforeQuiet)) {
       events_before_quiet = 0;
-      for (GrpcCall* call : std::exchange(awaiting_quiet_, {}))
-        Deliver({call, GrpcCall::Event::kQuiet}, true);
+      for (const GrpcCall::Tag& due : std::exchange(awaiting_quiet_, {})) Deliver(due, true);
     }
     if (const Clock::time_point now = Clock::now(); now >= next_tick) {
       next_tick = now + kTickPeriod;

@@ -34,7 +34,7 @@ class CallQueue {
   RpcHost& host_;
   GrpcCall::List calls_;
   size_t accepting_ = 0;  // Of `calls_`, those that wait for a client.
-  std::vector<GrpcCall*> awaiting_quiet_;
+  std::vector<GrpcCall::Tag> awaiting_quiet_;
   std::future<void> thread_;
 };
 

@@ -39,12 +39,16 @@ bool GrpcCall::Deliver(Event event, bool ok, RpcHost& host) {
       Begin(host);
       break;
     case Event::kRead:
-      handler_->ReadDone(ok ? std::optional(TakeBytes(received_)) : std::nullopt);
+      ok ? Receive(host) : handler_->ReadDone(std::nullopt);
+      break;
+    case Event::kInflate:
+      Inflate();
       break;
     case Event::kWritten:
       handler_->WriteDone(ok);
       break;
     case Event::kClosed:
+      is_closed_ = true;
       handler_->Closed();
       break;
     case Event::kQuiet:
@@ -65,6 +69,21 @@ void GrpcCall::Begin(RpcHost& host) {
   handler_->Start();
 }
 
+void GrpcCall::Receive(RpcHost& host) {
+  if (!IsCompressed(received_)) return handler_->ReadDone(TakeBytes(received_));
+  inflater_ = std::make_unique<Inflater>(TakeBytes(received_), host.limits.max_message_bytes,
+                                         host.service.allocator());
+  Inflate();
+}
+
+void GrpcCall::Inflate() {
+  absl::StatusOr<std::optional<ByteChain>> message = std::optional<ByteChain>();
+  if (!is_closed_) message = inflater_->Continue();
+  if (!is_closed_ && message.ok() && !*message) return DeliverWhenQuiet(Event::kInflate);
+  inflater_.reset();
+  message.ok() ? handler_->ReadDone(*std::move(message)) : handler_->ReadFailed(message.status());
+}
+
 void GrpcCall::Tick(Clock::time_point now) {
   if (handler_) handler_->Tick(now);
 }
@@ -79,9 +98,11 @@ void GrpcCall::Write(MessageWriter message) {
   stream_.Write(Prepare(std::move(message)), &written_);
 }
 
-void GrpcCall::NotifyWhenQuiet() {
+void GrpcCall::NotifyWhenQuiet() { DeliverWhenQuiet(Event::kQuiet); }
+
+void GrpcCall::DeliverWhenQuiet(Event event) {
   ++events_to_come_;
-  awaiting_quiet_.push_back(this);
+  awaiting_quiet_.push_back({this, event});
 }
 
 void GrpcCall::Finish(const absl::Status& status, std::optional<MessageWriter> last) {
@@ -109,10 +130,23 @@ std::string_view GrpcCall::FindHeader(const char* name) const {
 
 std::string_view GrpcCall::authorization() const { return FindHeader(headers::kAuthorization); }
 
-// A certificate that the server does not trust has already failed the handshake.
-bool GrpcCall::has_client_certificate() const {
-  const auto peer = context_.auth_context();
-  return peer != nullptr && !peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
+ClientCertificate GrpcCall::client_certificate() const {
+  const auto peer = context_.auth_context();  // The connection keeps it.
+  if (peer == nullptr) return {};
+  const auto property = [&](const char* name) {
+    const std::vector<grpc::string_ref> values = peer->FindPropertyValues(name);
+    return values.empty() ? std::string_view()
+                          : std::string_view(values[0].data(), values[0].size());
+  };
+  return {property(GRPC_X509_PEM_CERT_PROPERTY_NAME),
+          property(GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME)};
+}
+
+size_t GrpcCall::header_bytes() const {
+  const std::lock_guard lock(headers_mutex_);
+  size_t bytes = 0;
+  for (const auto& [name, value] : context_.client_metadata()) bytes += name.size() + value.size();
+  return bytes;
 }
 
 std::string GrpcCall::request_id() const {

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "server/grpc/inflater.h"
 #include "server/rpc/rpc_handler.h"
 
 namespace opserve {
@@ -16,7 +17,7 @@ namespace opserve {
 // interface, only the queue's thread uses it.
 class GrpcCall final : public Transport, public std::enable_shared_from_this<GrpcCall> {
  public:
-  enum class Event { kAccepted, kRead, kWritten, kFinished, kClosed, kQuiet };
+  enum class Event { kAccepted, kRead, kWritten, kFinished, kClosed, kQuiet, kInflate };
 
   // What the completion queue hands back.
   struct Tag {
@@ -26,8 +27,8 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
 
   using List = std::list<std::shared_ptr<GrpcCall>>;
 
-  // NotifyWhenQuiet adds the call to `awaiting_quiet`.
-  explicit GrpcCall(std::vector<GrpcCall*>& awaiting_quiet) : awaiting_quiet_(awaiting_quiet) {}
+  // The events that it adds to `awaiting_quiet` come once those that are ready have.
+  explicit GrpcCall(std::vector<Tag>& awaiting_quiet) : awaiting_quiet_(awaiting_quiet) {}
 
   // Asks for the next RPC that arrives. `position` is this call's place in its owner's list.
   void Accept(grpc::AsyncGenericService& grpc_service, grpc::ServerCompletionQueue& queue,
@@ -46,21 +47,27 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   void Abort() override { context_.TryCancel(); }
   Clock::time_point deadline() const override { return deadline_; }
   std::string_view authorization() const override;
-  bool has_client_certificate() const override;
+  ClientCertificate client_certificate() const override;
+  size_t header_bytes() const override;
   std::string peer() const override { return context_.peer(); }
   std::string request_id() const override;
 
  private:
   void Begin(RpcHost& host);
+  void Receive(RpcHost& host);
+  void Inflate();
+  void DeliverWhenQuiet(Event event);
   grpc::ByteBuffer Prepare(MessageWriter message) const;
   // Empty if there is none.
   std::string_view FindHeader(const char* name) const;
 
-  std::vector<GrpcCall*>& awaiting_quiet_;
+  std::vector<Tag>& awaiting_quiet_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   mutable std::mutex headers_mutex_;  // gRPC builds their map on first use, with no lock.
   grpc::ByteBuffer received_;
+  std::unique_ptr<Inflater> inflater_;
+  bool is_closed_ = false;
   Tag accepted_{this, Event::kAccepted};
   Tag read_{this, Event::kRead};
   Tag written_{this, Event::kWritten};

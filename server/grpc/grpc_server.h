@@ -9,18 +9,9 @@
 
 namespace opserve {
 
-// In PEM. Without a certificate there is no TLS.
-struct TlsOptions {
-  std::string certificate;
-  std::string key;
-  std::string client_ca;
-};
-
 struct GrpcOptions {
   std::vector<Address> addresses;
-  TlsOptions tls;
   int io_threads = 1;
-  size_t max_message_bytes = size_t{1} << 30;
   Clock::duration max_connection_age{0};  // 0 for no limit.
 };
 
@@ -36,8 +27,12 @@ class GrpcServer {
   // With the ports that the system chose for any port 0.
   const std::vector<Address>& addresses() const { return addresses_; }
 
+  // Stops listening, and tells clients to take new calls elsewhere. Those in flight go on.
+  void SendClientsAway();
+
   // Closes the connections and cancels what is still running. Returns false if some kernel has
   // still not returned after `patience`; the process can then only exit.
+  // REQUIRES: SendClientsAway has been called.
   bool Stop(Clock::duration patience);
 
  private:

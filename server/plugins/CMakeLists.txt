@@ -5,7 +5,8 @@ target_link_libraries(opserve_plugin_base PUBLIC opserve_engine PRIVATE ${CMAKE_
 add_executable(opserve-worker
   worker/arena_view.cc worker/confinement.cc worker/death_note.cc worker/main.cc
   worker/server_link.cc worker/stage_runner.cc)
-target_link_libraries(opserve-worker PRIVATE opserve_plugin_base ${OPSERVE_BACKTRACE_LIBRARY})
+target_link_libraries(opserve-worker PRIVATE
+  opserve_plugin_base opserve_standard_streams ${OPSERVE_BACKTRACE_LIBRARY})
 # By its path, since the rest of GCC's folder is not for other compilers.
 target_compile_definitions(opserve-worker PRIVATE
   OPSERVE_BACKTRACE_HEADER="${OPSERVE_BACKTRACE_HEADER}")

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 #include "core/text/log_field.h"
 
 namespace opserve {
+
+class HeapWatch;
 
 // docs/plugins.md explains each.
 struct PluginOptions {
@@ -22,6 +25,7 @@ struct PluginOptions {
   int max_workers = 1;
   size_t heap_limit = size_t{1} << 30;
   std::optional<Clock::duration> max_compute_time;
+  std::shared_ptr<HeapWatch> heap_watch = nullptr;  // Limits all workers' heaps together.
 
   LogLevel log_level = LogLevel::kError;
   void (*log)(LogLevel, std::string_view message, std::span<const LogField>) = nullptr;

@@ -144,7 +144,8 @@ class Worker::Exchange {
     const bool has_ended = worker_.process_->AwaitEnd(kLastWordsPeriod).has_value();
     worker_.Bury(op_type_, has_ended ? std::nullopt
                                      : std::optional("closed a descriptor that was not its own"));
-    return Internal(role_, " ", worker_.fault_->cause);
+    const std::string cause = Cat(role_, " ", worker_.fault_->cause);
+    return worker_.WasKilledForItsHeap() ? ResourceExhausted(cause) : Internal(cause);
   }
 
   Worker& worker_;
@@ -180,6 +181,9 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const Setup& setup) {
                          worker->report_.number(), its_lifeline.number(),
                          setup.plugin.library.number()};
   OPSERVE_ASSIGN_OR_RETURN(worker->process_, ChildProcess::Start(command));
+  if (HeapWatch* const watch = setup.options.heap_watch.get()) {
+    OPSERVE_ASSIGN_OR_RETURN(worker->heap_, watch->Watch(*worker->process_));
+  }
   return worker;
 }
 
@@ -212,7 +216,7 @@ absl::Status Worker::Reject(std::string_view op_type, std::string_view problem) 
 }
 
 bool Worker::DiedWhileIdle() {
-  if (!process_->AwaitEnd()) return false;
+  if (!process_->AwaitEnd() && !WasKilledForItsHeap()) return false;
   Bury("", std::nullopt);
   return true;
 }
@@ -225,6 +229,10 @@ void Worker::Bury(std::string_view op_type, std::optional<std::string> verdict) 
   if (verdict) fault_->cause = *std::move(verdict);
 
   const PluginOptions& options = setup_.options;
+  if (WasKilledForItsHeap()) {
+    fault_->cause = Cat("ran out of memory: it had the largest heap when all workers' passed ",
+                        FormatBytes(options.heap_watch->limit()));
+  }
   const LogField id = {"worker", process_->id()};
   options.Log(
       LogLevel::kError, "a plugin's worker failed",

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/exec/child_process.h"
+#include "core/exec/heap_watch.h"
 #include "server/plugins/arena.h"
 #include "server/plugins/channel.h"
 #include "server/plugins/fault.h"
@@ -57,12 +58,15 @@ class Worker {
   // Makes sure that the process has ended, and finds out how. A `verdict` is why we end it.
   void Bury(std::string_view op_type, std::optional<std::string> verdict);
 
+  bool WasKilledForItsHeap() const { return heap_ && heap_->was_killed(); }
+
   const Setup& setup_;
   const std::unique_ptr<Arena> arena_;
   Channel channel_;
   Descriptor report_;
   Descriptor lifeline_;  // The system kills the worker when this closes.
   std::unique_ptr<ChildProcess> process_;
+  std::unique_ptr<HeapWatch::Watched> heap_;  // Null if there is no watch.
   std::optional<Fault> fault_;
   bool is_retired_ = false;
 };

@@ -82,6 +82,7 @@ class ReflectionHandler final : public RpcHandler {
     Write(MessageWriter(Reflect(request)));
   }
 
+  void OnReadRefused(const absl::Status& reason) override { Finish(reason); }
   void OnWriteDone(bool ok) override { ok ? OnStart() : Finish(ConnectionFailure()); }
 };
 

@@ -27,6 +27,7 @@ class PutTensorHandler final : public RpcHandler {
     if (!has_ended) Read(progress_.TimeLeft(host().limits.io_timeout));
   }
 
+  void OnReadRefused(const absl::Status& reason) override { End(reason); }
   void OnClosed() override { is_closed_ = true; }
 
   absl::Status Take(ByteChain bytes) {

@@ -35,14 +35,20 @@ class Refusal final : public RpcHandler {
     Finish(reason_);
   }
   void OnRead(std::optional<ByteChain> /*message*/) override {}
+  void OnReadRefused(const absl::Status& /*reason*/) override {}
 
   const absl::Status reason_;
 };
 
-absl::Status Admit(RpcRole role, const RpcHost& host, const absl::Status& authenticated) {
+absl::Status Admit(RpcRole role, RpcContext& context) {
+  const RpcHost& host = context.host;
+  if (const size_t bytes = context.transport->header_bytes(); bytes > RpcLimits::kMaxHeaderBytes) {
+    return ResourceExhausted("the headers take ", bytes, " bytes, above the limit of ",
+                             FormatBytes(RpcLimits::kMaxHeaderBytes));
+  }
   if (role == RpcRole::kMomentary) return absl::OkStatus();
   if (role != RpcRole::kHealthWatch) {
-    OPSERVE_RETURN_IF_ERROR(authenticated);
+    OPSERVE_RETURN_IF_ERROR(context.admission.Check(host.service, *context.transport));
     if (host.phase == RpcHost::Phase::kDraining) return Draining();
   }
   const int64_t open = role == RpcRole::kHealthWatch ? host.open(role).load() : host.OpenRpcs();
@@ -62,12 +68,10 @@ std::shared_ptr<RpcHandler> Route(std::string_view method, RpcHost& host,
         std::move(context), absl::UnimplementedError(Cat("unknown method ", Quote(method))));
   }
   context.rpc = route->method.substr(route->method.rfind('/') + 1);
-  const absl::Status authenticated = host.Authenticate(*context.transport);
-  if (absl::Status admitted = Admit(route->role, host, authenticated); !admitted.ok()) {
+  if (absl::Status admitted = Admit(route->role, context); !admitted.ok()) {
     return std::make_shared<Refusal>(std::move(context), std::move(admitted));
   }
   context.role = route->role;
-  context.is_authenticated = authenticated.ok();
   return route->handle(std::move(context));
 }
 

@@ -12,8 +12,17 @@ RpcHandler::RpcHandler(RpcContext context) : context_(std::move(context)) {
 RpcHandler::~RpcHandler() { --host().open(context_.role); }
 
 void RpcHandler::ReadDone(std::optional<ByteChain> message) {
+  // A reload may have revoked the credentials since the RPC was admitted.
+  if (needs_credentials()) {
+    if (const absl::Status admitted = Authenticate(); !admitted.ok()) return ReadFailed(admitted);
+  }
   read_deadline_ = kNever;
   OnRead(std::move(message));
+}
+
+void RpcHandler::ReadFailed(const absl::Status& reason) {
+  read_deadline_ = kNever;
+  OnReadRefused(reason);
 }
 
 void RpcHandler::WriteDone(bool ok) {
@@ -54,7 +63,8 @@ absl::Status RpcHandler::ConnectionFailure() const {
 // gRPC would buffer a request of any size, so a stranger's, which can only be about health, is not
 // read and counts as empty.
 void RequestHandler::OnStart() {
-  is_authenticated() ? Read(host().limits.io_timeout) : OnRequest({});
+  const bool is_stranger = !needs_credentials() && !Authenticate().ok();
+  is_stranger ? OnRequest({}) : Read(host().limits.io_timeout);
 }
 
 void RequestHandler::OnRead(std::optional<ByteChain> message) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "protos/byte_chain.h"
+#include "server/rpc/admission.h"
 #include "server/rpc/rpc_host.h"
 #include "server/rpc/transport.h"
 
@@ -16,7 +17,7 @@ struct RpcContext {
   std::shared_ptr<Transport> transport;
   std::string_view rpc;  // Its short name, which outlives it.
   RpcRole role = RpcRole::kMomentary;
-  bool is_authenticated = false;
+  Admission admission = {};
 };
 
 // The state machine of one RPC. The transport delivers the public events one at a time, on a thread
@@ -34,6 +35,8 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   void Start() { OnStart(); }
   // Without a message if the client has finished sending, or has gone.
   void ReadDone(std::optional<ByteChain> message);
+  // Instead of ReadDone, for a message that came but cannot be had.
+  void ReadFailed(const absl::Status& reason);
   void WriteDone(bool ok);
   // The RPC is over: it finished, was cancelled, or passed its deadline.
   void Closed() { OnClosed(); }
@@ -44,6 +47,8 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
  protected:
   virtual void OnStart() = 0;
   virtual void OnRead(std::optional<ByteChain> message) = 0;
+  // Instead of OnRead. The RPC must take nothing more, and end with this failure.
+  virtual void OnReadRefused(const absl::Status& reason) = 0;
   virtual void OnWriteDone(bool /*ok*/) {}
   virtual void OnClosed() {}
   virtual void OnQuiet() {}
@@ -59,15 +64,20 @@ class RpcHandler : public std::enable_shared_from_this<RpcHandler> {
   // Why a read or a write failed.
   absl::Status ConnectionFailure() const;
 
+  // REQUIRES: called while handling an event.
+  absl::Status Authenticate() { return context_.admission.Check(service(), transport()); }
+
   RpcHost& host() const { return context_.host; }
   const Transport& transport() const { return *context_.transport; }
-  bool is_authenticated() const { return context_.is_authenticated; }
+  bool needs_credentials() const {
+    return context_.role == RpcRole::kWork || context_.role == RpcRole::kReflection;
+  }
   std::string_view rpc() const { return context_.rpc; }
 
  private:
   static constexpr Clock::time_point kNever = Clock::time_point::max();
 
-  const RpcContext context_;
+  RpcContext context_;
   std::atomic<Clock::time_point> read_deadline_ = kNever;
   std::atomic<Clock::time_point> write_deadline_ = kNever;
   std::atomic<bool> stalled_ = false;
@@ -91,6 +101,7 @@ class RequestHandler : public RpcHandler {
  private:
   void OnStart() final;
   void OnRead(std::optional<ByteChain> message) final;
+  void OnReadRefused(const absl::Status& reason) final { End(reason); }
 
   const Clock::time_point start_ = Clock::now();
   std::string op_type_;

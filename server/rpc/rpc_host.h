@@ -39,6 +39,8 @@ struct RpcLimits {
   // How long a stream may stay open with nothing to do.
   Clock::duration idle_timeout = std::chrono::minutes(10);
   int max_rpcs = 10000;
+  size_t max_message_bytes = size_t{1} << 30;
+  static constexpr size_t kMaxHeaderBytes = size_t{128} << 10;
 };
 
 enum class RpcRole {
@@ -53,7 +55,7 @@ struct RpcHost {
   enum class Phase {
     kServing,
     kLeaving,   // Health says NOT_SERVING, so that balancers look elsewhere; calls are still taken.
-    kDraining,  // New calls are refused.
+    kDraining,  // Clients are told to go away, and new calls are refused.
   };
 
   Service& service;
@@ -62,17 +64,6 @@ struct RpcHost {
 
   std::atomic<Phase> phase = Phase::kServing;
   mutable std::array<std::atomic<int64_t>, 4> open_by_role = {};
-
-  // Fails with Unauthenticated. If both kinds of credentials are asked for, a client needs both.
-  absl::Status Authenticate(const Transport& transport) const {
-    const std::shared_ptr<const Snapshot> served = service.snapshot();
-    const Authenticator& authenticator = served->authenticator;
-    if (authenticator.needs_certificate() && !transport.has_client_certificate()) {
-      return absl::UnauthenticatedError("this server needs a client certificate");
-    }
-    if (!authenticator.needs_token()) return absl::OkStatus();
-    return authenticator.CheckToken(transport.authorization());
-  }
 
   std::atomic<int64_t>& open(RpcRole role) const { return open_by_role[static_cast<size_t>(role)]; }
   int64_t OpenRpcs() const { return open(RpcRole::kWork) + open(RpcRole::kReflection); }

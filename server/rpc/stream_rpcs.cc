@@ -47,6 +47,7 @@ class RunOpStreamHandler final : public RpcHandler {
   // Answers are held until all messages that have arrived are handled, so that they leave in one
   // write. A write costs more than several small calls do.
   void OnRead(std::optional<ByteChain> message) override {
+    if (!refusal_.ok()) return;
     const bool has_ended = !message;
     HoldAnswers();
     const absl::Status status = has_ended ? absl::OkStatus() : HandleMessage(*std::move(message));
@@ -59,6 +60,15 @@ class RunOpStreamHandler final : public RpcHandler {
     is_reading_ = false;
     input_has_ended_ = has_ended;
     if (!status.ok()) Break(status);
+    Advance();
+  }
+
+  // Calls that are running are still answered.
+  void OnReadRefused(const absl::Status& reason) override {
+    FailUploadsIf([&](const Upload&) { return absl::Status(reason); });
+    const std::lock_guard lock(mutex_);
+    refusal_.Update(reason);
+    input_has_ended_ = true;
     Advance();
   }
 
@@ -80,6 +90,7 @@ class RunOpStreamHandler final : public RpcHandler {
   }
 
   void OnTick(Clock::time_point now) override {
+    if (const absl::Status admitted = Authenticate(); !admitted.ok()) OnReadRefused(admitted);
     FailUploadsIf([&](const Upload& upload) {
       if (upload.progress.TimeLeft(host().limits.io_timeout, now) > Clock::duration::zero())
         return upload.call->cancellation.Check();
@@ -243,7 +254,8 @@ class RunOpStreamHandler final : public RpcHandler {
     const bool is_idle = calls_.empty() && !is_writing_ && !is_holding_answers_;
     if (is_idle && (input_has_ended_ || is_broken() || is_draining)) {
       has_finished_ = true;
-      return Finish(input_has_ended_ || is_broken() ? failure_ : Draining());
+      if (is_broken()) return Finish(failure_);
+      return Finish(input_has_ended_ ? refusal_ : Draining());
     }
     // Not reading is the brake on a client that does not read its answers.
     if (!is_reading_ && !input_has_ended_ && !is_broken() &&
@@ -260,6 +272,8 @@ class RunOpStreamHandler final : public RpcHandler {
   StreamReplies replies_;
   std::vector<uint64_t> ended_;
   absl::Status failure_;
+  absl::Status
+      refusal_;  // Only the transport's thread writes it, so that one may read it unlocked.
   Clock::time_point last_active_ = Clock::now();
   bool is_reading_ = false;
   bool is_holding_answers_ = false;

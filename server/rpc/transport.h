@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "core/exec/cancellation.h"
 #include "protos/message_writer.h"
+#include "server/service/tls_credentials.h"
 
 namespace opserve {
 
@@ -35,8 +36,10 @@ class Transport {
 
   // The header of that name, or empty.
   virtual std::string_view authorization() const = 0;
-  // Whether the client showed a certificate that the server trusts.
-  virtual bool has_client_certificate() const = 0;
+  // It was trusted when the connection was made.
+  virtual ClientCertificate client_certificate() const = 0;
+  // Of the names and values of all the request's headers.
+  virtual size_t header_bytes() const = 0;
 
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;

@@ -9,8 +9,9 @@
 
 namespace opserve {
 
-Authenticator::Authenticator(const std::vector<std::string>& tokens, bool needs_certificate)
-    : needs_certificate_(needs_certificate) {
+Authenticator::Authenticator(const std::vector<std::string>& tokens,
+                             std::shared_ptr<const TlsCredentials> tls)
+    : tls_(std::move(tls)) {
   for (const std::string& token : tokens) digests_.push_back(DigestOf(token));
 }
 
@@ -33,6 +34,14 @@ absl::Status Authenticator::CheckToken(std::string_view authorization) const {
     is_accepted |= CRYPTO_memcmp(given.data(), digest.data(), digest.size()) == 0;
   }
   return is_accepted ? absl::OkStatus() : absl::UnauthenticatedError("the token is not accepted");
+}
+
+absl::Status Authenticator::CheckCertificate(const ClientCertificate& certificate) const {
+  if (certificate.leaf.empty()) {
+    return absl::UnauthenticatedError("this server needs a client certificate");
+  }
+  if (tls_->Trusts(certificate)) return absl::OkStatus();
+  return absl::UnauthenticatedError("the client certificate is no longer trusted");
 }
 
 }  // namespace opserve

@@ -190,6 +190,13 @@ TEST(Machine, TakesTheTightestOfV2Ancestors) {
   EXPECT_EQ(limits.memory_bytes, 2048);
 }
 
+TEST(Machine, CountsTheLimitAtWhichItIsThrottled) {
+  const CgroupLimits limits = LimitsWith({{"proc/self/cgroup", "0::/app\n"},
+                                          {"sys/fs/cgroup/app/memory.max", "max\n"},
+                                          {"sys/fs/cgroup/app/memory.high", "1024\n"}});
+  EXPECT_EQ(limits.memory_bytes, 1024);
+}
+
 TEST(Machine, ReadsV1InAContainer) {
   const CgroupLimits limits =
       LimitsWith({{"proc/self/cgroup", "4:memory:/docker/a\n2:cpu,cpuacct:/docker/a\n"},

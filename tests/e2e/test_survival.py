@@ -67,8 +67,6 @@ def test_limits_are_named(strict):
     with Client(strict.address) as client:
         for text, call in refusals.items():
             assert text in failure(lambda call=call: list(client.run_op(call))).details()
-        squeezed = client.run_op(request("Acos", ROW), compression=grpc.Compression.Gzip)
-        assert failure(lambda: list(squeezed)).code() == Code.UNIMPLEMENTED
 
 
 # Holds the server's memory until it is killed: by not reading a result, or by half an upload.
@@ -139,6 +137,11 @@ def test_a_stream_pipelines_calls_and_takes_chunks(client):
     np.testing.assert_array_equal(assemble([replies[2].response])[0], 2 * x)
 
 
+def is_listening(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(server.address.rpartition(":")[2]))) == 0
+
+
 def test_sigterm_lets_calls_in_flight_finish():
     ask = health_pb.HealthCheckRequest()
     with Server() as server, Client(server.address) as client:
@@ -149,7 +152,7 @@ def test_sigterm_lets_calls_in_flight_finish():
         server.process.terminate()
         assert next(watch).status == Health.NOT_SERVING
         assert failure(lambda: next(watch)).code() == Code.UNAVAILABLE
-        assert client.check_health(ask).status == Health.NOT_SERVING
+        wait_for(lambda: not is_listening(server), "the port to close")
         assert failure(lambda: client.run("Acos", ROW)).code() == Code.UNAVAILABLE
         assert (assemble([first, *in_flight])[0] == 2).all()
         assert server.process.wait(60) == 0

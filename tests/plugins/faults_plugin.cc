@@ -64,6 +64,10 @@ void Misbehave(const std::string& how) {
   if (how == "hog") {
     const std::vector<std::vector<char>> hoard(2048, std::vector<char>(1 << 20));
   }
+  if (how == "hold_48MiB") {
+    const std::vector<char> held(48 << 20, 1);
+    sleep(1);
+  }
   if (how == "garbage") zero = static_cast<int>(write(kChannel, "not a message", 13));
   if (how == "close") {
     close(kChannel);

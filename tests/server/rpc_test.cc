@@ -150,8 +150,7 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
 }
 
 TEST_F(Rpc, StrangersGetHealthUnreadAndTakeNoOnesPlace) {
-  Service service(
-      Must(Snapshot::Make(echo_.scripted.engine, {}, Authenticator({"secret"}, false))));
+  Service service(Must(Snapshot::Make(echo_.scripted.engine, {}, Authenticator({"secret"}))));
   RpcHost guarded{service, echo_, {.max_rpcs = 1}};
   FakeRpc check(methods::kHealthCheck, guarded);
   FakeRpc watch(methods::kHealthWatch, guarded);

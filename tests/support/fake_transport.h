@@ -51,7 +51,8 @@ class FakeTransport final : public Transport {
   }
   Clock::time_point deadline() const override { return Clock::time_point::max(); }
   std::string_view authorization() const override { return ""; }
-  bool has_client_certificate() const override { return false; }
+  ClientCertificate client_certificate() const override { return {}; }
+  size_t header_bytes() const override { return 0; }
   std::string peer() const override { return "fake"; }
   std::string request_id() const override { return "1"; }
 

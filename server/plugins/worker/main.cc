@@ -1,6 +1,7 @@
 // opserve-worker: loads one plugin, and runs its operators for the process that started it.
 #include <fcntl.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -47,6 +48,9 @@ absl::Status Serve(const LoadRequest& request) {
 }  // namespace opserve
 
 int main(int argc, char** argv) {
+  // Printing to a pipe that nobody holds must not end a kernel. Unlike SIG_IGN, a handler does not
+  // pass to the programs that a plugin starts.
+  std::signal(SIGPIPE, [](int /*signal*/) {});
   if (argc < 2 || argv[1] != opserve::kWorkerProtocol) {
     std::fputs(
         "opserve-worker: only opserve of the same release starts this; restart it after an "

@@ -47,9 +47,8 @@ WORKDIR /src
 FROM runtime AS server
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
-# Who can reach a container is decided outside it. Without authentication the server logs a warning.
-ENV OPSERVE_LISTEN=0.0.0.0:50051 \
-    OPSERVE_ALLOW_UNAUTHENTICATED=true
+# So the server starts only with a token file, client certificates or --allow-unauthenticated.
+ENV OPSERVE_LISTEN=0.0.0.0:50051
 EXPOSE 50051
 HEALTHCHECK --interval=10s --timeout=5s CMD ["opserve", "health"]
 ENTRYPOINT ["opserve-server"]

@@ -9,6 +9,10 @@ fail() {
 
 ((UID != 0)) || fail "it runs as root"
 
+# With a folder that is not there, it listens in neither case.
+said=$(opserve-server --graphs /nonexistent 2>&1) || true
+[[ $said == *--allow-unauthenticated* ]] || fail "it would start without authentication"
+
 # On loopback and a free port, since buildah may share the machine's network.
 started=${EPOCHREALTIME/./}
 exec {log}< <(exec opserve-server --listen 127.0.0.1:0 2>&1)

@@ -1,4 +1,5 @@
 # Three replicas behind HAProxy at 127.0.0.1:50051, with Prometheus at 127.0.0.1:9090.
+# Clients need a token from secrets/token, which docs/deployment.md shows how to make.
 name: opserve
 
 services:
@@ -7,7 +8,9 @@ services:
     build:
       context: ../..
       dockerfile: deploy/Dockerfile
+    secrets: [token]
     environment:
+      OPSERVE_TOKEN_FILE: /run/secrets/token
       OPSERVE_METRICS_LISTEN: 0.0.0.0:9464
       OPSERVE_DRAIN_DELAY: 2s # For the proxy's health check to notice.
       OPSERVE_GRACE_PERIOD: 20s
@@ -35,3 +38,7 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
     restart: unless-stopped
+
+secrets:
+  token:
+    file: ./secrets/token

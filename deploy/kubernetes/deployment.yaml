@@ -25,6 +25,7 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
+        fsGroup: 10001 # The image's, so that it can read the token.
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -33,11 +34,16 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: opserve
+      volumes:
+        - name: token
+          secret: {secretName: opserve-token, defaultMode: 0440}
       containers:
         - name: opserve
           image: opserve
           envFrom:
             - configMapRef: {name: opserve}
+          volumeMounts:
+            - {name: token, mountPath: /etc/opserve, readOnly: true}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}

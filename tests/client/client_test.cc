@@ -12,12 +12,11 @@ using Code = absl::StatusCode;
 
 class Replica : public EchoService {
  public:
-  explicit Replica(uint16_t port = 0) {
-    const GrpcOptions options = {
-        .addresses = {{"127.0.0.1", port, ""}}, .tls = {}, .max_message_bytes = size_t{5} << 20};
-    server_ = Must(GrpcServer::Start(options, host));
+  explicit Replica(uint16_t port = 0) : EchoService({.max_message_bytes = size_t{5} << 20}) {
+    server_ = Must(GrpcServer::Start({.addresses = {{"127.0.0.1", port, ""}}}, host));
   }
   ~Replica() override {
+    server_->SendClientsAway();
     EXPECT_TRUE(server_->Stop(std::chrono::minutes(1)));
     EXPECT_EQ(MemoryInUse(), 0);
   }

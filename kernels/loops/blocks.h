@@ -37,6 +37,21 @@ uint32_t ForEachBlock(const CpuKernelContext& ctx, int64_t count, int64_t item_c
   return CpuKernelUtils::ParallelFor(ctx, count, ItemsPerBlock(item_cost), std::cref(work));
 }
 
+// Calls `work(i)` for each i in [0, count), in order and on this thread. Returns false if it
+// stopped because the call was cancelled, which it asks after each block's worth of work.
+template <typename Work>
+bool ForEachUntilCancelled(const CpuKernelContext& ctx, int64_t count, int64_t item_cost,
+                           const Work& work) {
+  for (int64_t i = 0, cost = 0; i < count; ++i, cost += item_cost) {
+    if (cost >= kBlockCost) {
+      if (CpuKernelUtils::IsCancelled(ctx)) return false;
+      cost = 0;
+    }
+    work(i);
+  }
+  return true;
+}
+
 // Lowers `first` to `position` if that is earlier, so that blocks agree on the first bad element in
 // whatever order they run.
 inline void KeepEarliest(std::atomic<int64_t>& first, int64_t position) {

@@ -18,6 +18,15 @@ enum class BFloat16 : uint16_t {};
 template <typename T>
 concept NarrowFloat = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
+template <typename T>
+concept ComplexNumber = std::is_same_v<T, std::complex<typename T::value_type>>;
+
+// The type of a complex number's parts; any other type itself.
+template <typename T>
+using PartOf =
+    std::conditional_t<std::is_same_v<T, std::complex<float>>, float,
+                       std::conditional_t<std::is_same_v<T, std::complex<double>>, double, T>>;
+
 // The type that elements of type T are computed in.
 template <typename T>
 using Wide = std::conditional_t<NarrowFloat<T>, float, T>;

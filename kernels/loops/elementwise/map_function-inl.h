@@ -40,19 +40,19 @@ constexpr auto InputsOf(Out (* /*function*/)(Ins...)) {
   return std::index_sequence_for<Ins...>();
 }
 
+}  // namespace map_function_internal
+
 template <int64_t kBatch, auto kFunction>
 void MapRun(const Run& run) {
+  using namespace map_function_internal;
   MapBatches<kBatch, kFunction>(run, kFunction, InputsOf(kFunction));
 }
-
-}  // namespace map_function_internal
 
 // Runs a function of single elements, whose signature gives their types, in batches that the
 // compiler vectorizes. For what Highway lacks: complex numbers, mixed sizes, products of bytes.
 template <auto kFunction, int64_t kBatch = kMaxLanes>
 uint32_t MapFunction(const CpuKernelContext& ctx) {
-  return Broadcast(ctx,
-                   {.compute = map_function_internal::MapRun<kBatch, kFunction>, .lanes = kBatch});
+  return Broadcast(ctx, {.compute = MapRun<kBatch, kFunction>, .lanes = kBatch});
 }
 
 }  // namespace aicpu::HWY_NAMESPACE

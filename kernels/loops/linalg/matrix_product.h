@@ -3,8 +3,11 @@
 
 #include <complex>
 #include <cstdint>
+#include <type_traits>
 
 #include "cpu_context.h"
+#include "kernels/loops/blocks.h"
+#include "kernels/loops/scaled_product.h"
 
 namespace aicpu {
 
@@ -33,17 +36,6 @@ struct MatrixView {
   }
 };
 
-// Unlike the * of std::complex, this makes no call to recover infinities, and so vectorizes.
-template <typename T>
-T PlainProduct(T a, T b) {
-  return a * b;
-}
-
-template <typename T>
-std::complex<T> PlainProduct(std::complex<T> a, std::complex<T> b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-}
-
 // c = a b, on this thread. T is float, double, a complex of those, uint32_t or uint64_t.
 // REQUIRES: no dim is 0, and c overlaps neither a nor b.
 template <typename T>
@@ -54,6 +46,20 @@ void SetToProduct(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixVi
 template <typename T>
 bool SubtractProduct(const CpuKernelContext& ctx, const MatrixView<T>& a, const MatrixView<T>& b,
                      const MatrixView<T>& c);
+
+// The same in long double, which has no vectors, for small matrices and on this thread.
+template <typename T>
+  requires std::is_same_v<RealOf<T>, long double>
+bool SubtractProduct(const CpuKernelContext& ctx, const MatrixView<T>& a, const MatrixView<T>& b,
+                     const MatrixView<T>& c) {
+  return ForEachUntilCancelled(ctx, c.columns, c.rows * b.rows, [&](int64_t j) {
+    for (int64_t i = 0; i < c.rows; ++i) {
+      T rest = c(i, j);
+      for (int64_t k = 0; k < b.rows; ++k) rest -= PlainProduct(a(i, k), b(k, j));
+      c(i, j) = rest;
+    }
+  });
+}
 
 // The size, a multiple of 16, that cuts `length` most evenly into tiles of at most `most`.
 // REQUIRES: length > 0, and `most` is a multiple of 16.

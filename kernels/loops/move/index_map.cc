@@ -72,6 +72,7 @@ IndexMap IndexMap::OfElements(const char* name, const Tensor& indices,
 }
 
 int64_t IndexMap::LowestAllowed(const IndexedAxis& axis) const {
+  if (negative_ == NegativeIndex::kSkipped) return INT64_MIN;
   return negative_ == NegativeIndex::kCountsFromEnd ? -axis.size : 0;
 }
 
@@ -84,6 +85,9 @@ void IndexMap::LogRefusal(int64_t position, int64_t index) const {
   const std::string field = name_ + SubscriptOf(position, DimsOf(&indices_));
   if (large_ == LargeIndex::kSkipped) {
     KERNEL_LOG_ERROR("%s is %d; use 0 or more", field, index);
+  } else if (negative_ == NegativeIndex::kSkipped) {
+    KERNEL_LOG_ERROR("%s is %d; use a value below %d, or a negative one for padding", field, index,
+                     axis.size);
   } else if (axis.size == 0) {
     KERNEL_LOG_ERROR("%s is %d, but the axis that it indexes is empty; give no index", field,
                      index);
@@ -235,6 +239,7 @@ uint32_t MarkRows(const CpuKernelContext& ctx, const IndexMap& map, const void* 
     map.ForEachChunk(begin, end, [&](int64_t /*first*/, std::span<const int64_t> rows) {
       WithMover(element_size, [&](auto move) {
         for (const int64_t row : rows) {
+          if (row == IndexMap::kNoRow) continue;
           move(static_cast<const std::byte*>(value), to + row * move.size);
         }
       });

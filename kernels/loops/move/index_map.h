@@ -13,7 +13,7 @@
 namespace aicpu {
 
 // What becomes of an index outside [0, size).
-enum class NegativeIndex { kCountsFromEnd, kRefused };
+enum class NegativeIndex { kCountsFromEnd, kSkipped, kRefused };
 enum class LargeIndex { kSkipped, kRefused };
 
 class IndexMap {
@@ -95,8 +95,8 @@ class IndexMap {
 uint32_t Gather(const CpuKernelContext& ctx, const IndexMap& map, const Tensor& source,
                 const Tensor& items);
 
-// Sets the row of each item to `value`. REQUIRES: rows are single elements, no two items have the
-// same one, and no index is skipped.
+// Sets the row of each item to `value`. REQUIRES: rows are single elements, and no two items have
+// the same one.
 uint32_t MarkRows(const CpuKernelContext& ctx, const IndexMap& map, const void* value,
                   const Tensor& target);
 

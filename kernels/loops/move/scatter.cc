@@ -2,6 +2,7 @@
 // into in order. Threads never share a state: with many items for few rows, each group of items
 // has its own copy of the target, and the copies are merged in order; otherwise the items are
 // sorted by the tile of the target that they fall in, and each tile is done by one thread.
+// If a state leaves the range of float64, all is done again with states that cannot.
 #include "kernels/loops/move/scatter.h"
 
 #include <algorithm>
@@ -9,10 +10,14 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/range_watch.h"
+#include "kernels/loops/roomy.h"
+#include "kernels/loops/scaled_product.h"
 #include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
@@ -21,7 +26,7 @@ namespace {
 
 constexpr int kTileBits = 12;
 constexpr int64_t kTileElements = int64_t{1} << kTileBits;
-constexpr int64_t kLargestStateSize = 16;
+constexpr int64_t kLargestStateSize = 32;
 constexpr int64_t kMostItemGroups = 64;
 
 // An item's number and its row, counted from the start of its tile, in one word.
@@ -103,22 +108,34 @@ struct InDoubleRule {
 };
 
 // Knuth's two-sum finds the rounding error of each addition exactly.
+template <typename Real>
 struct CompensatedRule {
   using Value = double;
   struct State {
-    double sum;
-    double error = 0;
+    Real sum;
+    Real error = 0;
   };
   static State Start(Value value) { return {value, 0}; }
   static void Fold(State& state, State item) {
-    const double sum = state.sum + item.sum;
-    const double taken = sum - state.sum;
+    const Real sum = state.sum + item.sum;
+    const Real taken = sum - state.sum;
     state = {sum, state.error + (item.error + ((state.sum - (sum - taken)) + (item.sum - taken)))};
   }
   // Adding an error of 0 would lose the sign of -0, and that of an infinite sum is NaN.
-  static Value Finish(State state) {
+  static Real Finish(State state) {
     return state.error != 0 && std::isfinite(state.error) ? state.sum + state.error : state.sum;
   }
+};
+
+// Rounds as the plain products do, for as long as those stay in range.
+template <typename T>
+struct ScaledProductRule {
+  using Value = T;
+  using Factor = std::conditional_t<ComplexNumber<T>, std::complex<double>, double>;
+  using State = ScaledProduct<Factor>;
+  static State Start(Value value) { return State::Of(static_cast<Factor>(ToRoomy(value))); }
+  static void Fold(State& state, State item) { state.MultiplyBy(item); }
+  static Wide<T> Finish(State state) { return static_cast<Wide<T>>(state.Value()); }
 };
 
 template <typename Complex>
@@ -126,10 +143,7 @@ struct ComplexProductRule {
   using Value = Complex;
   using State = std::complex<double>;
   static State Start(Value value) { return value; }
-  static void Fold(State& state, State item) {
-    state = {state.real() * item.real() - state.imag() * item.imag(),
-             state.real() * item.imag() + state.imag() * item.real()};
-  }
+  static void Fold(State& state, State item) { state = PlainProduct(state, item); }
   static Value Finish(State state) { return static_cast<Value>(state); }
 };
 
@@ -194,6 +208,11 @@ struct FolderLoops {
       float finished[kTileElements];
       finish(finished);
       Convert(finished, count, static_cast<Value*>(values));
+    } else if constexpr (std::is_same_v<Finished, long double>) {
+      for (int64_t i = 0; i < count; ++i) {
+        Value& value = static_cast<Value*>(values)[i];
+        MendElement(value, Rule::Finish(static_cast<const State*>(states)[i]));
+      }
     } else {
       finish(static_cast<Value*>(values));
     }
@@ -221,7 +240,7 @@ Folder ArithmeticFolder() {
   if constexpr (std::is_integral_v<T>) {
     return FolderOf<WrappingRule<std::make_unsigned_t<T>, kCombine>, kCombine>();
   } else if constexpr (std::is_same_v<T, double> && kCombine == Combine::kAdd) {
-    return FolderOf<CompensatedRule, kCombine>();
+    return FolderOf<CompensatedRule<double>, kCombine>();
   } else if constexpr (std::is_floating_point_v<Wide<T>>) {
     return FolderOf<InDoubleRule<T, kCombine>, kCombine>();
   } else if constexpr (kCombine == Combine::kMultiply) {
@@ -231,6 +250,18 @@ Folder ArithmeticFolder() {
     parts.values_per_element = 2;
     return parts;
   }
+}
+
+// For the second attempt; nothing if the states of ArithmeticFolder have room enough.
+template <typename T>
+std::optional<Folder> RoomyFolder(Combine combine) {
+  if constexpr (!std::is_integral_v<T>) {
+    if (combine == Combine::kMultiply) return FolderOf<ScaledProductRule<T>, Combine::kMultiply>();
+  }
+  if (!std::is_same_v<PartOf<T>, double>) return std::nullopt;
+  Folder parts = FolderOf<CompensatedRule<long double>, Combine::kAdd>();
+  parts.values_per_element = ComplexNumber<T> ? 2 : 1;
+  return parts;
 }
 
 Folder ReplacingFolder(int element_size) {
@@ -244,8 +275,9 @@ Folder ReplacingFolder(int element_size) {
 class ScatterRun {
  public:
   ScatterRun(const CpuKernelContext& ctx, const IndexMap& map, const ScatterJob& job,
-             const Folder& folder, const Tensor& target)
+             const Folder& folder, const Tensor& target, RangeWatch& watch)
       : ctx_(ctx),
+        watch_(watch),
         map_(map),
         job_(job),
         folder_(folder),
@@ -282,7 +314,7 @@ class ScatterRun {
   template <typename Work>
   uint32_t ForEachGroup(int64_t groups, const Work& work) const {
     const int64_t share = CeilDiv(item_count_, groups);
-    return ForEachBlock(ctx_, groups, kBlockCost, [&](int64_t first, int64_t last) {
+    return watch_.WatchBlocks(ctx_, groups, kBlockCost, [&](int64_t first, int64_t last) {
       for (int64_t group = first; group < last; ++group) {
         work(group, group * share, std::min((group + 1) * share, item_count_));
       }
@@ -306,7 +338,7 @@ class ScatterRun {
       });
     });
     if (status != KERNEL_STATUS_OK) return status;
-    return ForEachBlock(ctx_, size_, groups, [&](int64_t begin, int64_t end) {
+    return watch_.WatchBlocks(ctx_, size_, groups, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin; at < end; at += kTileElements) {
         const int64_t count = std::min(kTileElements, end - at);
         std::byte* states = copies + at * folder_.state_size;
@@ -373,7 +405,7 @@ class ScatterRun {
     const int64_t tiles_per_band = CeilDiv(width_, kTileElements);
     const int64_t tiles = bands * tiles_per_band;
     const int64_t tile_cost = (size_ + item_count_ * (width_ + 2)) / tiles;
-    return ForEachBlock(ctx_, tiles, tile_cost, [&](int64_t first, int64_t last) {
+    return watch_.WatchBlocks(ctx_, tiles, tile_cost, [&](int64_t first, int64_t last) {
       for (int64_t tile = first; tile < last; ++tile) {
         const int64_t band = tile / tiles_per_band;
         const int64_t row = band * band_rows;
@@ -402,6 +434,7 @@ class ScatterRun {
   }
 
   const CpuKernelContext& ctx_;
+  RangeWatch& watch_;
   const IndexMap& map_;
   const ScatterJob job_;
   const Folder folder_;
@@ -418,14 +451,20 @@ uint32_t Scatter(const CpuKernelContext& ctx, const IndexMap& map, const Scatter
                  const Tensor& target) {
   if (const uint32_t status = map.Check(ctx)) return status;
   if (target.NumElements() == 0) return KERNEL_STATUS_OK;
+  RangeWatch watch(job.combine == Combine::kMultiply ? FE_OVERFLOW | FE_UNDERFLOW : FE_OVERFLOW);
+  const auto run = [&](const Folder& folder) {
+    return ScatterRun(ctx, map, job, folder, target, watch).Run();
+  };
   if (job.combine == Combine::kReplace) {
-    const Folder folder = ReplacingFolder(GetSizeByDataType(target.GetDataType()));
-    return ScatterRun(ctx, map, job, folder, target).Run();
+    return run(ReplacingFolder(GetSizeByDataType(target.GetDataType())));
   }
   return Dispatch(kRealTypes | kComplexTypes, target, [&]<typename T>() {
-    const Folder folder = job.combine == Combine::kAdd ? ArithmeticFolder<T, Combine::kAdd>()
-                                                       : ArithmeticFolder<T, Combine::kMultiply>();
-    return ScatterRun(ctx, map, job, folder, target).Run();
+    const uint32_t status =
+        run(job.combine == Combine::kAdd ? ArithmeticFolder<T, Combine::kAdd>()
+                                         : ArithmeticFolder<T, Combine::kMultiply>());
+    if (status != KERNEL_STATUS_OK || !watch.has_tripped()) return status;
+    const std::optional<Folder> roomy = RoomyFolder<T>(job.combine);
+    return roomy ? run(*roomy) : status;
   });
 }
 

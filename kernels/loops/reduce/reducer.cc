@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "kernels/loops/dtypes.h"
+#include "kernels/loops/roomy.h"
 #include "kernels/loops/simd/convert.h"
 
 namespace aicpu {
@@ -35,7 +36,7 @@ void TransposeGroups(const RowGroups& x, std::byte* to) {
 template <typename T>
 void DivideSums(const void* sums, int64_t count, int64_t divisor, void* means) {
   // A float cannot hold every count.
-  using Exact = std::conditional_t<std::is_integral_v<T>, T, double>;
+  using Exact = std::conditional_t<std::is_same_v<T, float>, double, T>;
   std::transform(static_cast<const T*>(sums), static_cast<const T*>(sums) + count,
                  static_cast<T*>(means),
                  [&](T sum) { return static_cast<T>(sum / static_cast<Exact>(divisor)); });
@@ -98,7 +99,10 @@ ScaledFactor FoldTwo(ScaledFactor a, ScaledFactor b) {
   return ScaledFactor::Of(a.fraction * b.fraction, a.exponent + b.exponent);
 }
 
-__int128_t FoldTwo(__int128_t a, __int128_t b) { return a + b; }
+template <typename T>
+T FoldTwo(T a, T b) {
+  return a + b;
+}
 
 // ReductionLoops::fold, for working types that vectors cannot hold.
 template <typename T>
@@ -169,6 +173,22 @@ Reducer FloatProductReducer() {
 }
 
 template <typename T>
+Reducer MendingReducer() {
+  const CopyElements widen = [](const void* from, int64_t count, void* to) {
+    std::transform(static_cast<const T*>(from), static_cast<const T*>(from) + count,
+                   static_cast<Roomy<T>*>(to), ToRoomy<T>);
+  };
+  const CopyElements mend = [](const void* from, int64_t count, void* to) {
+    for (int64_t i = 0; i < count; ++i) {
+      MendElement(static_cast<T*>(to)[i], static_cast<const Roomy<T>*>(from)[i]);
+    }
+  };
+  Reducer reducer = ReducerWithoutVectors<T, Roomy<T>>(0, widen, mend);
+  reducer.divide = DivideSums<Roomy<T>>;
+  return reducer;
+}
+
+template <typename T>
 Reducer ReducerOf(Reduction reduction) {
   if constexpr (std::is_integral_v<T>) {
     using Total = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
@@ -199,6 +219,13 @@ uint32_t ChooseReducer(const Tensor& x, Reduction reduction, Reducer& reducer) {
   }
   return Dispatch(kRealTypes | kComplexTypes, x, [&]<typename T>() {
     reducer = ReducerOf<T>(reduction);
+    return KERNEL_STATUS_OK;
+  });
+}
+
+uint32_t ChooseMendingReducer(const Tensor& x, Reducer& reducer) {
+  return Dispatch(kFloatTypes | kComplexTypes, x, [&]<typename T>() {
+    reducer = MendingReducer<PartOf<T>>();
     return KERNEL_STATUS_OK;
   });
 }

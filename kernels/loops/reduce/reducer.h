@@ -27,4 +27,8 @@ struct Reducer {
 // Returns a kernel status.
 uint32_t ChooseReducer(const Tensor& x, Reduction reduction, Reducer& reducer);
 
+// Sums in a roomy type, and stores a result only over one that has overflowed. Returns a kernel
+// status. REQUIRES: x holds floats or complex numbers.
+uint32_t ChooseMendingReducer(const Tensor& x, Reducer& reducer);
+
 }  // namespace aicpu

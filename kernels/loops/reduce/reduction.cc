@@ -15,6 +15,8 @@
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/range_watch.h"
+#include "kernels/loops/reduce/mend_sums.h"
 #include "kernels/loops/reduce/reducer.h"
 #include "kernels/loops/reduce/reduction_loops.h"
 #include "opserve/kernel_memory.h"
@@ -166,6 +168,7 @@ struct FoldPass {
   const Reducer& reducer;
   FoldTiling tiling;
   FoldArray source;
+  RangeWatch& watch;
 };
 
 // Where the extremes of a pass came from, as indices along the original axis.
@@ -238,28 +241,28 @@ class TileFolder {
                  [&](int64_t result) { return std::to_integer<int64_t>(unused_[Bytes(result)]); });
   }
 
-  // `starts` has the sum of all that comes before each tile, or is null if nothing does.
-  void Scan(const FoldTile& tile, ScanOrder order, const void* starts, const FoldArray& y) {
-    std::byte* const carries = folded_[0];
-    if (starts == nullptr) {
-      std::memset(carries, 0, Bytes(tile.result_count()));
-      for (int64_t i = 1; reducer_.scans_from_negative_zero && i <= tile.result_count(); ++i) {
-        carries[Bytes(i) - 1] = std::byte{0x80};
-      }
-    } else {
-      std::memcpy(carries, static_cast<const std::byte*>(starts) + Bytes(tile.result_offset),
-                  Bytes(tile.result_count()));
+  // The last running sums that Scan would reach from no starts, which last until the next tile.
+  const void* Total(const FoldTile& tile, ScanOrder order) {
+    std::byte* const carries = ClearCarries(tile);
+    for (int64_t done = 0; done < tile.rows; done += tiling_.RowsPerLoad()) {
+      reducer_.loops.scan(Load(tile, order.is_reversed ? LastLoad(tile) - done : done), order,
+                          carries, {});
     }
+    return carries;
+  }
+
+  void Scan(const FoldTile& tile, ScanOrder order, ScanStarts starts, const FoldArray& y) {
+    std::byte* const carries = ClearCarries(tile);
     const int64_t inner = tiling_.extent.inner;
     for (int64_t done = 0; done < tile.rows; done += tiling_.RowsPerLoad()) {
       const int64_t row = order.is_reversed ? LastLoad(tile) - done : done;
       const RowGroups x = Load(tile, row);
       const int64_t offset = tile.offset + row * inner;
       if (y.convert == nullptr) {
-        reducer_.loops.scan(x, order, carries, y.At(offset), inner);
+        reducer_.loops.scan(x, order, carries, {y.At(offset), inner, starts});
         continue;
       }
-      reducer_.loops.scan(x, order, carries, folded_[1], x.width);
+      reducer_.loops.scan(x, order, carries, {folded_[1], x.width, starts});
       const int64_t count = x.groups * x.rows * x.width;
       const int64_t piece = x.width == inner ? count : x.width;
       for (int64_t i = 0; i * piece < count; ++i) {
@@ -270,6 +273,17 @@ class TileFolder {
 
  private:
   int64_t Bytes(int64_t count) const { return count * reducer_.working_size; }
+
+  std::byte* ClearCarries(const FoldTile& tile) {
+    std::byte* const carries = folded_[0];
+    const int64_t size = reducer_.working_size;
+    const int64_t bytes = Bytes(tile.result_count());
+    std::memset(carries, 0, bytes + kVectorOverrun);
+    if (reducer_.scans_from_negative_zero) {
+      for (int64_t end = size; end <= bytes; end += size) carries[end - 1] = std::byte{0x80};
+    }
+    return carries;
+  }
 
   // Short groups of single elements are folded as the columns of one group.
   bool IsTransposed() const { return tiling_.extent.inner == 1 && tiling_.rows < kShortAxis; }
@@ -344,11 +358,12 @@ class TileFolder {
 template <typename Work>
 uint32_t ForEachFoldTile(const CpuKernelContext& ctx, const FoldPass& pass, const Work& work) {
   const FoldTiling& tiling = pass.tiling;
-  return ForEachBlock(ctx, tiling.TileCount(), tiling.groups * tiling.rows * tiling.width,
-                      [&](int64_t begin, int64_t end) {
-                        TileFolder folder(pass);
-                        for (int64_t i = begin; i < end; ++i) work(folder, tiling.TileAt(i));
-                      });
+  return pass.watch.WatchBlocks(ctx, tiling.TileCount(), tiling.groups * tiling.rows * tiling.width,
+                                [&](int64_t begin, int64_t end) {
+                                  TileFolder folder(pass);
+                                  for (int64_t i = begin; i < end; ++i)
+                                    work(folder, tiling.TileAt(i));
+                                });
 }
 
 uint32_t FoldInto(const CpuKernelContext& ctx, const FoldPass& pass, const FoldArray& target,
@@ -367,9 +382,9 @@ std::shared_ptr<void> AllocateResults(const CpuKernelContext& ctx, const FoldTil
 }
 
 uint32_t FoldAxes(const CpuKernelContext& ctx, const Reducer& reducer, const FoldArray& source,
-                  std::vector<MergedAxis>& axes, int64_t divisor) {
+                  std::vector<MergedAxis> axes, int64_t divisor, RangeWatch& watch) {
   MergedAxis* const axis = LongestReduced(axes);
-  const FoldPass pass = {reducer, {ExtentAround(axes, axis), reducer.working_size}, source};
+  const FoldPass pass = {reducer, {ExtentAround(axes, axis), reducer.working_size}, source, watch};
   if (axis != nullptr) axis->size = pass.tiling.blocks;
   if (LongestReduced(axes) == nullptr) {
     return FoldInto(ctx, pass, FoldOutputOf(ctx, reducer), divisor);
@@ -378,10 +393,30 @@ uint32_t FoldAxes(const CpuKernelContext& ctx, const Reducer& reducer, const Fol
   if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
   const FoldArray partial = {scratch.get(), reducer.working_size};
   if (const uint32_t status = FoldInto(ctx, pass, partial)) return status;
-  return FoldAxes(ctx, reducer, partial, axes, divisor);
+  return FoldAxes(ctx, reducer, partial, std::move(axes), divisor, watch);
 }
 
-uint32_t FillWithResultOfNothing(const CpuKernelContext& ctx, const Reducer& reducer) {
+// Folds the first input, or the stack of all inputs, into the output.
+uint32_t FoldInputs(const CpuKernelContext& ctx, Reduction reduction, bool is_stacked,
+                    const std::vector<MergedAxis>& axes, int64_t divisor) {
+  RangeWatch watch;
+  Reducer reducer;
+  const auto fold = [&] {
+    FoldArray source = FoldInputOf(ctx, reducer);
+    if (is_stacked) source.stacked_inputs = &ctx;
+    return FoldAxes(ctx, reducer, source, axes, divisor, watch);
+  };
+  if (const uint32_t status = ChooseReducer(*ctx.Input(0), reduction, reducer)) return status;
+  if (const uint32_t status = fold()) return status;
+  const bool is_sum = reduction == Reduction::kSum || reduction == Reduction::kMean;
+  if (!is_sum || !watch.has_tripped() || !HasNonFinite(*ctx.Output(0))) return KERNEL_STATUS_OK;
+  if (const uint32_t status = ChooseMendingReducer(*ctx.Input(0), reducer)) return status;
+  return fold();
+}
+
+uint32_t FillWithResultOfNothing(const CpuKernelContext& ctx, Reduction reduction) {
+  Reducer reducer;
+  if (const uint32_t status = ChooseReducer(*ctx.Input(0), reduction, reducer)) return status;
   const FoldArray y = FoldOutputOf(ctx, reducer);
   const int64_t count = ctx.Output(0)->NumElements() * PartsPerElement(*ctx.Output(0));
   return ForEachBlock(ctx, count, 1, [&](int64_t begin, int64_t end) {
@@ -396,7 +431,8 @@ uint32_t FillWithResultOfNothing(const CpuKernelContext& ctx, const Reducer& red
 uint32_t LocateAlong(const CpuKernelContext& ctx, const Reducer& reducer, const FoldArray& source,
                      const int64_t* source_indices, FoldExtent extent) {
   const int64_t most_rows = extent.inner == 1 ? INT64_MAX : kMostMarkedRows;
-  const FoldPass pass = {reducer, {extent, reducer.working_size, most_rows}, source};
+  RangeWatch unheeded(0);
+  const FoldPass pass = {reducer, {extent, reducer.working_size, most_rows}, source, unheeded};
   const bool is_last = pass.tiling.blocks == 1;
   std::shared_ptr<void> extreme_scratch;
   std::shared_ptr<void> index_scratch;
@@ -419,25 +455,44 @@ uint32_t LocateAlong(const CpuKernelContext& ctx, const Reducer& reducer, const 
                      pass.tiling.ResultExtent());
 }
 
-// Where an axis spans several tiles, their totals are scanned first, to give each tile its start.
-uint32_t ScanAlong(const CpuKernelContext& ctx, const Reducer& reducer, const FoldArray& source,
-                   FoldExtent extent, ScanOrder order, const FoldArray& target) {
-  const FoldPass pass = {reducer, {extent, reducer.working_size}, source};
-  std::shared_ptr<void> starts;
-  if (pass.tiling.blocks > 1) {
-    const std::shared_ptr<void> scratch = AllocateResults(ctx, pass.tiling, reducer.working_size);
-    starts = AllocateResults(ctx, pass.tiling, reducer.working_size);
-    if (scratch == nullptr || starts == nullptr) return KERNEL_STATUS_INNER_ERROR;
-    const FoldArray totals = {scratch.get(), reducer.working_size};
-    if (const uint32_t status = FoldInto(ctx, pass, totals)) return status;
-    if (const uint32_t status = ScanAlong(ctx, reducer, totals, pass.tiling.ResultExtent(),
-                                          {.is_exclusive = true, .is_reversed = order.is_reversed},
-                                          {starts.get(), reducer.working_size})) {
-      return status;
+// Gives each tile the sum of those before it. Both arrays are shaped as the results of the pass.
+uint32_t FindScanStarts(const CpuKernelContext& ctx, const FoldPass& pass, ScanOrder order,
+                        const FoldArray& high, const FoldArray& low) {
+  const uint32_t status = ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
+    low.Copy(folder.Total(tile, order), tile.result_count(), low.At(tile.result_offset));
+  });
+  if (status != KERNEL_STATUS_OK) return status;
+  const FoldTiling& tiling = pass.tiling;
+  const int64_t inner = tiling.extent.inner;
+  const auto chain = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % tiling.strips * tiling.width;
+      const int64_t block = order.is_reversed ? tiling.blocks - 1 : 0;
+      const int64_t first = (i / tiling.strips * tiling.blocks + block) * inner + column;
+      pass.reducer.loops.chain({high.At(first), low.At(first)}, tiling.blocks,
+                               order.is_reversed ? -inner : inner,
+                               std::min(tiling.width, inner - column));
     }
+  };
+  return pass.watch.WatchBlocks(ctx, tiling.extent.outer * tiling.strips,
+                                tiling.blocks * tiling.width, chain);
+}
+
+uint32_t ScanTiles(const CpuKernelContext& ctx, const FoldPass& pass, ScanOrder order) {
+  const FoldArray y = FoldOutputOf(ctx, pass.reducer);
+  if (pass.tiling.blocks == 1) {
+    return ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
+      folder.Scan(tile, order, {}, y);
+    });
   }
+  const int64_t size = pass.reducer.working_size;
+  const std::shared_ptr<void> scratch = AllocateResults(ctx, pass.tiling, 2 * size);
+  if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
+  const FoldArray high = {scratch.get(), size};
+  const FoldArray low = {high.At(pass.tiling.ResultExtent().count()), size};
+  if (const uint32_t status = FindScanStarts(ctx, pass, order, high, low)) return status;
   return ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
-    folder.Scan(tile, order, starts.get(), target);
+    folder.Scan(tile, order, {high.At(tile.result_offset), low.At(tile.result_offset)}, y);
   });
 }
 
@@ -451,13 +506,10 @@ FoldExtent ExtentAlong(const Tensor& x, int64_t axis) {
 uint32_t ReduceAxes(const CpuKernelContext& ctx, Reduction reduction,
                     const std::vector<int64_t>& axes) {
   const Tensor& x = *ctx.Input(0);
-  Reducer reducer;
-  if (const uint32_t status = ChooseReducer(x, reduction, reducer)) return status;
-  if (x.NumElements() == 0) return FillWithResultOfNothing(ctx, reducer);
+  if (x.NumElements() == 0) return FillWithResultOfNothing(ctx, reduction);
   const int64_t terms = x.NumElements() / ctx.Output(0)->NumElements();
-  std::vector<MergedAxis> merged = MergeAxesOf(x, axes);
-  return FoldAxes(ctx, reducer, FoldInputOf(ctx, reducer), merged,
-                  reduction == Reduction::kMean ? terms : 1);
+  return FoldInputs(ctx, reduction, /*is_stacked=*/false, MergeAxesOf(x, axes),
+                    reduction == Reduction::kMean ? terms : 1);
 }
 
 uint32_t LocateExtremes(const CpuKernelContext& ctx, Reduction reduction, int64_t axis) {
@@ -474,20 +526,20 @@ uint32_t SumCumulatively(const CpuKernelContext& ctx, int64_t axis, ScanOrder or
   Reducer reducer;
   if (const uint32_t status = ChooseReducer(x, Reduction::kSum, reducer)) return status;
   if (order.is_exclusive) reducer.scans_from_negative_zero = false;  // A sum of nothing is +0.
-  return ScanAlong(ctx, reducer, FoldInputOf(ctx, reducer), ExtentAlong(x, axis), order,
-                   FoldOutputOf(ctx, reducer));
+  RangeWatch watch;
+  const FoldExtent extent = ExtentAlong(x, axis);
+  const FoldPass pass = {reducer, {extent, reducer.working_size}, FoldInputOf(ctx, reducer), watch};
+  if (const uint32_t status = ScanTiles(ctx, pass, order)) return status;
+  if (!watch.has_tripped() || !HasNonFinite(*ctx.Output(0))) return KERNEL_STATUS_OK;
+  return MendRunningSums(ctx, extent.outer, extent.length, extent.inner, order);
 }
 
 uint32_t SumInputs(const CpuKernelContext& ctx) {
   const Tensor& x = *ctx.Input(0);
   if (x.NumElements() == 0) return KERNEL_STATUS_OK;
-  Reducer reducer;
-  if (const uint32_t status = ChooseReducer(x, Reduction::kSum, reducer)) return status;
-  FoldArray stack = FoldInputOf(ctx, reducer);
-  stack.stacked_inputs = &ctx;
-  std::vector<MergedAxis> axes = {{ctx.GetInputsSize(), true},
-                                  {x.NumElements() * PartsPerElement(x), false}};
-  return FoldAxes(ctx, reducer, stack, axes, 1);
+  return FoldInputs(ctx, Reduction::kSum, /*is_stacked=*/true,
+                    {{ctx.GetInputsSize(), true}, {x.NumElements() * PartsPerElement(x), false}},
+                    1);
 }
 
 }  // namespace aicpu

@@ -1,6 +1,7 @@
 // The engine behind every operator that combines elements along axes. Each function reads the first
 // input, fills the first output and returns a kernel status. The order in which elements combine
 // follows from the shape alone, and is a tree, so a sum's error grows only with its logarithm.
+// A sum that overflows on the way is made again in a wider type.
 //
 // REQUIRES: axes are distinct and in [-rank, rank).
 #pragma once

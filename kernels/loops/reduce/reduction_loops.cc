@@ -209,14 +209,53 @@ HWY_INLINE hn::Vec<D> SlideLanes(D d, hn::Vec<D> v, int distance) {
                         hn::Set(d, kNeutralTerm<hn::TFromD<D>>));
 }
 
-// Scans consecutive elements, each vector in as many steps as it takes to double up to its length.
-template <typename T>
-HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry, T* y) {
+// Sklansky's scan: in groups of 2, 4, 8... lanes, the later half adds the earlier half's last sum.
+// Since neighbours then add the same number, rounding keeps them in order.
+template <class D>
+HWY_INLINE hn::Vec<D> ScanLanes(D d, hn::Vec<D> sums, bool is_reversed) {
+  constexpr int kCount = kLanes<hn::TFromD<D>>;
+  const hn::RebindToSigned<D> di;
+  const auto mirror = hn::Set(di, is_reversed ? kCount - 1 : 0);
+  const auto place = hn::Xor(hn::Iota(di, 0), mirror);
+  for (int half = 1; half < kCount; half *= 2) {
+    const auto source = hn::Or(hn::And(place, hn::Set(di, -2 * half)), hn::Set(di, half - 1));
+    const auto earlier = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, hn::Xor(source, mirror)));
+    const auto is_later = hn::RebindMask(d, hn::TestBit(place, hn::Set(di, half)));
+    sums = hn::IfThenElse(is_later, hn::Add(sums, earlier), sums);
+  }
+  return sums;
+}
+
+enum class ScanOutput { kNone, kSums, kSumsFromStarts };
+
+// A ScanTarget, from some column on.
+template <typename T, ScanOutput kOutput>
+struct ScanColumns {
+  static constexpr bool kIsWritten = kOutput != ScanOutput::kNone;
+  static constexpr bool kHasStarts = kOutput == ScanOutput::kSumsFromStarts;
+
+  ScanColumns(const ScanTarget& target, int64_t offset, int64_t column)
+      : y(kIsWritten ? static_cast<T*>(target.y) + offset + column : nullptr),
+        row_stride(target.row_stride),
+        high(kHasStarts ? static_cast<const T*>(target.starts.high) + column : nullptr),
+        low(kHasStarts ? static_cast<const T*>(target.starts.low) + column : nullptr) {}
+
+  T* y;
+  int64_t row_stride;
+  const T* high;
+  const T* low;
+};
+
+// Scans consecutive elements.
+template <typename T, class Columns>
+HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry, const Columns to) {
   const WideTag<T> d;
   const hn::RebindToSigned<WideTag<T>> di;
   const int direction = order.is_reversed ? -1 : 1;
   const auto last = hn::IndicesFromVec(d, hn::Set(di, order.is_reversed ? 0 : kLanes<T> - 1));
   const int64_t vectors = (count + kLanes<T> - 1) / kLanes<T>;
+  const auto high = hn::Set(d, Columns::kHasStarts ? *to.high : 0);
+  const auto low = hn::Set(d, Columns::kHasStarts ? *to.low : 0);
   auto base = hn::Set(d, carry);
   for (int64_t run = 0; run < vectors; run += kScanRun) {
     auto before = hn::Set(d, kNeutralTerm<T>);
@@ -226,11 +265,13 @@ HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry,
       if (count - i < kLanes<T>) {
         sums = hn::IfThenElse(hn::FirstN(d, count - i), sums, hn::Set(d, kNeutralTerm<T>));
       }
-      for (int distance = 1; distance < kLanes<T>; distance *= 2) {
-        sums = hn::Add(sums, SlideLanes(d, sums, distance * direction));
+      sums = ScanLanes(d, sums, order.is_reversed);
+      if (Columns::kIsWritten) {
+        const auto own = order.is_exclusive ? SlideLanes(d, sums, direction) : sums;
+        const auto sum = hn::Add(base, hn::Add(before, own));
+        StoreUpTo(count - i, Columns::kHasStarts ? hn::Add(high, hn::Add(low, sum)) : sum, d,
+                  to.y + i);
       }
-      const auto own = order.is_exclusive ? SlideLanes(d, sums, direction) : sums;
-      StoreUpTo(count - i, hn::Add(base, hn::Add(before, own)), d, y + i);
       before = hn::Add(before, hn::TableLookupLanes(sums, last));
     }
     base = hn::Add(base, before);
@@ -239,17 +280,24 @@ HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry,
 }
 
 // Scans the columns that one vector holds, of which at most `width` exist.
-template <typename T>
+template <typename T, class Columns>
 HWY_INLINE void ScanDownLanes(const T* x, const RowGroups& shape, int64_t width, ScanOrder order,
-                              T* carries, T* y, int64_t y_stride) {
+                              T* carries, const Columns to) {
   const WideTag<T> d;
+  const auto zero = hn::Zero(d);
+  const auto high = Columns::kHasStarts ? LoadUpTo(width, d, to.high, zero) : zero;
+  const auto low = Columns::kHasStarts ? LoadUpTo(width, d, to.low, zero) : zero;
   auto base = hn::LoadU(d, carries);
   for (int64_t run = 0; run < shape.rows; run += kScanRun) {
     auto before = hn::Set(d, kNeutralTerm<T>);
     for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
       const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
       const auto after = hn::Add(before, hn::LoadU(d, x + row * shape.row_stride));
-      StoreUpTo(width, hn::Add(base, order.is_exclusive ? before : after), d, y + row * y_stride);
+      if (Columns::kIsWritten) {
+        const auto sum = hn::Add(base, order.is_exclusive ? before : after);
+        StoreUpTo(width, Columns::kHasStarts ? hn::Add(high, hn::Add(low, sum)) : sum, d,
+                  to.y + row * to.row_stride);
+      }
       before = after;
     }
     base = hn::Add(base, before);
@@ -257,17 +305,20 @@ HWY_INLINE void ScanDownLanes(const T* x, const RowGroups& shape, int64_t width,
   StoreUpTo(width, base, d, carries);
 }
 
-// The same for a single column.
-template <typename T>
+// The same for a single column, with the same roundings.
+template <typename T, class Columns>
 HWY_INLINE void ScanDownElements(const T* x, const RowGroups& shape, ScanOrder order, T& carry,
-                                 T* y, int64_t y_stride) {
+                                 const Columns to) {
+  const T high = Columns::kHasStarts ? *to.high : 0;
+  const T low = Columns::kHasStarts ? *to.low : 0;
   T base = carry;
   for (int64_t run = 0; run < shape.rows; run += kScanRun) {
     T before = kNeutralTerm<T>;
     for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
       const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
       const T after = before + x[row * shape.row_stride];
-      y[row * y_stride] = base + (order.is_exclusive ? before : after);
+      const T sum = base + (order.is_exclusive ? before : after);
+      to.y[row * to.row_stride] = Columns::kHasStarts ? high + (low + sum) : sum;
       before = after;
     }
     base += before;
@@ -275,23 +326,60 @@ HWY_INLINE void ScanDownElements(const T* x, const RowGroups& shape, ScanOrder o
   carry = base;
 }
 
-template <typename T>
-void ScanRowGroups(const RowGroups x, ScanOrder order, void* carries, void* y, int64_t y_stride) {
+// Only a tile of one group has starts.
+template <typename T, ScanOutput kOutput>
+HWY_NOINLINE void ScanRowGroupsTo(const RowGroups x, ScanOrder order, T* carries,
+                                  const ScanTarget target) {
+  using Columns = ScanColumns<T, kOutput>;
   for (int64_t group = 0; group < x.groups; ++group) {
     const T* from = static_cast<const T*>(x.data) + group * x.rows * x.row_stride;
-    T* carry = static_cast<T*>(carries) + group * x.width;
-    T* to = static_cast<T*>(y) + group * x.rows * y_stride;
-    if (x.row_stride == 1 && y_stride == 1 && x.rows >= kScanRun) {
-      *carry = ScanAlongLanes(from, x.rows, order, *carry, to);
-    } else if (x.width < kLanes<T>) {  // Storing part of a vector is slow.
+    T* carry = carries + group * x.width;
+    const int64_t offset = group * x.rows * target.row_stride;
+    if (x.row_stride == 1 && x.rows >= kScanRun) {
+      *carry = ScanAlongLanes(from, x.rows, order, *carry, Columns(target, offset, 0));
+    } else if (Columns::kIsWritten && x.width < kLanes<T>) {  // Storing part of a vector is slow.
       for (int64_t column = 0; column < x.width; ++column) {
-        ScanDownElements(from + column, x, order, carry[column], to + column, y_stride);
+        ScanDownElements(from + column, x, order, carry[column], Columns(target, offset, column));
       }
     } else {
       for (int64_t column = 0; column < x.width; column += kLanes<T>) {
-        ScanDownLanes(from + column, x, x.width - column, order, carry + column, to + column,
-                      y_stride);
+        ScanDownLanes(from + column, x, x.width - column, order, carry + column,
+                      Columns(target, offset, column));
       }
+    }
+  }
+}
+
+template <typename T>
+void ScanRowGroups(const RowGroups x, ScanOrder order, void* carries, const ScanTarget& target) {
+  using enum ScanOutput;
+  const auto scan = target.y == nullptr             ? ScanRowGroupsTo<T, kNone>
+                    : target.starts.high == nullptr ? ScanRowGroupsTo<T, kSums>
+                                                    : ScanRowGroupsTo<T, kSumsFromStarts>;
+  scan(x, order, static_cast<T*>(carries), target);
+}
+
+// Knuth's two-sum splits high + (low + total) exactly into the next high and low.
+template <typename T>
+void ChainTotals(ScanStarts starts, int64_t tiles, int64_t stride, int64_t width) {
+  const WideTag<T> d;
+  const auto neutral = hn::Set(d, kNeutralTerm<T>);
+  for (int64_t column = 0; column < width; column += kLanes<T>) {
+    auto high = neutral;
+    auto low = neutral;
+    for (int64_t tile = 0; tile < tiles; ++tile) {
+      T* const lows = static_cast<T*>(starts.low) + tile * stride + column;
+      const auto term = hn::Add(low, LoadUpTo(width - column, d, lows, neutral));
+      StoreUpTo(width - column, high, d, static_cast<T*>(starts.high) + tile * stride + column);
+      StoreUpTo(width - column, low, d, lows);
+      const auto sum = hn::Add(high, term);
+      if constexpr (std::is_floating_point_v<T>) {
+        const auto taken = hn::Sub(sum, high);
+        const auto error = hn::Add(hn::Sub(high, hn::Sub(sum, taken)), hn::Sub(term, taken));
+        low =
+            hn::IfThenElse(hn::AndNot(hn::Eq(error, neutral), hn::IsFinite(error)), error, neutral);
+      }
+      high = sum;
     }
   }
 }
@@ -310,6 +398,7 @@ ReductionLoops ReductionLoopsOf(Reduction reduction) {
     if (reduction == Reduction::kSum || reduction == Reduction::kMean) {
       ReductionLoops loops = kFoldingLoops<Bits, SumOfTwo>;
       loops.scan = ScanRowGroups<Bits>;
+      loops.chain = ChainTotals<Bits>;
       return loops;
     }
   }

@@ -22,6 +22,18 @@ struct RowGroups {
   int64_t width;
 };
 
+// For each column of a tile, the sum of all before the tile: rounded, and what rounding left out.
+struct ScanStarts {
+  void* high = nullptr;  // Null if nothing comes before.
+  void* low = nullptr;
+};
+
+struct ScanTarget {
+  void* y;  // Null if only the totals are wanted.
+  int64_t row_stride;
+  ScanStarts starts;
+};
+
 struct ReductionLoops {
   // Each group ends with one more row, of only `rest` elements.
   void (*fold)(RowGroups x, int64_t rest, void* folded) = nullptr;
@@ -37,9 +49,15 @@ struct ReductionLoops {
   // first one's row, numbered from `first_row`.
   void (*mark)(RowGroups x, const void* extremes, int64_t first_row, void* marks) = nullptr;
 
-  // For kSum. Writes each column's running sums, which start from its element of `carries` and
-  // leave their total there.
-  void (*scan)(RowGroups x, ScanOrder order, void* carries, void* y, int64_t y_stride) = nullptr;
+  // For kSum. Each running sum is a rounded, rising function of the one before and its own term, so
+  // no term moves it against that term's sign, and a zero leaves it as it is.
+
+  // Continues each column's running sum from its element of `carries`, and leaves its total there.
+  // Writes high + (low + sum).
+  void (*scan)(RowGroups x, ScanOrder order, void* carries, const ScanTarget& target) = nullptr;
+  // Turns the totals of successive tiles, in `starts.low`, into their starts. Each then continues
+  // exactly from the last sum that `scan` writes for the tile before.
+  void (*chain)(ScanStarts starts, int64_t tiles, int64_t stride, int64_t width) = nullptr;
 };
 
 // For the best SIMD target. REQUIRES: for kMax and kMin, float, double or an integer type; for the

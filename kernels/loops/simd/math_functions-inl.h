@@ -40,10 +40,6 @@ HWY_INLINE hn::Vec<D> EachLane(D d, hn::Vec<D> x, const Function& function) {
 #define OPSERVE_SLEEF_PAIR(Name, name, ulps)                             \
   OPSERVE_SLEEF(Name, float, __m256, Sleef_finz_##name##f8_##ulps##avx2) \
   OPSERVE_SLEEF(Name, double, __m256d, Sleef_finz_##name##d4_##ulps##avx2)
-#elif HWY_TARGET == HWY_SSE4
-#define OPSERVE_SLEEF_PAIR(Name, name, ulps)                             \
-  OPSERVE_SLEEF(Name, float, __m128, Sleef_cinz_##name##f4_##ulps##sse4) \
-  OPSERVE_SLEEF(Name, double, __m128d, Sleef_cinz_##name##d2_##ulps##sse4)
 #elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
 #define OPSERVE_SLEEF_PAIR(Name, name, ulps)                                     \
   OPSERVE_SLEEF(Name, float, float32x4_t, Sleef_finz_##name##f4_##ulps##advsimd) \

@@ -37,7 +37,7 @@ uint32_t ComputeOneHot(const CpuKernelContext& ctx) {
   const int64_t inner = CountOf(dims, axis + 1, dims.size());
   const IndexMap::ItemAxis items[] = {{CountOf(dims, 0, axis), depth * inner, inner},
                                       {inner, 1, 1}};
-  const IndexMap map("x", *ctx.Input(0), {{depth, inner}}, items);
+  const IndexMap map("x", *ctx.Input(0), {{depth, inner}}, items, NegativeIndex::kSkipped);
   if (const uint32_t status = FillWith(ctx, ctx.Input(3)->GetData(), y)) return status;
   return MarkRows(ctx, map, ctx.Input(2)->GetData(), y);
 }
@@ -65,8 +65,8 @@ uint32_t ComputeBincount(const CpuKernelContext& ctx) {
 
 uint32_t ComputeUnsortedSegmentSum(const CpuKernelContext& ctx) {
   const std::vector<int64_t> dims = DimsOf(ctx.Output(0));
-  const IndexMap map = MapOfIds(ctx, "segment_ids", *ctx.Input(1), NegativeIndex::kCountsFromEnd,
-                                LargeIndex::kRefused);
+  const IndexMap map =
+      MapOfIds(ctx, "segment_ids", *ctx.Input(1), NegativeIndex::kSkipped, LargeIndex::kRefused);
   const ScatterJob job = {.width = CountOf(dims, 1, dims.size()), .items = ctx.Input(0)->GetData()};
   return Scatter(ctx, map, job, *ctx.Output(0));
 }

@@ -15,6 +15,7 @@
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/order/ranker.h"
+#include "kernels/loops/range_watch.h"
 #include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
@@ -121,50 +122,79 @@ bool Overlaps(const BoxFields<T>& box, const BoxGroup<T>* groups, int64_t group_
   }
 }
 
+// For areas beyond the range of T. Only the ratio is rounded to T, as the threshold was.
+template <typename T>
+bool Overlaps(const BoxFields<long double>& box, const BoxGroup<long double>* groups,
+              int64_t group_count, T threshold) {
+  for (const auto* group = groups; group < groups + group_count; ++group) {
+    for (int64_t i = 0; i < kBoxesPerGroup; ++i) {
+      const auto height = std::min(box.bottom, group->bottom[i]) - std::max(box.top, group->top[i]);
+      const auto width = std::min(box.right, group->right[i]) - std::max(box.left, group->left[i]);
+      if (!(height > 0 && width > 0)) continue;
+      const long double ratio = height * width / (box.area + group->area[i] - height * width);
+      if (threshold == 0 ? ratio > 0 : static_cast<T>(ratio) > threshold) return true;
+    }
+  }
+  return false;
+}
+
+// Fills the output with up to `most` indices, and gives it their number as its shape. Thresholds
+// are rounded to T, and boxes are measured in Area.
+template <typename T, typename Area>
+uint32_t TakeRankedBoxes(const CpuKernelContext& ctx, const Ranker& ranker, int64_t most) {
+  const auto iou_threshold = static_cast<T>(FloatReader(ctx.Input(3))[0]);
+  const auto score_threshold = static_cast<T>(FloatReader(ctx.Input(4))[0]);
+  const FloatReader boxes(ctx.Input(0));
+  const FloatReader scores(ctx.Input(1));
+  const int64_t count = ctx.Input(1)->NumElements();
+  auto* selected = DataOf<int32_t>(ctx.Output(0));
+  const std::shared_ptr<void> scratch =
+      opserve::AllocateScratch(ctx, (most / kBoxesPerGroup + 1) * sizeof(BoxGroup<Area>));
+  if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
+  auto* groups = static_cast<BoxGroup<Area>*>(scratch.get());
+  int64_t group_count = 0;
+  int64_t taken = 0;
+  for (int64_t i = 0; i < count && taken < most; ++i) {
+    if (i % 256 == 255 && CpuKernelUtils::IsCancelled(ctx)) return KERNEL_STATUS_INNER_ERROR;
+    const int32_t index = ranker.IndexAt(i);
+    if (std::isnan(scores[index])) continue;
+    if (!(scores[index] > score_threshold)) break;
+    const BoxFields<Area> box = BoxAt<Area>(boxes, index);
+    if (Overlaps(box, groups, group_count, iou_threshold)) continue;
+
+    const int64_t place = taken % kBoxesPerGroup;
+    if (place == 0) groups[group_count++] = {};
+    BoxGroup<Area>& group = groups[group_count - 1];
+    group.top[place] = box.top;
+    group.left[place] = box.left;
+    group.bottom[place] = box.bottom;
+    group.right[place] = box.right;
+    group.area[place] = box.area;
+    selected[taken++] = index;
+  }
+  ctx.Output(0)->GetTensorShape()->SetDimSizes({taken});
+  return KERNEL_STATUS_OK;
+}
+
 template <typename T>
 uint32_t SelectBoxes(const CpuKernelContext& ctx) {
   const double iou_threshold = FloatReader(ctx.Input(3))[0];
   KERNEL_CHECK_FALSE(iou_threshold >= 0 && iou_threshold <= 1, KERNEL_STATUS_PARAM_INVALID,
                      "iou_threshold is %g; use a value in [0, 1]", iou_threshold);
-  const auto score_threshold = static_cast<T>(FloatReader(ctx.Input(4))[0]);
-  const FloatReader boxes(ctx.Input(0));
-  const FloatReader scores(ctx.Input(1));
-  const int64_t count = ctx.Input(1)->NumElements();
   // The output arrives at its largest: max_output_size, or the number of boxes.
   const int64_t most = ctx.Output(0)->NumElements();
-  auto* selected = DataOf<int32_t>(ctx.Output(0));
-
-  int64_t taken = 0;
-  if (most > 0) {
-    Ranker ranker(ctx, ctx.Input(1)->GetDataType(), true, count, count);
-    const std::shared_ptr<void> scratch =
-        opserve::AllocateScratch(ctx, (most / kBoxesPerGroup + 1) * sizeof(BoxGroup<T>));
-    if (scratch == nullptr || !ranker.Rank(DataOf<std::byte>(ctx.Input(1)))) {
-      return KERNEL_STATUS_INNER_ERROR;
-    }
-    auto* groups = static_cast<BoxGroup<T>*>(scratch.get());
-    int64_t group_count = 0;
-    for (int64_t i = 0; i < count && taken < most; ++i) {
-      if (i % 256 == 255 && CpuKernelUtils::IsCancelled(ctx)) return KERNEL_STATUS_INNER_ERROR;
-      const int32_t index = ranker.IndexAt(i);
-      if (std::isnan(scores[index])) continue;
-      if (!(scores[index] > score_threshold)) break;
-      const BoxFields<T> box = BoxAt<T>(boxes, index);
-      if (Overlaps(box, groups, group_count, static_cast<T>(iou_threshold))) continue;
-
-      const int64_t place = taken % kBoxesPerGroup;
-      if (place == 0) groups[group_count++] = {};
-      BoxGroup<T>& group = groups[group_count - 1];
-      group.top[place] = box.top;
-      group.left[place] = box.left;
-      group.bottom[place] = box.bottom;
-      group.right[place] = box.right;
-      group.area[place] = box.area;
-      selected[taken++] = index;
-    }
+  if (most == 0) {
+    ctx.Output(0)->GetTensorShape()->SetDimSizes({0});
+    return KERNEL_STATUS_OK;
   }
-  ctx.Output(0)->GetTensorShape()->SetDimSizes({taken});
-  return KERNEL_STATUS_OK;
+  const int64_t count = ctx.Input(1)->NumElements();
+  Ranker ranker(ctx, ctx.Input(1)->GetDataType(), true, count, count);
+  if (!ranker.Rank(DataOf<std::byte>(ctx.Input(1)))) return KERNEL_STATUS_INNER_ERROR;
+  RangeWatch watch(FE_OVERFLOW | FE_UNDERFLOW);
+  uint32_t status = KERNEL_STATUS_OK;
+  watch.Watch([&] { status = TakeRankedBoxes<T, T>(ctx, ranker, most); });
+  if (status != KERNEL_STATUS_OK || !watch.has_tripped()) return status;
+  return TakeRankedBoxes<T, long double>(ctx, ranker, most);
 }
 
 uint32_t ComputeNonMaxSuppressionV3(const CpuKernelContext& ctx) {

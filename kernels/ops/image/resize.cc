@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -17,6 +18,8 @@
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/range_watch.h"
+#include "kernels/loops/roomy.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -145,6 +148,27 @@ void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t any
   }
 }
 
+// Unlike a + (b - a) * weight, this also holds for infinities.
+long double BlendRoomily(long double a, long double b, long double weight) {
+  return weight > 0 ? a * (1 - weight) + b * weight : a;
+}
+
+// Interpolates anew those of a row's values that are not finite: the difference of two pixels, or a
+// float64 pixel itself, may be too large for a float.
+template <typename T>
+void MendInterpolatedRow(const void* upper, const void* lower, float weight,
+                         std::span<const Tap> taps, int64_t channels, float* values) {
+  for (int64_t i = 0; i < std::ssize(taps) * channels; ++i) {
+    if (std::isfinite(values[i])) continue;
+    const Tap& tap = taps[i / channels];
+    const auto sample = [&](const void* row) {
+      const T* left = static_cast<const T*>(row) + tap.index * channels + i % channels;
+      return BlendRoomily(ToRoomy(*left), ToRoomy(left[tap.step * channels]), tap.weight);
+    };
+    values[i] = static_cast<float>(BlendRoomily(sample(upper), sample(lower), weight));
+  }
+}
+
 // Its channels are bytes. A kSize other than 0 is their number.
 template <int64_t kSize>
 void CopyNearestPixels(const void* row, const Tap* taps, int64_t count, int64_t channels,
@@ -206,23 +230,28 @@ class Resampler {
   // Copies pixels of any dtype. REQUIRES: each tap is inside and has no weight.
   uint32_t Copy(const TapFinder& find_tap) const {
     const RowSampler copy = PixelCopierFor(y_pixel_bytes_);
-    return ForEachStrip(find_tap, 0, [&](Strip& strip, int64_t row, Tap /*tap*/, std::byte* y) {
-      copy(x_ + row * x_row_bytes_, strip.taps, strip.width, y_pixel_bytes_, y);
-    });
+    RangeWatch unheeded(0);
+    return ForEachStrip(find_tap, 0, unheeded,
+                        [&](Strip& strip, int64_t row, Tap /*tap*/, std::byte* y) {
+                          copy(x_ + row * x_row_bytes_, strip.taps, strip.width, y_pixel_bytes_, y);
+                        });
   }
 
   // From a real dtype to float32 or uint8.
   uint32_t Interpolate(const TapFinder& find_tap) const {
     RowSampler sample = nullptr;
+    decltype(&MendInterpolatedRow<float>) mend = nullptr;
     const uint32_t status = Dispatch(kRealTypes, *ctx_.Input(0), [&]<typename T>() {
       sample = to_.channels == 1   ? InterpolateRow<T, 1>
                : to_.channels == 3 ? InterpolateRow<T, 3>
                                    : InterpolateRow<T, 0>;
+      if constexpr (!std::is_integral_v<T>) mend = MendInterpolatedRow<T>;
       return KERNEL_STATUS_OK;
     });
     if (status != KERNEL_STATUS_OK) return status;
     const bool gives_bytes = y_pixel_bytes_ == to_.channels;
-    return ForEachStrip(find_tap, 3, [&](Strip& strip, int64_t row, Tap tap, std::byte* y) {
+    bool mends = false;
+    const auto make_row = [&](Strip& strip, int64_t row, Tap tap, std::byte* y) {
       const int64_t count = strip.width * to_.channels;
       float* values = gives_bytes ? strip.lines[2] : reinterpret_cast<float*>(y);
       if (tap.is_outside) {
@@ -234,6 +263,10 @@ class Resampler {
         for (int64_t i = 0; i < count; ++i)
           values[i] = upper[i] + (lower[i] - upper[i]) * tap.weight;
       }
+      if (mends && !tap.is_outside) {
+        mend(x_ + row * x_row_bytes_, x_ + (row + tap.step) * x_row_bytes_, tap.weight,
+             std::span(strip.taps, strip.width), to_.channels, values);
+      }
       // Only now, since blending would spoil an infinity or -0.
       for (int64_t i = 0; source_of_ && i < strip.width; ++i) {
         if (!strip.taps[i].is_outside) continue;
@@ -244,7 +277,11 @@ class Resampler {
         y[i] =
             static_cast<std::byte>(static_cast<int>(std::min(std::max(0.0F, values[i]), 255.0F)));
       }
-    });
+    };
+    RangeWatch watch(FE_OVERFLOW | FE_INVALID);
+    const uint32_t first_status = ForEachStrip(find_tap, 3, watch, std::cref(make_row));
+    mends = first_status == KERNEL_STATUS_OK && watch.has_tripped() && mend != nullptr;
+    return mends ? ForEachStrip(find_tap, 3, watch, std::cref(make_row)) : first_status;
   }
 
  private:
@@ -266,7 +303,7 @@ class Resampler {
     return line;
   }
 
-  uint32_t ForEachStrip(const TapFinder& find_tap, int64_t line_count,
+  uint32_t ForEachStrip(const TapFinder& find_tap, int64_t line_count, RangeWatch& watch,
                         const RowMaker& make_row) const {
     constexpr int64_t kStripElements = 8192;
     const int64_t strip_width = std::clamp<int64_t>(kStripElements / to_.channels, 1, to_.width);
@@ -301,8 +338,11 @@ class Resampler {
     };
     // A block finds its own column taps, so it gets enough rows to be worth that.
     const int64_t rows_per_block = std::max<int64_t>(64, ItemsPerBlock(32 + line_size));
+    const auto watch_rows = [&](int64_t begin, int64_t end) {
+      watch.Watch([&] { make_rows(begin, end); });
+    };
     const uint32_t status = CpuKernelUtils::ParallelFor(
-        ctx_, CeilDiv(to_.width, strip_width) * rows, rows_per_block, std::cref(make_rows));
+        ctx_, CeilDiv(to_.width, strip_width) * rows, rows_per_block, std::cref(watch_rows));
     return lacks_memory ? uint32_t{KERNEL_STATUS_INNER_ERROR} : status;
   }
 

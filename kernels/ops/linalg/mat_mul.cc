@@ -13,6 +13,8 @@
 #include "kernels/loops/kernel_of.h"
 #include "kernels/loops/linalg/matrix_product.h"
 #include "kernels/loops/operands.h"
+#include "kernels/loops/range_watch.h"
+#include "kernels/loops/roomy.h"
 #include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
@@ -21,6 +23,14 @@ namespace {
 
 // Products are summed in runs of this many. Those of int8 then stay within 2^24, exact in float.
 constexpr int64_t kRunLength = 1024;
+
+struct ProductTile {
+  int64_t batch;
+  int64_t row;
+  int64_t column;
+  int64_t rows;
+  int64_t columns;
+};
 
 // The products of a call, cut into tiles of the result.
 struct ProductPlan {
@@ -69,6 +79,14 @@ struct ProductPlan {
       stride *= dim;
     }
     return axes;
+  }
+
+  ProductTile TileAt(int64_t index) const {
+    const int64_t band = index / tiles_across;
+    const int64_t row = band % tiles_down * tile_rows;
+    const int64_t column = index % tiles_across * tile_columns;
+    return {band / tiles_down, row, column, std::min(tile_rows, rows - row),
+            std::min(tile_columns, columns - column)};
   }
 
   void* x1;
@@ -154,12 +172,7 @@ bool MultiplyTiles(const CpuKernelContext& ctx, const ProductPlan& plan, int64_t
   Factor* const run_memory = x2_memory + x2_size;
 
   for (int64_t tile = begin; tile < end; ++tile) {
-    const int64_t band = tile / plan.tiles_across;
-    const int64_t batch = band / plan.tiles_down;
-    const int64_t row = band % plan.tiles_down * plan.tile_rows;
-    const int64_t column = tile % plan.tiles_across * plan.tile_columns;
-    const int64_t rows = std::min(plan.tile_rows, plan.rows - row);
-    const int64_t columns = std::min(plan.tile_columns, plan.columns - column);
+    const auto [batch, row, column, rows, columns] = plan.TileAt(tile);
     const auto y =
         OperandAt<Result>(plan.y, batch * plan.rows * plan.columns, plan.rows, plan.columns, false)
             .Rows(row, rows)
@@ -209,21 +222,55 @@ bool MultiplyTiles(const CpuKernelContext& ctx, const ProductPlan& plan, int64_t
   return true;
 }
 
+// Computes anew, in a wider type, the elements of a tile that are not finite.
+template <typename T>
+bool MendProductTile(const CpuKernelContext& ctx, const ProductPlan& plan,
+                     const ProductTile& tile) {
+  const auto x1 = OperandAt<T>(plan.x1, plan.x1_batch.OffsetOf(tile.batch), plan.rows, plan.depth,
+                               plan.transpose_x1);
+  const auto x2 = OperandAt<T>(plan.x2, plan.x2_batch.OffsetOf(tile.batch), plan.depth,
+                               plan.columns, plan.transpose_x2);
+  const auto y =
+      OperandAt<T>(plan.y, tile.batch * plan.rows * plan.columns, plan.rows, plan.columns, false);
+  return ForEachUntilCancelled(ctx, tile.rows * tile.columns, plan.depth, [&](int64_t at) {
+    const int64_t i = tile.row + at / tile.columns;
+    const int64_t j = tile.column + at % tile.columns;
+    if (IsFiniteElement(y(i, j))) return;
+    Roomy<T> sum = 0;
+    for (int64_t k = 0; k < plan.depth; ++k)
+      sum += PlainProduct(ToRoomy(x1(i, k)), ToRoomy(x2(k, j)));
+    if (plan.bias != nullptr) sum += ToRoomy(static_cast<const T*>(plan.bias)[j]);
+    MendElement(y(i, j), sum);
+  });
+}
+
+// For dtypes whose products or partial sums can overflow, though the result fits.
+template <typename T>
+bool MultiplyAndMendTiles(const CpuKernelContext& ctx, const ProductPlan& plan, int64_t begin,
+                          int64_t end) {
+  if (!MultiplyTiles<T, Wide<T>>(ctx, plan, begin, end)) return false;
+  if (!TakeFloatFlags(FE_OVERFLOW)) return true;
+  for (int64_t tile = begin; tile < end; ++tile) {
+    if (!MendProductTile<T>(ctx, plan, plan.TileAt(tile))) return false;
+  }
+  return true;
+}
+
 // Signed and unsigned integers wrap around to the same bits.
 auto TileMultiplierFor(DataType dtype) {
   switch (dtype) {
     case DT_FLOAT16:
       return &MultiplyTiles<Float16, float>;
     case DT_BF16:
-      return &MultiplyTiles<BFloat16, float>;
+      return &MultiplyAndMendTiles<BFloat16>;
     case DT_FLOAT:
-      return &MultiplyTiles<float>;
+      return &MultiplyAndMendTiles<float>;
     case DT_DOUBLE:
-      return &MultiplyTiles<double>;
+      return &MultiplyAndMendTiles<double>;
     case DT_COMPLEX64:
-      return &MultiplyTiles<std::complex<float>>;
+      return &MultiplyAndMendTiles<std::complex<float>>;
     case DT_COMPLEX128:
-      return &MultiplyTiles<std::complex<double>>;
+      return &MultiplyAndMendTiles<std::complex<double>>;
     case DT_INT8:
       return &MultiplyTiles<int8_t, float, uint32_t, uint32_t>;
     case DT_UINT8:

@@ -5,6 +5,9 @@
 #include <limits>
 #include <type_traits>
 
+#include "kernels/loops/range_watch.h"
+#include "kernels/loops/roomy.h"
+#include "kernels/loops/scaled_product.h"
 #include "kernels/ops/math/integer_checks.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,9 +22,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
-
-template <typename T>
-concept ComplexNumber = std::is_same_v<T, std::complex<typename T::value_type>>;
 
 // Replaces the lanes of `y` that `is_wanted` selects with a function of single elements. Slow.
 template <class D, class V, typename T = hn::TFromD<D>>
@@ -203,6 +203,17 @@ constexpr int64_t kComplexBatch = 16;
 template <typename T>
 constexpr int64_t kDivisionBatch = sizeof(T) == sizeof(int64_t) ? 1 : kMaxLanes;
 
+// One of the four real products can overflow, though the part that it belongs to fits.
+template <typename T>
+void MultiplyComplexRun(const Run& run) {
+  MapRun<kComplexBatch, MultiplyComplex<PartOf<T>>>(run);
+  if (!TakeFloatFlags(FE_OVERFLOW)) return;
+  for (int64_t i = 0; i < run.count; ++i) {
+    MendElement(static_cast<T*>(run.output)[i],
+                PlainProduct(ToRoomy(*run.inputs[0].At<T>(i)), ToRoomy(*run.inputs[1].At<T>(i))));
+  }
+}
+
 }  // namespace
 
 uint32_t ComputeAdd(CpuKernelContext& ctx) {
@@ -228,7 +239,7 @@ uint32_t ComputeSub(CpuKernelContext& ctx) {
 uint32_t ComputeMul(CpuKernelContext& ctx) {
   return Dispatch(kArithmeticTypes, *ctx.Input(0), [&]<typename T>() {
     if constexpr (ComplexNumber<T>) {
-      return MapFunction<MultiplyComplex<typename T::value_type>, kComplexBatch>(ctx);
+      return Broadcast(ctx, {.compute = MultiplyComplexRun<T>, .lanes = kComplexBatch});
     } else if constexpr (sizeof(T) == 1) {
       return MapFunction<MultiplyBytes>(ctx);
     } else {

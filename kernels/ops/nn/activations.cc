@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/loops/elementwise/copy_input.h"
@@ -48,6 +49,20 @@ struct SelfGated {
     const auto is_shut = hn::Lt(gate.value, hn::Set(d, -Exponential<D>::kLimit));
     return hn::IfThenElse(is_shut, hn::And(x, hn::SignBit(d)),
                           hn::Div(numerator, hn::Add(hn::Set(d, 1), e.Value())));
+  }
+
+  float scale;
+};
+
+// The same for a tiny scale, with which x can be so large that it outweighs the least exponential.
+struct FaintlySelfGated {
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return EachLane(d, x, [this](auto lane) {
+      const long double divisor = 1 + std::exp(-static_cast<long double>(scale) * lane);
+      return static_cast<decltype(lane)>(std::isinf(divisor) ? std::copysign(0.0L, lane)
+                                                             : lane / divisor);
+    });
   }
 
   float scale;
@@ -107,7 +122,11 @@ uint32_t ComputeLeakyRelu(CpuKernelContext& ctx) {
 uint32_t ComputeSigmoid(CpuKernelContext& ctx) { return MapUnary(ctx, kFloatTypes, Logistic()); }
 
 uint32_t ComputeSwish(CpuKernelContext& ctx) {
-  return MapUnary(ctx, kFloatTypes, SelfGated{ctx.GetAttr("scale")->GetFloat()});
+  const float scale = ctx.GetAttr("scale")->GetFloat();
+  if (scale != 0 && std::abs(scale) < 1e-20F) {
+    return MapUnary(ctx, kFloatTypes, FaintlySelfGated{scale});
+  }
+  return MapUnary(ctx, kFloatTypes, SelfGated{scale});
 }
 
 uint32_t ComputeSoftplus(CpuKernelContext& ctx) {

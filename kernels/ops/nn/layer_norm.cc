@@ -1,17 +1,20 @@
 // Each row is measured in segments: first a rough mean, the pivot, then the sums of x - pivot and
 // of its square. These are small however large the mean is, so nothing cancels, and the mean is
-// subtracted in two parts, so its rounding does not reach y.
+// subtracted in two parts, so its rounding does not reach y. A row whose variance is near an end
+// of the range is done again, in a wider type.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #include "cpu_ops_kernel.h"
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/cache.h"
 #include "kernels/loops/simd/convert.h"
+#include "kernels/ops/nn/layer_norm_extremes.h"
 #include "opserve/kernel_memory.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -30,21 +33,16 @@ struct RowMoments {
   double variance;
 };
 
-struct LayerNormArrays {
-  const void* x;
-  const void* gamma;
-  const void* beta;
-  void* y;
-  int64_t param_count;
-  double epsilon;
-};
-
 // Offsets count elements of x.
 struct LayerNormLoops {
   RowMoments (*measure)(const void* x, int64_t offset, int64_t count);
   void (*normalize)(const LayerNormArrays& arrays, int64_t offset, int64_t count,
                     const RowMoments& moments);
   void (*store)(double value, void* array, int64_t index);
+  bool (*is_constant)(const void* x, int64_t offset, int64_t count);
+  void (*normalize_extreme)(const CpuKernelContext& ctx, const LayerNormArrays& arrays,
+                            int64_t row);
+  double most_variance;  // Between this and its reciprocal, no step leaves the range.
 };
 
 }  // namespace aicpu
@@ -99,6 +97,34 @@ RowMoments MeasureSegment(const void* data, int64_t offset, int64_t count) {
 }
 
 template <typename T>
+bool IsConstantSegment(const void* data, int64_t offset, int64_t count) {
+  const WideTag<T> d;
+  using V = hn::Vec<WideTag<T>>;
+  const T* x = static_cast<const T*>(data) + offset;
+  const V first = hn::Set(d, hn::GetLane(LoadUpTo(count, d, x, hn::Zero(d))));
+  const V differences = FoldVectors<T>(
+      count, hn::Zero(d),
+      [&](int64_t i, int64_t lanes)
+          OPSERVE_VECTOR_LAMBDA { return hn::Sub(LoadUpTo(lanes, d, x + i, first), first); },
+      [](V a, V b) OPSERVE_VECTOR_LAMBDA { return hn::Or(a, b); });
+  return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d)));
+}
+
+// x * gamma + beta, of which the product alone may overflow.
+template <class D, class V>
+HWY_INLINE V ScaleAndShift([[maybe_unused]] D d, V x, V gamma, V beta) {
+  const V y = hn::MulAdd(x, gamma, beta);
+#if !HWY_NATIVE_FMA
+  if (HWY_UNLIKELY(!hn::AllTrue(d, hn::IsFinite(y)))) {
+    const V half = hn::Set(d, 0.5);
+    const V halved = hn::MulAdd(x, hn::Mul(gamma, half), hn::Mul(beta, half));
+    return hn::IfThenElse(hn::IsFinite(y), y, hn::Add(halved, halved));
+  }
+#endif
+  return y;
+}
+
+template <typename T>
 void NormalizeSegment(const LayerNormArrays& arrays, int64_t offset, int64_t count,
                       const RowMoments& moments) {
   const WideTag<T> d;
@@ -118,8 +144,9 @@ void NormalizeSegment(const LayerNormArrays& arrays, int64_t offset, int64_t cou
       PrefetchPast(x + i, piece * sizeof(T));
       PrefetchPast(y + i, piece * sizeof(T));
       const auto centered = hn::Sub(hn::Sub(LoadUpTo(lanes, d, x + i, zero), pivot), rest);
-      const auto result = hn::MulAdd(hn::Mul(centered, scale), LoadUpTo(lanes, d, gamma + i, zero),
-                                     LoadUpTo(lanes, d, beta + i, zero));
+      const auto result =
+          ScaleAndShift(d, hn::Mul(centered, scale), LoadUpTo(lanes, d, gamma + i, zero),
+                        LoadUpTo(lanes, d, beta + i, zero));
       StoreUpTo(lanes, result, d, y + i);
     });
     offset += piece;
@@ -137,7 +164,9 @@ void StoreMoment(double value, void* array, int64_t index) {
 
 uint32_t ChooseLayerNormLoops(const Tensor& x, LayerNormLoops& loops) {
   return Dispatch(kFloatTypes, x, [&]<typename T>() {
-    loops = {MeasureSegment<T>, NormalizeSegment<T>, StoreMoment<T>};
+    loops = {MeasureSegment<T>,      NormalizeSegment<T>,
+             StoreMoment<T>,         IsConstantSegment<T>,
+             NormalizeExtremeRow<T>, std::is_same_v<T, double> ? 0x1p900 : 0x1p100};
     return KERNEL_STATUS_OK;
   });
 }
@@ -165,19 +194,21 @@ class LayerNormKernel final : public CpuKernel {
                .gamma = ctx.Input(1)->GetData(),
                .beta = ctx.Input(2)->GetData(),
                .y = ctx.Output(0)->GetData(),
+               .means = ctx.Output(1)->GetData(),
+               .variances = ctx.Output(2)->GetData(),
+               .row_size = row_size_,
                .param_count = ctx.Input(1)->NumElements(),
                .epsilon = ctx.GetAttr("epsilon")->GetFloat()};
-    means_ = ctx.Output(1)->GetData();
-    variances_ = ctx.Output(2)->GetData();
     segments_ = CeilDiv(row_size_, kSegment);
     if (segments_ > kMostSegmentsOnOneThread) return NormalizeLongRows(ctx, rows);
     return ForEachBlock(ctx, rows, CostPerElement(ctx) * row_size_,
                         [&](int64_t begin, int64_t end) {
-                          for (int64_t row = begin; row < end; ++row) NormalizeRow(row);
+                          for (int64_t row = begin; row < end; ++row) NormalizeRow(ctx, row);
                         });
   }
 
  private:
+  static constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
   static constexpr int64_t kSegment = 4096;
   static constexpr int64_t kMostSegmentsOnOneThread = 16;
 
@@ -208,18 +239,24 @@ class LayerNormKernel final : public CpuKernel {
             std::max(static_cast<double>(mean_square / row_size_ - rest * rest), 0.0)};
   }
 
-  void StoreMoments(int64_t row, const RowMoments& moments) const {
-    loops_.store(std::isfinite(moments.pivot) ? moments.pivot + moments.rest : moments.pivot,
-                 means_, row);
-    loops_.store(moments.variance, variances_, row);
+  // False for NaN too. The variance of a constant row, such as padding, has not underflowed.
+  bool IsInRange(int64_t row, const RowMoments& moments) const {
+    if (!(moments.variance <= loops_.most_variance)) return false;
+    return moments.variance * loops_.most_variance >= 1 ||
+           loops_.is_constant(arrays_.x, row * row_size_, row_size_);
   }
 
-  void NormalizeRow(int64_t row) const {
-    constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+  void StoreMoments(int64_t row, const RowMoments& moments) const {
+    loops_.store(moments.pivot + moments.rest, arrays_.means, row);
+    loops_.store(moments.variance, arrays_.variances, row);
+  }
+
+  void NormalizeRow(const CpuKernelContext& ctx, int64_t row) const {
     if (row_size_ == 0) return StoreMoments(row, {kNaN, kNaN, kNaN});
     RowMoments parts[kMostSegmentsOnOneThread];
     for (int64_t i = 0; i < segments_; ++i) parts[i] = Measure(row, i);
     const RowMoments moments = Merge(parts);
+    if (!IsInRange(row, moments)) return loops_.normalize_extreme(ctx, arrays_, row);
     StoreMoments(row, moments);
     loops_.normalize(arrays_, row * row_size_, row_size_, moments);
   }
@@ -236,22 +273,25 @@ class LayerNormKernel final : public CpuKernel {
     if (status != KERNEL_STATUS_OK) return status;
     for (int64_t row = 0; row < rows; ++row) {
       parts[row] = Merge(parts + row * segments_);
+      if (!IsInRange(row, parts[row])) parts[row].variance = kNaN;
       StoreMoments(row, parts[row]);
     }
     return ForEachBlock(ctx, rows * segments_, kSegment, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t row = i / segments_;
         const int64_t segment = i % segments_;
-        loops_.normalize(arrays_, row * row_size_ + segment * kSegment, SizeOfSegment(segment),
-                         parts[row]);
+        if (!std::isnan(parts[row].variance)) {
+          loops_.normalize(arrays_, row * row_size_ + segment * kSegment, SizeOfSegment(segment),
+                           parts[row]);
+        } else if (segment == 0) {
+          loops_.normalize_extreme(ctx, arrays_, row);
+        }
       }
     });
   }
 
   LayerNormLoops loops_ = {};
   LayerNormArrays arrays_ = {};
-  void* means_ = nullptr;
-  void* variances_ = nullptr;
   int64_t row_size_ = 0;
   int64_t segments_ = 0;  // In a row.
 };

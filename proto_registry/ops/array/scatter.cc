@@ -35,11 +35,12 @@ OPSERVE_OP_INFO(ScatterElements)
     .Description(
         std::string(
             "data with some elements updated: y[indices[i][j]][j] = updates[i][j] if axis is 0.\n"
-            "indices and updates have the same shape, which has the rank of data and is no larger "
-            "on any other axis. A negative index counts from the end, and one out of range is "
-            "refused. With reduction \"none\", the last of several updates to an element wins. "
-            "\"add\" and \"mul\" combine all of them with the element, and refuse bool and "
-            "quantized dtypes. Products of floats are taken in float64, in order.") +
+            "indices and updates have the same shape, which has the rank of data and is no "
+            "larger on any other axis. A negative index counts from the end, and one out of "
+            "range is refused. With reduction \"none\", the last of several updates to an "
+            "element wins. \"add\" and \"mul\" combine all of them with the element, and refuse "
+            "bool and quantized dtypes. Products of floats are taken in float64, in order, and "
+            "only the result can overflow or underflow.") +
         kScatteredSums)
     .WritesEveryByte()
     .CostPerElement(6);
@@ -110,8 +111,9 @@ REG_OP(OneHot)
 OPSERVE_OP_INFO(OneHot)
     .Description(
         "For each index in x, depth elements: on_value at that index and off_value elsewhere.\n"
-        "They lie along a new axis, whose position in y is axis. Unlike in TensorFlow, a "
-        "negative index counts from the end, and one outside [-depth, depth) is refused.")
+        "They lie along a new axis, whose position in y is axis. As in TensorFlow, a negative "
+        "index, such as the padding id -1, gives off_value throughout. One of depth or more is "
+        "refused.")
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()
     .CostPerElement(2);
@@ -177,9 +179,10 @@ OPSERVE_OP_INFO(UnsortedSegmentSum)
     .Description(
         std::string(
             "y[s] is the sum of the slices of x whose id in segment_ids is s.\n"
-            "The shape of segment_ids is the start of that of x; y has num_segments in its place. "
-            "A segment without slices is 0. Unlike in TensorFlow, a negative id counts from the "
-            "end. One outside [-num_segments, num_segments) is refused.") +
+            "The shape of segment_ids is the start of that of x; y has num_segments in its "
+            "place. A segment without slices is 0. As in TensorFlow, a slice with a negative id, "
+            "such as the padding id -1, is left out, and an id of num_segments or more is "
+            "refused.") +
         kScatteredSums)
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()

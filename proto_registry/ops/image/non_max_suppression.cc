@@ -18,13 +18,14 @@ REG_OP(NonMaxSuppressionV3)
 OPSERVE_OP_INFO(NonMaxSuppressionV3)
     .Description(
         "The indices of the best-scoring boxes that do not overlap a better one too much.\n"
-        "boxes is [n, 4], each y1, x1, y2, x2 along either diagonal, and scores is [n] of the same "
-        "dtype. Boxes with a score above score_threshold are taken from the highest score down, "
-        "the lower index first on a tie, up to max_output_size. One is dropped if its intersection "
-        "over union with a box already taken is above iou_threshold, which is in [0, 1]. A NaN "
-        "score is never taken. A box with no area, or a coordinate that is not finite, overlaps "
-        "nothing. The arithmetic and the thresholds are float32, or float64 for such boxes. Only "
-        "the sorting uses several threads.")
+        "boxes is [n, 4], each y1, x1, y2, x2 along either diagonal, and scores is [n] of the "
+        "same dtype. Boxes with a score above score_threshold are taken from the highest score "
+        "down, the lower index first on a tie, up to max_output_size. One is dropped if its "
+        "intersection over union with a box already taken is above iou_threshold, which is in "
+        "[0, 1]. A NaN score is never taken. A box with no area, or a coordinate that is not "
+        "finite, overlaps nothing. The arithmetic and the thresholds are float32, or float64 for "
+        "such boxes; areas beyond that range are measured in a wider type. Only the sorting uses "
+        "several threads.")
     .Set("subTypeOfInferShape", "3")
     .WritesEveryByte()
     .CostPerElement(64);

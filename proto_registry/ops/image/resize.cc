@@ -18,10 +18,9 @@ OPSERVE_OP_INFO(ResizeBilinearV2)
         "the position i * old / new; with align_corners, i * (old - 1) / (new - 1); with "
         "half_pixel_centers, (i + 0.5) * old / new - 0.5. The two cannot be combined. Positions "
         "outside the image take its edge, and there is no antialiasing. As in TensorFlow, "
-        "positions and values are computed in float32 (positions on an axis of over 2^22 pixels in "
-        "float64), so a value is within 8 epsilon of the largest of its four pixels, for that "
-        "position. A pixel of weight 0 has no effect, even if NaN; interpolating from an infinity "
-        "can give NaN, even between two equal ones. dtype is float32, or uint8, "
+        "positions and values are computed in float32 (positions on an axis of over 2^22 pixels "
+        "in float64), so a value is within 8 epsilon of the largest of its four pixels, for that "
+        "position. A pixel of weight 0 has no effect, even if NaN. dtype is float32, or uint8, "
         "which truncates and saturates.")
     .Set("subTypeOfInferShape", "2")
     .WritesEveryByte()

@@ -24,9 +24,10 @@ OPSERVE_OP_INFO(MatMulV2)
         "x1 is [m, k] and x2 is [k, n], after the transposes; y is [m, n]. bias is [n], has y's "
         "dtype and is added to each row. int8 gives int32; any other dtype gives itself, and "
         "integers wrap around. float16 and bfloat16 are summed in float32 and rounded once. "
-        "Products are summed in runs of 1,024, so a real element's error is at most "
-        "(min(k, 1024) + k / 1024 + 1) epsilon times the sum of its terms' magnitudes. 0 times "
-        "infinity is NaN. offset_w, and an offset_x other than 0, are refused.")
+        "Products are summed in runs of 1,024, so a real element's error is at most (min(k, "
+        "1024) + k / 1024 + 1) epsilon times the sum of its terms' magnitudes, each counted as "
+        "at least the smallest normal number. 0 times infinity is NaN. offset_w, and an offset_x "
+        "other than 0, are refused.")
     .WritesEveryByte()
     .CostPerElement(32);
 

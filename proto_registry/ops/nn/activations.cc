@@ -60,8 +60,7 @@ OPSERVE_OP_INFO(Swish)
     .Description(
         "x * sigmoid(scale * x).\n"
         "scale is finite. Where scale * x is -inf, the result is the limit: a zero with the sign "
-        "of x. Within 6 ULP, down to the denormals, unless scale is nonzero and below 1e-20 in "
-        "magnitude.")
+        "of x. Within 6 ULP, down to the denormals.")
     .WritesEveryByte()
     .CostPerElement(6);
 

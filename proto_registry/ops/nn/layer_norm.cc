@@ -13,13 +13,34 @@ static graphStatus ReadBeginAxis(const Operator& op, const std::string& attr, co
   return ResolveAxis(("attribute \"" + attr + '"').c_str(), x.name, x.rank, axis);
 }
 
-static graphStatus CheckLayerNormParams(const Input& params, const Dims& wanted) {
+// The axis, counted from the end, from which x has the dims of `params`; 0 if there is none.
+static int64_t AxisSuggestedBy(const Input& params, const Input& x) {
+  if (!params.has_rank || params.rank > x.rank) return 0;
+  Dims last(x.dims.end() - params.rank, x.dims.end());
+  return Unify(last, params.dims) ? -params.rank : 0;
+}
+
+// The advice names both axes: with begin_params_axis alone, the call would pass and normalize
+// across the batch.
+static graphStatus CheckLayerNormParams(const Input& params, const Input& gamma, const Input& x,
+                                        int64_t params_axis) {
+  const Dims wanted(x.dims.begin() + params_axis, x.dims.end());
   Dims common = wanted;
-  REFUSE_UNLESS(
-      !params.has_rank || Unify(common, params.dims),
-      "%s, but the dims of x from begin_params_axis on are %s; use that shape, or another axis",
-      params.Describe(), DimsToString(wanted));
-  return GRAPH_SUCCESS;
+  if (!params.has_rank || Unify(common, params.dims)) return GRAPH_SUCCESS;
+  const int64_t axis = AxisSuggestedBy(gamma, x);
+  std::string advice = "give gamma and beta that shape";
+  if (axis == 0) {
+    advice +=
+        ", or the last dims of x with both begin_norm_axis and begin_params_axis set to the "
+        "first of those axes";
+  } else if (x.rank + axis != params_axis) {
+    const std::string value = std::to_string(x.rank + axis);
+    advice = "to normalize over the dims of gamma, set both begin_norm_axis=" + value +
+             " and begin_params_axis=" + value;
+  }
+  OP_LOGE("", "%s, but the dims of x from begin_params_axis on are %s; %s", params.Describe(),
+          DimsToString(wanted), advice);
+  return GRAPH_FAILED;
 }
 
 static graphStatus VerifyLayerNorm(const Operator& op) {
@@ -39,9 +60,9 @@ static graphStatus InferLayerNorm(Operator& op) {
     int64_t params_axis = 0;
     RETURN_IF_REFUSED(ReadBeginAxis(op, "begin_norm_axis", x, norm_axis));
     RETURN_IF_REFUSED(ReadBeginAxis(op, "begin_params_axis", x, params_axis));
-    const Dims params(x.dims.begin() + params_axis, x.dims.end());
-    RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "gamma"), params));
-    RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "beta"), params));
+    const Input gamma(op, "gamma");
+    RETURN_IF_REFUSED(CheckLayerNormParams(gamma, gamma, x, params_axis));
+    RETURN_IF_REFUSED(CheckLayerNormParams(Input(op, "beta"), gamma, x, params_axis));
     std::fill(x.dims.begin() + norm_axis, x.dims.end(), Exactly(1));
     moments = DescLike(x, x.dims);
   }
@@ -68,11 +89,10 @@ OPSERVE_OP_INFO(LayerNorm)
         "The mean and the population variance are taken over the axes from begin_norm_axis on, "
         "which they keep with size 1; over nothing they are NaN. gamma and beta have the dims of "
         "x from begin_params_axis on. Both axes default to the first, not the last. All inputs "
-        "have the same dtype. Accuracy does not depend on how large the mean is, but the squared "
-        "deviations must not overflow: in float32, keep them below 1e34. They can also underflow, "
-        "so with an epsilon of 0, deviations below 1e-19 (1e-154 in float64) lose accuracy or give "
-        "infinities. epsilon is finite and 0 or more. A group that holds NaN "
-        "or an infinity gives NaN throughout y.")
+        "have the same dtype. Accuracy depends neither on how large the mean is nor on the scale "
+        "of x: y is right even where the variance is too large or too small for its dtype. "
+        "epsilon is finite and 0 or more. A group that holds NaN or an infinity gives NaN "
+        "throughout y.")
     .WritesEveryByte()
     .CostPerElement(8);
 

@@ -288,10 +288,9 @@ OPSERVE_OP_INFO(Cumsum)
     .Description(
         "The running sum along an axis.\n"
         "With exclusive, each sum starts from +0 and leaves out its own element; with reverse, "
-        "sums run from the "
-        "end. Floats are added in blocks, so the error grows only with the logarithm of the "
-        "length, but two neighbouring sums may differ by a rounding even where the element "
-        "between them is 0. Integers wrap around on overflow.")
+        "sums run from the end. Floats are added in blocks, so the error does not grow with the "
+        "length. An element above 0 never lowers the sum, one below 0 never raises it, and a 0 "
+        "leaves it as it is. Integers wrap around on overflow.")
     .WritesEveryByte()
     .CostPerElement(2);
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import COMPLEXES, FLOATS, REALS, assert_identical, assert_refused, sample
+from arrays import COMPLEXES, FLOATS, REALS, assert_identical, assert_refused, precise, sample
 from harness import assemble, failure, pb, request
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -67,14 +67,26 @@ def interpolate(x, axis, position):
     position = np.clip(position, 0, x.shape[axis] - 1)
     lower, upper = (np.take(x, to(position).astype(int), axis) for to in (np.floor, np.ceil))
     weight = (position % 1).astype(f32).reshape(-1, *[1] * (x.ndim - 1 - axis))
-    return np.where(weight == 0, lower, lower + (upper - lower) * weight)
+    if x.dtype == f32:
+        return np.where(weight == 0, lower, lower + (upper - lower) * weight)
+    weight = weight.astype(x.dtype)
+    return np.where(weight == 0, lower, lower * (1 - weight) + upper * weight)
+
+
+def in_float32_where_finite(formula, x):
+    """TensorFlow's result, unless that overflows or makes NaN of an infinity."""
+    y = formula(x.astype(f32))
+    return np.where(np.isfinite(y), y, formula(precise(x)).astype(f32))
 
 
 def bilinear(x, size, **attrs):
-    y = x.astype(f32)
+    return in_float32_where_finite(lambda y: resample(y, size, **attrs), x)
+
+
+def resample(y, size, **attrs):
     shift = f32(attrs.get("half_pixel_centers", 0) / 2)
     for axis in (2, 1):
-        y = interpolate(y, axis, positions(x.shape[axis], size[axis - 1], **attrs) - shift)
+        y = interpolate(y, axis, positions(y.shape[axis], size[axis - 1], **attrs) - shift)
     return y
 
 
@@ -142,11 +154,14 @@ def test_the_format_nchw(client, rng):
     assert "x has the format NCHW" in error.details()
 
 
-def crop(image, box, size, method, outside):
-    y = image.astype(f32)
+def crop(image, *how):
+    return in_float32_where_finite(lambda y: sample_box(y, *how), image)
+
+
+def sample_box(y, box, size, method, outside):
     inside = []
     for axis in (1, 0):
-        first, last, edge = box[axis], box[axis + 2], f32(image.shape[axis] - 1)
+        first, last, edge = box[axis], box[axis + 2], f32(y.shape[axis] - 1)
         if size[axis] == 1:
             position = f32([(first + last) * f32(0.5) * edge])
         else:

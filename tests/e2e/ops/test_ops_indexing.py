@@ -200,7 +200,7 @@ def test_one_hot(client, rng, dtype, index_type):
         ((9001,), 7, -1),
     ]:
         x = rng.integers(0 if index_type == "u1" else -depth, depth, shape, index_type)
-        is_on = np.moveaxis(np.equal.outer(x % max(depth, 1), np.arange(depth)), -1, axis)
+        is_on = np.moveaxis(np.equal.outer(x, np.arange(depth)), -1, axis)
         (y,) = client.run("OneHot", x, np.int32(depth), on, off, axis=axis)
         assert_identical(y, np.where(is_on, on, off))
 
@@ -234,8 +234,18 @@ def test_segment_sum(client, rng, dtype):
     ]:
         x = exact_terms(rng, dtype, shape)
         ids = indices(rng, -count, count, shape[:id_rank])
-        expected = combined(np.add, np.zeros((count, *shape[id_rank:]), dtype), ids, x)
+        zeros = np.zeros((count + 1, *shape[id_rank:]), dtype)
+        expected = combined(np.add, zeros, np.where(ids < 0, count, ids), x)[:count]
         assert_identical(client.run("UnsortedSegmentSum", x, ids, np.int32(count))[0], expected)
+
+
+@pytest.mark.parametrize("padding", [-1, -4, MIN])
+def test_a_negative_id_is_padding(client, padding):
+    (y,) = client.run("UnsortedSegmentSum", [1, 2, 100], ints(0, 1, padding), 2)
+    assert y.tolist() == [1, 2]
+    (y,) = client.run("OneHot", ints(0, 2, padding), 3, 5.0, 0.0)
+    assert y.tolist() == [[5, 0, 0], [0, 0, 5], [0, 0, 0]]
+    assert client.run("OneHot", ints(padding), 0, 5.0, 0.0)[0].shape == (1, 0)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -295,9 +305,9 @@ LATE = np.where(np.arange(200_000) < 70_000, 0, 9).astype(np.int32)
         ("Bincount", [AT, -1, X], {}, "size is -1"),
         ("Bincount", [AT, 2, X.T], {}, "the same shape, or no elements"),
         ("OneHot", [ints(-2, 2), 2, ONE, ONE], {}, "x[1] is 2"),
-        ("OneHot", [ints(1, -3), 2, ONE, ONE], {}, "use a value in [-2, 1]"),
+        ("OneHot", [ints(-3, 3), 2, ONE, ONE], {}, "below 2, or a negative one for padding"),
         ("OneHot", [ints(0), 0, ONE, ONE], {}, "x[0] is 0"),
-        ("UnsortedSegmentSum", [X, ints(MIN, 2), 2], {}, f"segment_ids[0] is {MIN}"),
+        ("UnsortedSegmentSum", [X, ints(MIN, MAX), 2], {}, f"segment_ids[1] is {MAX}"),
         ("UnsortedSegmentSum", [X, ints(-2, 2), 2], {}, "segment_ids[1] is 2"),
         ("UnsortedSegmentSum", [X, ints(0, 0, 0), 2], {}, "the first dims of x"),
         ("UnsortedSegmentSum", [X, ints(0, 0), -1], {}, "num_segments is -1"),

@@ -198,6 +198,21 @@ def test_cumsum_keeps_negative_zero(client, dtype):
         assert_identical(client.run("Cumsum", x, axis, reverse=reverse)[0], x)
 
 
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEXES, ids=str)
+def test_cumsum_of_probabilities_never_falls(client, rng, dtype):
+    (y,) = client.run("Cumsum", np.array([0.1] * 7 + [0] * 25, dtype), 0)
+    assert np.all(y[7:] == y[6])
+    for (shape, axis), exclusive, reverse in itertools.product(LARGE, *[[False, True]] * 2):
+        x = (rng.random(shape) ** 8 * (rng.random(shape) < 0.5)).astype(dtype)
+        (y,) = client.run("Cumsum", x, axis, exclusive=exclusive, reverse=reverse)
+        terms, sums = (
+            np.moveaxis(widened(a).real, axis, 0)[:: -1 if reverse else 1] for a in (x, y)
+        )
+        steps = np.diff(sums, axis=0)
+        assert steps.min() >= 0
+        assert not steps[(terms[:-1] if exclusive else terms[1:]) == 0].any()
+
+
 def running_sum(x, axis, exclusive, reverse):
     terms = np.moveaxis(widened(x), axis, 0)[:: -1 if reverse else 1]
     sums = np.cumsum(terms, 0)
@@ -355,6 +370,9 @@ LAST = {"begin_norm_axis": 1, "begin_params_axis": 1}
         ("AddN", [], {}, "at least one"),
         ("LogSoftmaxV2", [MATRIX], {"axes": [2]}, '"axes" names axis 2'),
         ("LayerNorm", [MATRIX, ROW, ROW], {}, "gamma is [3], but the dims of x"),
+        ("LayerNorm", [MATRIX, ROW, ROW], {}, "both begin_norm_axis=1 and begin_params_axis=1"),
+        ("LayerNorm", [np.stack([MATRIX] * 4), ROW, ROW], {}, "begin_norm_axis=2 and begin_para"),
+        ("LayerNorm", [MATRIX, ROW[:2], ROW[:2]], {}, "both begin_norm_axis and begin_params_axis"),
         ("LayerNorm", [MATRIX, ROW, ROW[:1]], LAST, "beta is [1]"),
         ("LayerNorm", [MATRIX, ROW, np.zeros(3)], LAST, "beta is float64"),
         (

@@ -1,4 +1,4 @@
-// LU and Cholesky decompositions in place, for float, double and complex matrices. They halve a
+// LU and Cholesky decompositions in place, for real and complex matrices. They halve a
 // matrix recursively, which leaves nearly all work to matrix products on the pool.
 //
 // Each returns false if the call was cancelled. No matrix may be empty.
@@ -11,19 +11,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/loops/blocks.h"
 #include "kernels/loops/linalg/matrix_product.h"
+#include "kernels/loops/scaled_product.h"
+#include "status.h"
 
 namespace aicpu {
-
-// Cheaper than a complex number's modulus, and cannot overflow.
-template <typename T>
-auto LargestPart(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::abs(value);
-  } else {
-    return std::max(std::abs(value.real()), std::abs(value.imag()));
-  }
-}
 
 template <typename T>
 T ConjugateOf(T value) {
@@ -43,21 +36,56 @@ constexpr int64_t FirstHalfOf(int64_t order) {
 
 // Swaps each row i in [begin, end), in turn, with row pivots[i].
 template <typename T>
-[[gnu::noinline]] void SwapPivotRows(const MatrixView<T>& matrix, const int64_t* pivots,
-                                     int64_t begin, int64_t end) {
-  for (int64_t j = 0; j < matrix.columns; ++j) {
+[[gnu::noinline]] bool SwapPivotRows(const CpuKernelContext& ctx, const MatrixView<T>& matrix,
+                                     const int64_t* pivots, int64_t begin, int64_t end) {
+  return ForEachUntilCancelled(ctx, matrix.columns, end - begin, [=](int64_t j) {
     for (int64_t i = begin; i < end; ++i) std::swap(matrix(i, j), matrix(pivots[i], j));
-  }
+  });
 }
 
-enum class Triangle { kUnitLower, kLower, kUpper };
+// Leaves a square matrix, or its adjoint, with contiguous columns in place of contiguous rows.
+template <typename T>
+bool ArrangeByColumns(const CpuKernelContext& ctx, const MatrixView<T>& matrix, bool adjoint) {
+  const int64_t order = matrix.rows;
+  T* const data = matrix.data;
+  if (adjoint) {
+    // Read by columns, the memory already holds the transpose.
+    return std::is_floating_point_v<T> || ForEachUntilCancelled(ctx, order, order, [=](int64_t i) {
+             std::transform(data + i * order, data + (i + 1) * order, data + i * order,
+                            ConjugateOf<T>);
+           });
+  }
+  // Strips keep the lines on both sides of the diagonal in the cache.
+  constexpr int64_t kStrip = 8;
+  return ForEachUntilCancelled(ctx, CeilDiv(order, kStrip), kStrip * order, [=](int64_t strip) {
+    const int64_t first = strip * kStrip;
+    for (int64_t i = first + 1; i < order; ++i) {
+      const int64_t last = std::min(first + kStrip, i);
+      for (int64_t j = first; j < last; ++j) std::swap(data[i * order + j], data[j * order + i]);
+    }
+  });
+}
+
+// REQUIRES: the elements are contiguous.
+template <typename T>
+bool SetToIdentity(const CpuKernelContext& ctx, const MatrixView<T>& matrix) {
+  const int64_t size = matrix.rows * matrix.rows;
+  const auto clear = [&](int64_t i) {
+    std::fill_n(matrix.data + i * kBlockCost, std::min(kBlockCost, size - i * kBlockCost), T(0));
+  };
+  if (!ForEachUntilCancelled(ctx, CeilDiv(size, kBlockCost), kBlockCost, clear)) return false;
+  for (int64_t i = 0; i < matrix.rows; ++i) matrix(i, i) = 1;
+  return true;
+}
+
+enum class Triangle { kUnitLower, kLower, kUnitUpper, kUpper };
 
 // Replaces b with the x for which a triangle of `square`, times x, is b.
 template <typename T>
 [[gnu::noinline]] bool SolveTriangle(const CpuKernelContext& ctx, Triangle triangle,
                                      const MatrixView<T>& square, const MatrixView<T>& b) {
   const int64_t order = square.rows;
-  const bool is_upper = triangle == Triangle::kUpper;
+  const bool is_upper = triangle == Triangle::kUnitUpper || triangle == Triangle::kUpper;
   if (order > kUnblockedOrder) {
     const int64_t half = FirstHalfOf(order);
     std::pair<int64_t, int64_t> early = {0, half};
@@ -72,10 +100,20 @@ template <typename T>
            SubtractProduct(ctx, part(late, early), solved, rest) &&
            SolveTriangle(ctx, triangle, part(late, late), rest);
   }
+  const bool is_unit = triangle == Triangle::kUnitLower || triangle == Triangle::kUnitUpper;
   const int64_t stride = b.column_stride;
   for (int64_t step = 0; step < order; ++step) {
     const int64_t i = is_upper ? order - 1 - step : step;
     T* __restrict row = &b(i, 0);
+    if (b.columns == 1) {  // Loops over one column would be all overhead.
+      T rest = *row;
+      for (int64_t done = 0; done < step; ++done) {
+        const int64_t k = is_upper ? order - 1 - done : done;
+        rest -= PlainProduct(square(i, k), b(k, 0));
+      }
+      *row = is_unit ? rest : rest / square(i, i);
+      continue;
+    }
     for (int64_t done = 0; done < step; ++done) {
       const int64_t k = is_upper ? order - 1 - done : done;
       const T factor = square(i, k);
@@ -84,7 +122,7 @@ template <typename T>
         row[j * stride] -= PlainProduct(factor, known[j * stride]);
       }
     }
-    if (triangle == Triangle::kUnitLower) continue;
+    if (is_unit) continue;
     const T diagonal = square(i, i);
     for (int64_t j = 0; j < b.columns; ++j) row[j * stride] /= diagonal;
   }
@@ -93,33 +131,32 @@ template <typename T>
 
 // Eliminates the columns [begin, end), whose rows from `begin` on are all that it touches, with
 // partial pivoting. That leaves U on and above the diagonal, L below it, and in pivots[i] the row
-// that was swapped with row i. A singular matrix gets a 0 on the diagonal.
+// that was swapped with row i. A singular matrix gets a 0 on the diagonal. Another row is taken
+// only if its element exceeds `threshold` times that on the diagonal.
 //
 // REQUIRES: the columns are contiguous.
 template <typename T>
 [[gnu::noinline]] bool FactorizeLu(const CpuKernelContext& ctx, const MatrixView<T>& matrix,
-                                   int64_t begin, int64_t end, int64_t* pivots) {
+                                   int64_t begin, int64_t end, int64_t* pivots,
+                                   RealOf<T> threshold = 1) {
   const int64_t order = matrix.rows;
   if (end - begin > (order <= 2 * kUnblockedOrder ? order : kUnblockedOrder)) {
     const int64_t middle = begin + FirstHalfOf(end - begin);
     const MatrixView<T> left = matrix.Columns(begin, middle - begin);
     const MatrixView<T> right = matrix.Columns(middle, end - middle);
     const MatrixView<T> upper = right.Rows(begin, left.columns);
-    if (!FactorizeLu(ctx, matrix, begin, middle, pivots)) return false;
-    SwapPivotRows(right, pivots, begin, middle);
-    if (!SolveTriangle(ctx, Triangle::kUnitLower, left.Rows(begin, left.columns), upper) ||
-        !SubtractProduct(ctx, left.Rows(middle, order - middle), upper,
-                         right.Rows(middle, order - middle)) ||
-        !FactorizeLu(ctx, matrix, middle, end, pivots)) {
-      return false;
-    }
-    SwapPivotRows(left, pivots, middle, end);
-    return true;
+    return FactorizeLu(ctx, matrix, begin, middle, pivots, threshold) &&
+           SwapPivotRows(ctx, right, pivots, begin, middle) &&
+           SolveTriangle(ctx, Triangle::kUnitLower, left.Rows(begin, left.columns), upper) &&
+           SubtractProduct(ctx, left.Rows(middle, order - middle), upper,
+                           right.Rows(middle, order - middle)) &&
+           FactorizeLu(ctx, matrix, middle, end, pivots, threshold) &&
+           SwapPivotRows(ctx, left, pivots, middle, end);
   }
   for (int64_t k = begin; k < end; ++k) {
     T* const factors = &matrix(0, k);
     int64_t best = k;
-    auto most = LargestPart(factors[k]);
+    auto most = threshold * LargestPart(factors[k]);
     for (int64_t i = k + 1; i < order; ++i) {
       // A NaN is taken, so that it spreads and is not mistaken for a singularity.
       if (const auto size = LargestPart(factors[i]); size > most || std::isnan(size)) {
@@ -141,16 +178,44 @@ template <typename T>
   return true;
 }
 
+// Replaces b with the x for which L U x is b.
 template <typename T>
-[[gnu::noinline]] void CopyConjugated(const MatrixView<T>& from, const MatrixView<T>& to) {
+bool SolveWithLu(const CpuKernelContext& ctx, const MatrixView<T>& lu, const MatrixView<T>& b) {
+  return SolveTriangle(ctx, Triangle::kUnitLower, lu, b) &&
+         SolveTriangle(ctx, Triangle::kUpper, lu, b);
+}
+
+// The same for the matrix that FactorizeLu was given. REQUIRES: the rows of b are contiguous.
+template <typename T>
+bool Substitute(const CpuKernelContext& ctx, const MatrixView<T>& lu, const int64_t* pivots,
+                const MatrixView<T>& b) {
+  const auto substitute = [&](int64_t begin, int64_t end) {
+    const MatrixView<T> part = b.Columns(begin, end - begin);
+    for (int64_t i = 0; i < lu.rows; ++i) {
+      if (pivots[i] == i) continue;
+      std::swap_ranges(&part(i, 0), &part(i, 0) + part.columns, &part(pivots[i], 0));
+    }
+    return SolveWithLu(ctx, lu, part);
+  };
+  const int64_t width = std::max<int64_t>(192, ItemsPerBlock(lu.rows * lu.rows));
+  if (b.columns <= width) return substitute(0, b.columns);
+  // A part fails only if the call is cancelled, which ParallelFor reports too.
+  return CpuKernelUtils::ParallelFor(ctx, b.columns, width, substitute) == KERNEL_STATUS_OK;
+}
+
+template <typename T>
+[[gnu::noinline]] bool CopyConjugated(const CpuKernelContext& ctx, const MatrixView<T>& from,
+                                      const MatrixView<T>& to) {
   // Strips keep the lines of both matrices in the cache when one is transposed.
   constexpr int64_t kStrip = 16;
-  for (int64_t first = 0; first < to.columns; first += kStrip) {
+  const auto copy = [&](int64_t strip) {
+    const int64_t first = strip * kStrip;
     const int64_t last = std::min(first + kStrip, to.columns);
     for (int64_t i = 0; i < to.rows; ++i) {
       for (int64_t j = first; j < last; ++j) to(i, j) = ConjugateOf(from(i, j));
     }
-  }
+  };
+  return ForEachUntilCancelled(ctx, CeilDiv(to.columns, kStrip), kStrip * to.rows, copy);
 }
 
 // Replaces the lower triangle with its Cholesky factor, and uses the upper one as working memory.
@@ -165,12 +230,10 @@ template <typename T>
     const MatrixView<T> above = matrix.Rows(0, half).Columns(half, rest);
     const MatrixView<T> below = matrix.Rows(half, rest).Columns(0, half);
     const MatrixView<T> second = matrix.Rows(half, rest).Columns(half, rest);
-    CopyConjugated(below.Transposed(), above);
-    if (!FactorizeCholesky(ctx, first) || !SolveTriangle(ctx, Triangle::kLower, first, above)) {
-      return false;
-    }
-    CopyConjugated(above.Transposed(), below);
-    return SubtractProduct(ctx, below, above, second) && FactorizeCholesky(ctx, second);
+    return CopyConjugated(ctx, below.Transposed(), above) && FactorizeCholesky(ctx, first) &&
+           SolveTriangle(ctx, Triangle::kLower, first, above) &&
+           CopyConjugated(ctx, above.Transposed(), below) &&
+           SubtractProduct(ctx, below, above, second) && FactorizeCholesky(ctx, second);
   }
   for (int64_t i = 0; i < order; ++i) {
     for (int64_t j = 0; j <= i; ++j) {

@@ -1,10 +1,14 @@
+// Matrices are eliminated in their own type, unscaled. Cheap checks before and after send those
+// that are badly scaled or near to singular to EliminateCarefully, which alone refuses a solution.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <complex>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -13,155 +17,53 @@
 #include "kernels/loops/blocks.h"
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/kernel_of.h"
+#include "kernels/loops/linalg/conditioning.h"
 #include "kernels/loops/linalg/factorize.h"
 #include "kernels/loops/linalg/small_determinants.h"
 #include "kernels/loops/operands.h"
-#include "kernels/loops/simd/convert.h"
+#include "kernels/loops/roomy.h"
+#include "kernels/loops/scaled_product.h"
+#include "kernels/ops/linalg/careful_elimination.h"
+#include "kernels/ops/linalg/matrix_batch.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
 namespace {
 
-// Numbers between these can be multiplied and divided a few times, even in float32.
-constexpr float kLeastOrdinary = 0x1p-24F;
-constexpr float kMostOrdinary = 0x1p24F;
-
-// Zeros, infinities and NaNs count, since scaling does not change them.
+// Whether an element other than 0 has a size outside [least, most]. Also true once cancelled.
 template <typename T>
-bool IsOrdinary(T value) {
-  const auto size = LargestPart(value);
-  return (size >= kLeastOrdinary && size <= kMostOrdinary) || size == 0 || !std::isfinite(size);
+bool HasSizeOutside(const CpuKernelContext& ctx, const MatrixView<T>& matrix, RealOf<T> least,
+                    RealOf<T> most) {
+  const int64_t count = matrix.rows * matrix.columns;
+  int found = 0;
+  const auto search = [&](int64_t piece) {
+    int is_outside = 0;
+    for (int64_t i = piece * kBlockCost; i < std::min((piece + 1) * kBlockCost, count); ++i) {
+      const RealOf<T> size = LargestPart(matrix.data[i]);
+      is_outside |= (size > most) | ((size < least) & (size > 0));
+    }
+    found |= is_outside;
+  };
+  return !ForEachUntilCancelled(ctx, CeilDiv(count, kBlockCost), kBlockCost, search) || found != 0;
 }
 
+// Whether any element is huge, or a whole row or column is tiny. Also true once cancelled.
 template <typename T>
-T TimesPowerOfTwo(T value, int64_t exponent) {
-  if constexpr (!std::is_floating_point_v<T>) {
-    return {std::scalbln(value.real(), exponent), std::scalbln(value.imag(), exponent)};
-  } else {
-    return std::scalbln(value, exponent);
-  }
-}
-
-// A product that keeps its binary exponent apart, so that only the result can overflow.
-template <typename T>
-class ScaledProduct {
- public:
-  void MultiplyBy(T factor) { fraction_ = TakeExponent(fraction_ * TakeExponent(factor)); }
-  void MultiplyByPowerOfTwo(int exponent) { exponent_ += exponent; }
-
-  T Value() const { return exponent_ == 0 ? fraction_ : TimesPowerOfTwo(fraction_, exponent_); }
-
- private:
-  // Leaves a number that is safe to multiply by another such.
-  T TakeExponent(T value) {
-    if (IsOrdinary(value)) return value;
-    const int exponent = std::ilogb(LargestPart(value));
-    exponent_ += exponent;
-    return TimesPowerOfTwo(value, -exponent);
-  }
-
-  T fraction_ = 1;
-  int64_t exponent_ = 0;
-};
-
-// Whether any element is huge, or a whole row or column is tiny.
-template <typename T>
-bool IsBadlyScaled(const MatrixView<T>& matrix) {
+bool IsBadlyScaled(const CpuKernelContext& ctx, const MatrixView<T>& matrix) {
+  if (HasSizeOutside(ctx, matrix, 0, kMostOrdinary)) return true;
   const int64_t order = matrix.rows;
-  for (int64_t i = 0; i < order * order; ++i) {
-    if (LargestPart(matrix.data[i]) > kMostOrdinary) return true;
-  }
   const auto is_tiny = [](T value) { return LargestPart(value) < kLeastOrdinary; };
-  for (int64_t i = 0; i < order; ++i) {
-    if (!is_tiny(matrix(i, i))) continue;
+  bool has_tiny_line = false;
+  const auto search = [&](int64_t i) {
+    if (has_tiny_line || !is_tiny(matrix(i, i))) return;
     for (const MatrixView<T>& lines : {matrix, matrix.Transposed()}) {
       int64_t j = 0;
       while (j < order && is_tiny(lines(i, j))) ++j;
-      if (j == order) return true;
+      has_tiny_line |= j == order;
     }
-  }
-  return false;
+  };
+  return !ForEachUntilCancelled(ctx, order, order, search) || has_tiny_line;
 }
-
-// Divides a row by a power of two, to bring its largest element near 1. Returns the exponent.
-template <typename T>
-[[gnu::noinline]] int NormalizeRow(const MatrixView<T>& matrix, int64_t row) {
-  using Real = decltype(LargestPart(T()));
-  Real least = std::numeric_limits<Real>::max();
-  Real most = 0;
-  for (int64_t j = 0; j < matrix.columns; ++j) {
-    const Real size = LargestPart(matrix(row, j));
-    if (size == 0 || !std::isfinite(size)) continue;
-    least = std::min(least, size);
-    most = std::max(most, size);
-  }
-  if (most == 0) return 0;
-  // The smallest element must not underflow: the determinant may hang on it.
-  const int room = std::max(0, std::ilogb(least) - std::numeric_limits<Real>::min_exponent);
-  const int exponent = std::min(std::ilogb(most), room);
-  for (int64_t j = 0; j < matrix.columns; ++j) {
-    matrix(row, j) = TimesPowerOfTwo(matrix(row, j), -exponent);
-  }
-  return exponent;
-}
-
-// Whether pivot k of an LU decomposition may be nothing but the rounding error of the terms that
-// were subtracted to form it. Scaling a row or a column scales both alike.
-template <typename T>
-bool IsPivotLost(const MatrixView<T>& lu, int64_t k) {
-  constexpr double kEpsilon = std::numeric_limits<decltype(LargestPart(T()))>::epsilon();
-  // Errors mostly cancel: without a limit, sound float32 matrices of a high order would be refused.
-  const double tolerance = std::min(4 * static_cast<double>(lu.rows) * kEpsilon, 0x1p-18);
-  double terms = 0;
-  for (int64_t j = 0; j < k; ++j) {
-    terms += static_cast<double>(LargestPart(lu(k, j))) * LargestPart(lu(j, k));
-  }
-  return lu(k, k) == T(0) || (std::isfinite(terms) && LargestPart(lu(k, k)) <= tolerance * terms);
-}
-
-// A tensor's elements as the type that they are computed in.
-class WideElements {
- public:
-  explicit WideElements(const Tensor* tensor)
-      : dtype_(tensor->GetDataType()), data_(tensor->GetData()) {}
-
-  template <typename T>
-  void Load(int64_t first, int64_t count, T* to) const {
-    Visit<T>([&](const auto* elements) { Convert(elements + first, count, to); });
-  }
-
-  template <typename T>
-  void Store(const T* from, int64_t first, int64_t count) const {
-    Visit<T>([&](auto* elements) { Convert(from, count, elements + first); });
-  }
-
- private:
-  template <typename T, typename Use>
-  void Visit(const Use& use) const {
-    if constexpr (std::is_same_v<T, float>) {
-      if (dtype_ == DT_FLOAT16) return use(static_cast<Float16*>(data_));
-      if (dtype_ == DT_BF16) return use(static_cast<BFloat16*>(data_));
-    }
-    use(static_cast<T*>(data_));
-  }
-
-  DataType dtype_;
-  void* data_;
-};
-
-enum class MatrixTask { kDeterminant, kInverse, kSolve, kCholesky };
-
-// What is the same for all matrices of a call.
-struct MatrixBatch {
-  const CpuKernelContext& ctx;
-  MatrixTask task;
-  bool adjoint;
-  int64_t order;
-  int64_t columns;  // Of a solution; 0 if the task has none.
-  WideElements x;
-  WideElements rhs;
-  WideElements y;
-};
 
 // Works on one matrix after another. Its steps return false if the matrix does not suit the task,
 // or the call was cancelled.
@@ -170,8 +72,8 @@ class MatrixWorker {
  public:
   // Returns the first matrix that failed, or `end`.
   static int64_t Run(const MatrixBatch& batch, int64_t begin, int64_t end) {
-    const int64_t elements = batch.order * (batch.order + batch.columns);
-    const int64_t integer_room = CeilDiv(3 * batch.order + batch.columns, 8) * 8;
+    const int64_t elements = batch.order * (batch.order + batch.columns + kVectors);
+    const int64_t integer_room = CeilDiv(batch.order, 8) * 8;
     const std::shared_ptr<void> scratch =
         opserve::AllocateScratch(batch.ctx, integer_room * sizeof(int64_t) + elements * sizeof(T));
     if (scratch == nullptr) return begin;
@@ -188,25 +90,48 @@ class MatrixWorker {
   }
 
  private:
-  using Real = decltype(LargestPart(T()));
+  using Real = RealOf<T>;
+  using Limits = std::numeric_limits<Real>;
+
+  static constexpr int64_t kVectors = 4;
+  // A sum of products that is below this may have lost digits to underflow.
+  static constexpr Real kLeastSafe = Limits::min() * kMostOrdinary;
+  // The rounding errors of a singular matrix grow by about 1 / epsilon, or more.
+  static constexpr Real kMostGrowth = 0x1p-5F / Limits::epsilon();
+
+  // Rows or columns that differ more in size can mislead the choice of pivots.
+  static constexpr Real kMostSpread = 32;
 
   MatrixWorker(const MatrixBatch& batch, int64_t* pivots, T* memory)
       : batch_(batch),
         ctx_(batch.ctx),
         order_(batch.order),
         pivots_(pivots),
-        row_exponents_(pivots + order_),
-        column_exponents_(pivots + 2 * order_),
-        rhs_exponents_(pivots + 3 * order_),
         by_rows_(MatrixView<T>::ByRows(memory, order_, order_)),
         by_columns_(by_rows_.Transposed()),
-        solution_(MatrixView<T>::ByRows(memory + order_ * order_, order_, batch.columns)) {}
+        solution_(MatrixView<T>::ByRows(memory + order_ * order_, order_, batch.columns)),
+        probe_(solution_.data + order_ * batch.columns),
+        probe_solution_(probe_ + order_),
+        line_(probe_ + 2 * order_),
+        sizes_(reinterpret_cast<Real*>(probe_ + 3 * order_)) {}
 
   bool Do(int64_t index) const {
-    if (ShouldStop()) return false;
-    batch_.x.Load(index * order_ * order_, order_ * order_, by_rows_.data);
+    if (ShouldStop() || !Load(index)) return false;
     if (batch_.task == MatrixTask::kDeterminant) return Determinant(index);
     return batch_.task == MatrixTask::kCholesky ? Cholesky(index) : Solve(index);
+  }
+
+  bool Load(int64_t index) const {
+    return batch_.x.Load(index * order_ * order_, order_ * order_, by_rows_.data);
+  }
+
+  template <typename Work>
+  bool ForEachLine(const Work& work) const {
+    return ForEachUntilCancelled(ctx_, order_, order_, work);
+  }
+
+  bool DoCarefully(int64_t index) const {
+    return !ShouldStop() && EliminateCarefully(batch_, index);
   }
 
   int64_t DoSmallDeterminants(int64_t begin, int64_t end) const {
@@ -230,126 +155,168 @@ class MatrixWorker {
 
   // Factorizes the transpose, which has the same determinant.
   bool Determinant(int64_t index) const {
-    ScaledProduct<T> product;
-    if (IsBadlyScaled(by_rows_)) {
-      for (const MatrixView<T>& lines : {by_rows_, by_columns_}) {
-        for (int64_t i = 0; i < order_; ++i) {
-          if (ShouldStop()) return false;
-          product.MultiplyByPowerOfTwo(NormalizeRow(lines, i));
-        }
-      }
-    }
+    if (IsBadlyScaled(ctx_, by_rows_)) return DoCarefully(index);
     if (order_ > 0 && !FactorizeLu(ctx_, by_columns_, 0, order_, pivots_)) return false;
+    ScaledProduct<T> product;
     bool is_negated = false;
+    bool has_tiny_pivot = false;
     for (int64_t i = 0; i < order_; ++i) {
       product.MultiplyBy(by_rows_(i, i));
       is_negated ^= pivots_[i] != i;
+      has_tiny_pivot |= LargestPart(by_rows_(i, i)) < kLeastSafe;
+    }
+    // Without tiny elements, such a pivot comes of cancellation, not of underflow.
+    if (has_tiny_pivot &&
+        (!Load(index) || HasSizeOutside(ctx_, by_rows_, kLeastOrdinary, kMostOrdinary))) {
+      return DoCarefully(index);
     }
     const T determinant = is_negated ? T(0) - product.Value() : product.Value();
-    batch_.y.Store(&determinant, index, 1);
-    return true;
+    return batch_.y.Store(&determinant, index, 1);
   }
 
   bool Cholesky(int64_t index) const {
-    if (!FactorizeCholesky(ctx_, by_rows_)) return false;
-    for (int64_t i = 0; i + 1 < order_; ++i) std::fill_n(&by_rows_(i, i + 1), order_ - i - 1, T(0));
-    batch_.y.Store(by_rows_.data, index * order_ * order_, order_ * order_);
-    return true;
+    // A tiny row and its column are scaled up, so that their products do not underflow.
+    int64_t* const exponents = pivots_;
+    bool is_scaled = false;
+    bool is_finite = true;
+    for (int64_t i = 0; i < order_; ++i) {
+      sizes_[i] = std::real(by_rows_(i, i));
+      is_finite &= std::isfinite(sizes_[i]);
+      exponents[i] = 0;
+      if (!(sizes_[i] > 0 && sizes_[i] < kLeastSafe)) continue;
+      exponents[i] = -std::ilogb(sizes_[i]) / 2;
+      sizes_[i] = TimesPowerOfTwo(sizes_[i], 2 * exponents[i]);
+      is_scaled = true;
+    }
+    const auto scale = [&](int64_t i) {
+      for (int64_t j = 0; j <= i; ++j) {
+        by_rows_(i, j) = TimesPowerOfTwo(by_rows_(i, j), exponents[i] + exponents[j]);
+      }
+    };
+    const auto finish = [&](int64_t i) {
+      for (int64_t j = 0; is_scaled && j <= i; ++j) {
+        by_rows_(i, j) = TimesPowerOfTwo(by_rows_(i, j), -exponents[i]);
+      }
+      std::fill_n(&by_rows_(i, i) + 1, order_ - i - 1, T(0));
+    };
+    return (!is_scaled || ForEachLine(scale)) && FactorizeCholesky(ctx_, by_rows_) &&
+           (!is_finite || IsClearlyDefinite(ctx_, by_rows_, sizes_, probe_)) &&
+           ForEachLine(finish) &&
+           batch_.y.Store(by_rows_.data, index * order_ * order_, order_ * order_);
   }
 
   bool Solve(int64_t index) const {
-    // Read by columns, the memory already holds the transpose.
-    if (batch_.adjoint) {
-      for (int64_t i = 0; i < order_ * order_; ++i)
-        by_rows_.data[i] = ConjugateOf(by_rows_.data[i]);
-    } else {
-      for (int64_t i = 0; i < order_; ++i) {
-        for (int64_t j = 0; j < i; ++j) std::swap(by_rows_(i, j), by_rows_(j, i));
-      }
-    }
-
     const int64_t size = order_ * batch_.columns;
-    if (batch_.task == MatrixTask::kSolve) {
-      batch_.rhs.Load(index * size, size, solution_.data);
-    } else {
-      std::fill_n(solution_.data, size, T(0));
-      for (int64_t i = 0; i < order_; ++i) solution_(i, i) = 1;
+    if (!ArrangeByColumns(ctx_, by_rows_, batch_.adjoint)) return false;
+    if (batch_.task == MatrixTask::kInverse) {
+      if (!SetToIdentity(ctx_, solution_)) return false;
+    } else if (!batch_.rhs.Load(index * size, size, solution_.data) ||
+               HasSizeOutside(ctx_, solution_, kLeastSafe, std::sqrt(Limits::max()))) {
+      return DoCarefully(index);
     }
-    const bool is_scaled =
-        IsBadlyScaled(by_rows_) || std::any_of(solution_.data, solution_.data + size, [](T value) {
-          return LargestPart(value) > std::numeric_limits<Real>::max() / kMostOrdinary;
-        });
-    if (is_scaled && !ScaleSystem()) return false;
-    if (!FactorizeLu(ctx_, by_columns_, 0, order_, pivots_)) return false;
+    const Real spread = SpreadOfRows();
+    if (std::isnan(spread) || !FactorizeLu(ctx_, by_columns_, 0, order_, pivots_) ||
+        !AreFactorsSound(index, spread)) {
+      return DoCarefully(index);
+    }
+    return Substitute(ctx_, by_columns_, pivots_, solution_) &&
+           batch_.y.Store(solution_.data, index * size, size);
+  }
+
+  // The largest of `sizes_` over the smallest; NaN if one is tiny or huge.
+  Real SpreadOfSizes() const {
+    bool is_ordinary = true;
+    Real least = Limits::max();
+    Real most = 0;
     for (int64_t i = 0; i < order_; ++i) {
-      if (IsPivotLost(by_columns_, i)) return false;
+      is_ordinary &= sizes_[i] >= kLeastOrdinary;
+      least = std::min(least, sizes_[i]);
+      most = std::max(most, sizes_[i]);
     }
-    if (!Substitute()) return false;
-    for (int64_t i = 0; is_scaled && i < order_; ++i) {
-      if (ShouldStop()) return false;
-      for (int64_t j = 0; j < batch_.columns; ++j) {
-        solution_(i, j) =
-            TimesPowerOfTwo(solution_(i, j), rhs_exponents_[j] - column_exponents_[i]);
-      }
-    }
-    batch_.y.Store(solution_.data, index * size, size);
-    return true;
+    is_ordinary &= most <= kMostOrdinary * static_cast<Real>(order_);
+    return is_ordinary ? most / least : Limits::quiet_NaN();
   }
 
-  // Scales the matrix's rows and columns, and the right-hand sides, so that elimination has room.
-  bool ScaleSystem() const {
-    for (int64_t i = 0; i < 2 * order_; ++i) {
-      if (ShouldStop()) return false;
-      if (i < order_) {
-        row_exponents_[i] = NormalizeRow(by_columns_, i);
-      } else {
-        column_exponents_[i - order_] = NormalizeRow(by_rows_, i - order_);
-      }
-    }
-    constexpr int64_t kHighest = std::numeric_limits<Real>::max_exponent - 32;
-    for (int64_t j = 0; j < batch_.columns; ++j) {
-      if (ShouldStop()) return false;
-      int64_t top = INT16_MIN;
-      for (int64_t i = 0; i < order_; ++i) {
-        const Real size = LargestPart(solution_(i, j));
-        if (size == 0 || !std::isfinite(size)) continue;
-        top = std::max(top, std::ilogb(size) - row_exponents_[i]);
-      }
-      // No further down than needed, which could lose the small elements.
-      rhs_exponents_[j] = top - std::clamp<int64_t>(top, 0, kHighest);
-      for (int64_t i = 0; i < order_; ++i) {
-        solution_(i, j) = TimesPowerOfTwo(solution_(i, j), -row_exponents_[i] - rhs_exponents_[j]);
-      }
-    }
-    return true;
+  void AddToSizes(const T* __restrict line) const {
+    Real* __restrict const sizes = sizes_;
+    for (int64_t i = 0, count = order_; i < count; ++i) sizes[i] += SumOfParts(line[i]);
   }
 
-  bool Substitute() const {
-    const auto substitute = [&](int64_t begin, int64_t end) {
-      const MatrixView<T> part = solution_.Columns(begin, end - begin);
-      for (int64_t i = 0; i < order_; ++i) {
-        if (pivots_[i] == i) continue;
-        std::swap_ranges(&part(i, 0), &part(i, 0) + part.columns, &part(pivots_[i], 0));
-      }
-      return SolveTriangle(ctx_, Triangle::kUnitLower, by_columns_, part) &&
-             SolveTriangle(ctx_, Triangle::kUpper, by_columns_, part);
+  Real SpreadOfRows() const {
+    std::fill_n(sizes_, order_, 0);
+    const auto add = [&](int64_t j) { AddToSizes(by_columns_.data + j * order_); };
+    return ForEachLine(add) ? SpreadOfSizes() : Limits::quiet_NaN();
+  }
+
+  // From the input, since the factors have taken the matrix's place.
+  Real SpreadOfColumns(int64_t index) const {
+    std::fill_n(sizes_, order_, 0);
+    const auto add = [&](int64_t i) {
+      batch_.x.Load((index * order_ + i) * order_, order_, line_);
+      if (!batch_.adjoint) return AddToSizes(line_);
+      sizes_[i] = std::transform_reduce(line_, line_ + order_, Real{0}, std::plus<>(),
+                                        [](T value) { return SumOfParts(value); });
     };
-    const int64_t width = std::max<int64_t>(192, ItemsPerBlock(order_ * order_));
-    if (batch_.columns <= width) return substitute(0, batch_.columns);
-    // A part fails only if the call is cancelled, which ParallelFor reports too.
-    return CpuKernelUtils::ParallelFor(ctx_, batch_.columns, width, substitute) == KERNEL_STATUS_OK;
+    return ForEachLine(add) ? SpreadOfSizes() : Limits::quiet_NaN();
+  }
+
+  // Each test is slower than the one before.
+  bool AreFactorsSound(int64_t index, Real row_spread) const {
+    const ErrorGrowth<T> growth(ctx_, by_columns_, sizes_);
+    const Real bound = order_ <= Limits::digits ? growth.Bound() : Limits::infinity();
+    // Better pivots would gain little on this.
+    const bool has_even_rows = row_spread <= kMostSpread;
+    const Real slight =
+        std::min(kMostGrowth, static_cast<Real>(has_even_rows ? 16 * order_ * order_ : 4 * order_));
+    if (bound <= slight) return true;
+    const auto is_even = [&] { return has_even_rows && SpreadOfColumns(index) <= kMostSpread; };
+    if (bound <= kMostGrowth && is_even()) return true;
+    const Real estimate = growth.Estimate(probe_, probe_solution_);
+    if (estimate <= slight) return true;
+    if (!std::isfinite(estimate) || !is_even()) return false;
+    // Large random matrices pass the limit of float32, but most of their errors cancel.
+    return estimate <= kMostGrowth ||
+           (std::is_same_v<Real, float> && order_ > 64 &&
+            ErrorOfProbe(index) <= std::min(estimate / 16, kMostGrowth / 2));
+  }
+
+  // What a step of iterative refinement would add to the probe's solution. For a singular matrix,
+  // that is about as large as the solution itself.
+  Real ErrorOfProbe(int64_t index) const {
+    using Precise = Roomy<T>;
+    const std::shared_ptr<void> scratch = opserve::AllocateScratch(ctx_, order_ * sizeof(Precise));
+    if (scratch == nullptr) return Limits::infinity();
+    auto* const residual = static_cast<Precise*>(scratch.get());
+    for (int64_t i = order_ - 1; i >= 0; --i) std::swap(probe_[i], probe_[pivots_[i]]);
+    std::copy_n(probe_, order_, residual);
+    const auto times = [](T a, T b) { return PlainProduct(ToRoomy(a), ToRoomy(b)); };
+    const bool is_complete = ForEachLine([&](int64_t i) {
+      batch_.x.Load((index * order_ + i) * order_, order_, line_);
+      if (batch_.adjoint) {
+        const T factor = probe_solution_[i];
+        for (int64_t j = 0; j < order_; ++j) residual[j] -= times(ConjugateOf(line_[j]), factor);
+      } else {
+        residual[i] -= std::transform_reduce(line_, line_ + order_, probe_solution_, Precise(0),
+                                             std::plus<>(), times);
+      }
+    });
+    std::transform(residual, residual + order_, probe_, FromRoomy<T>);
+    return is_complete && Substitute(ctx_, by_columns_, pivots_, AsColumn(probe_, order_))
+               ? LargestSize(probe_, order_)
+               : Limits::infinity();
   }
 
   const MatrixBatch& batch_;
   const CpuKernelContext& ctx_;
   const int64_t order_;
   int64_t* const pivots_;
-  int64_t* const row_exponents_;  // These three are the powers of two that ScaleSystem took out.
-  int64_t* const column_exponents_;
-  int64_t* const rhs_exponents_;
   const MatrixView<T> by_rows_;
   const MatrixView<T> by_columns_;
   const MatrixView<T> solution_;
+  T* const probe_;  // These are the kVectors, each as long as a row.
+  T* const probe_solution_;
+  T* const line_;
+  Real* const sizes_;
 };
 
 auto MatrixWorkerFor(DataType dtype) {
@@ -363,7 +330,8 @@ uint32_t RefuseMatrix(MatrixTask task, const std::vector<int64_t>& dims, int64_t
   KERNEL_LOG_ERROR("%s%s (batch index %d) is %s", task == MatrixTask::kSolve ? "matrix" : "x",
                    position, index,
                    task == MatrixTask::kCholesky
-                       ? "not positive definite; use matrices whose eigenvalues are all above 0"
+                       ? "not positive definite, or within rounding of it; use matrices whose "
+                         "eigenvalues are all clearly above 0"
                        : "singular, or within rounding of it; use invertible matrices");
   return KERNEL_STATUS_PARAM_INVALID;
 }
@@ -381,9 +349,9 @@ uint32_t ComputeForEachMatrix(const CpuKernelContext& ctx, MatrixTask task) {
                              .adjoint = solves && ctx.GetAttr("adjoint")->GetBool(),
                              .order = order,
                              .columns = solves ? y->NumElements() / count / order : 0,
-                             .x = WideElements(x),
-                             .rhs = WideElements(ctx.Input(ctx.GetInputsSize() - 1)),
-                             .y = WideElements(y)};
+                             .x = WideElements(ctx, x),
+                             .rhs = WideElements(ctx, ctx.Input(ctx.GetInputsSize() - 1)),
+                             .y = WideElements(ctx, y)};
   const auto run = MatrixWorkerFor(x->GetDataType());
 
   std::atomic<int64_t> first_failure = count;

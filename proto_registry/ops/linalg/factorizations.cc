@@ -13,10 +13,9 @@ OPSERVE_OP_INFO(MatrixDeterminant)
     .Description(
         "The determinant of each square matrix in a batch.\n"
         "x is [..., n, n] and y is [...]. It uses LU decomposition with partial pivoting; a "
-        "well-conditioned matrix stays within 4n ULP. If an element is above 2^24, or a whole row "
-        "or column below 2^-24, rows and columns are first scaled by powers of two. An element "
-        "that is smaller than others in both its row and its column by more than the dtype's range "
-        "can still be lost. The determinant of a 0 by 0 matrix is 1.")
+        "well-conditioned matrix stays within 4n ULP. The rows and columns of a badly scaled "
+        "matrix are first balanced by powers of two, so that only the result can overflow or "
+        "underflow. The determinant of a 0 by 0 matrix is 1.")
     .WritesEveryByte()
     .CostPerElement(64);
 
@@ -47,12 +46,13 @@ OPSERVE_OP_INFO(MatrixSolve)
         "The y for which matrix times y is rhs, for each system in a batch.\n"
         "matrix is [..., n, n], and rhs and y are [..., n, k] with the same batch dims; adjoint "
         "uses the conjugate transposes. It uses LU decomposition with partial pivoting, so the "
-        "error is about n epsilon times the condition number, relative to y's largest element. "
-        "Extreme values are first scaled, as in MatrixDeterminant. Unless y is empty, the first "
-        "singular matrix is named and refused: one with a pivot no larger than 4n epsilon (at most "
-        "2^-18) times the summed magnitudes of the terms that were subtracted to form it. Rounding "
-        "can still hide a singular matrix, above all in float32; it then gives huge values, as a "
-        "nearly singular one does. A matrix with a NaN gives NaNs.")
+        "error is about n epsilon times the condition number, relative to y's largest element. A "
+        "matrix that is badly scaled or near to singular is balanced by powers of two, and "
+        "eliminated with more digits. Unless y is empty, the first matrix that is singular "
+        "within rounding is named and refused: one whose condition number reaches about 1 / "
+        "epsilon however its rows and columns are scaled. That epsilon is float32's for float16 "
+        "and bfloat16, and counts 32 times for float64 and complex128 above order 64. A matrix "
+        "with a NaN gives NaNs.")
     .WritesEveryByte()
     .CostPerElement(64);
 
@@ -64,10 +64,11 @@ REG_OP(Cholesky)
 OPSERVE_OP_INFO(Cholesky)
     .Description(
         "The lower Cholesky factor of each positive definite matrix in a batch.\n"
-        "x and y are [..., n, n], and y times its conjugate transpose is x, to about n epsilon of "
-        "x's largest element. Only the lower triangle of x, and the real part of its diagonal, "
-        "count. The first matrix that is not positive definite, or has a NaN there, is named and "
-        "refused.")
+        "x and y are [..., n, n], and y times its conjugate transpose is x, to about n epsilon "
+        "of x's largest element. Only the lower triangle of x, and the real part of its "
+        "diagonal, count. The first matrix that is not positive definite, or has a NaN there, is "
+        "named and refused. So is one that is singular within rounding: scaled to a diagonal of "
+        "ones, it has an eigenvalue below (2 + sqrt(n) / 2) epsilon.")
     .WritesEveryByte()
     .CostPerElement(64);
 

@@ -2,7 +2,7 @@ add_executable(opserve-bench-kernels kernels/bare_acos.cc kernels/main.cc kernel
 opserve_compile_simd_files_alone(kernels/bare_acos.cc)
 target_compile_definitions(opserve-bench-kernels PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opserve-bench-kernels PRIVATE
-  nlohmann_json::nlohmann_json opserve_builtins opserve_cli_io opserve_graph_files opserve_simd)
+  nlohmann_json::nlohmann_json opserve_builtins opserve_cli_io opserve_model_files opserve_simd)
 
 add_executable(opserve-bench-floor wire/floor_main.cc)
 target_include_directories(opserve-bench-floor PRIVATE ${PROJECT_SOURCE_DIR})

@@ -58,6 +58,15 @@ class Buffer {
 // Where tensor memory comes from. Implementations are thread-safe.
 class Allocator {
  public:
+  // Holds what can be made again. Its methods are called on any thread.
+  class Cache {
+   public:
+    virtual ~Cache() = default;
+    virtual void Empty() = 0;
+    // Drops what was not used since the previous call.
+    virtual void ReleaseIdle() = 0;
+  };
+
   virtual ~Allocator() = default;
 
   // Returns `size` aligned bytes, not null even for size 0. They may hold earlier data. Fails with
@@ -66,6 +75,12 @@ class Allocator {
 
   // Whether `buffer` may stand in for one from here. Not so for memory that must be shared.
   virtual bool Accepts(const Buffer& /*buffer*/) const { return true; }
+
+  // Counts `bytes` of the heap against any limit, until the result goes. Fails as Allocate does.
+  virtual absl::StatusOr<std::shared_ptr<void>> Charge(size_t /*bytes*/) { return nullptr; }
+
+  // For as long as it lives, the cache is emptied before memory is refused.
+  virtual void AddCache(const std::weak_ptr<Cache>& /*cache*/) {}
 };
 
 // Allocates from the heap, outside any budget.

@@ -48,6 +48,8 @@ absl::Status Apply(std::string_view key, std::string_view value, Prototype& prot
   if (is("subTypeOfInferShape")) return ReadInt(value, 1, 4, info.shape_source);
   if (is("writesEveryByte")) return ReadBool(value, info.writes_every_byte);
   if (is("allocatesOutputs")) return ReadBool(value, info.allocates_outputs);
+  if (is("isRandom")) return ReadBool(value, info.is_random);
+  if (is("skimsFirstInput")) return ReadBool(value, info.skims_first_input);
   if (is("costPerElement")) return ReadInt(value, 1, kMaxCost, info.cost_per_element);
   if (is("functionName")) info.has_block_entry = value == kBlockEntry;
   if (is("description")) prototype.description = PrintableLines(value);

@@ -26,6 +26,9 @@ opserve_optimize_lightly(opserve_grpc_messages)
 opserve_add_proto(opserve_inference_messages ${CMAKE_CURRENT_SOURCE_DIR}
   inference/open_inference.proto)
 
+opserve_add_proto(opserve_onnx_messages ${CMAKE_CURRENT_SOURCE_DIR} onnx/model.proto)
+opserve_optimize_lightly(opserve_onnx_messages)
+
 # Between the wire and core's types.
 add_library(opserve_wire STATIC
   byte_chain.cc call_codec.cc graph_codec.cc message_parser.cc message_writer.cc prototype_codec.cc

@@ -125,15 +125,28 @@ MessageWriter EncodeGraphCall(const GraphCall& call) {
   return writer;
 }
 
-MessageWriter EncodeNodeTimes(const std::vector<NodeTime>& times) {
+std::vector<MessageWriter> EncodeNodeTimes(const std::vector<NodeTime>& times) {
+  constexpr size_t kMaxBytes = size_t{4} << 20;  // What gRPC's clients accept by default.
+  constexpr size_t kFramingBytes = 4;            // Of each time: its tag and length.
+  std::vector<MessageWriter> messages;
   v1::RunOpResponse response;
+  size_t bytes = 0;
   for (const NodeTime& time : times) {
-    v1::NodeTime& encoded = *response.add_node_times();
+    v1::NodeTime encoded;
     encoded.set_name(time.name);
     encoded.set_start_ns(time.start_ns);
     encoded.set_compute_ns(time.compute_ns);
+    const size_t added = encoded.ByteSizeLong() + kFramingBytes;
+    if (bytes + added > kMaxBytes) {
+      messages.emplace_back(response);
+      response.Clear();
+      bytes = 0;
+    }
+    bytes += added;
+    *response.add_node_times() = std::move(encoded);
   }
-  return MessageWriter(response);
+  if (bytes > 0) messages.emplace_back(response);
+  return messages;
 }
 
 }  // namespace opserve

@@ -20,6 +20,6 @@ absl::StatusOr<GraphRequest> DecodeRequest(const v1::RunGraphRequest& message,
 MessageWriter EncodeGraphCall(const GraphCall& call);
 
 // As a RunOpResponse that holds nothing else.
-MessageWriter EncodeNodeTimes(const std::vector<NodeTime>& times);
+std::vector<MessageWriter> EncodeNodeTimes(const std::vector<NodeTime>& times);
 
 }  // namespace opserve

@@ -62,11 +62,14 @@ absl::Status Malformed(const Descriptor& type) {
 
 class SkeletonBuilder {
  public:
-  explicit SkeletonBuilder(const ByteChain& bytes) : bytes_(bytes) {}
+  SkeletonBuilder(const ByteChain& bytes, SkeletonBounds bounds) : bytes_(bytes), bounds_(bounds) {}
 
-  // Copies the fields up to `end`. Recursion is as deep as the types nest, and none nests itself.
+  // Copies the fields up to `end`.
   absl::Status CopyFields(const Descriptor& type, size_t end) {
+    constexpr int kDeepest = 100;  // As in protobuf's parser.
+    if (++depth_ > kDeepest) return ResourceExhausted("the message nests more than ", kDeepest, " deep");
     while (Position() < end) OPSERVE_RETURN_IF_ERROR(CopyField(type, end));
+    --depth_;
     return absl::OkStatus();
   }
 
@@ -78,8 +81,8 @@ class SkeletonBuilder {
   size_t Position() const { return input_.CurrentPosition(); }
 
   absl::Status CopyField(const Descriptor& type, size_t end) {
-    if (++field_count_ > kMaxSkeletonFields) {
-      return ResourceExhausted("the message has more than the limit of ", kMaxSkeletonFields,
+    if (++field_count_ > bounds_.fields) {
+      return ResourceExhausted("the message has more than the limit of ", bounds_.fields,
                                " fields");
     }
     const size_t start = Position();
@@ -121,9 +124,9 @@ class SkeletonBuilder {
 
   absl::Status CopyFrom(size_t start) {
     const size_t length = Position() - start;
-    if (skeleton_.size() + length > kMaxSkeletonBytes) {
+    if (skeleton_.size() + length > bounds_.bytes) {
       return ResourceExhausted("apart from its fields of bytes, the message is above the limit of ",
-                               FormatBytes(kMaxSkeletonBytes), "; send large tensors as bytes");
+                               FormatBytes(bounds_.bytes), "; send large tensors as bytes");
     }
     skeleton_.resize(skeleton_.size() + length);
     bytes_.CopyTo(start, length, skeleton_.data() + skeleton_.size() - length);
@@ -131,6 +134,8 @@ class SkeletonBuilder {
   }
 
   const ByteChain& bytes_;
+  const SkeletonBounds bounds_;
+  int depth_ = 0;
   ChainStream stream_{bytes_};
   google::protobuf::io::CodedInputStream input_{&stream_};
   std::string skeleton_;
@@ -153,7 +158,7 @@ void Payloads::CopyPart(const std::string& field, size_t offset, size_t size,
 }
 
 absl::StatusOr<Payloads> ParseMessage(ByteChain bytes, google::protobuf::Message& message,
-                                      size_t parse_whole_bytes) {
+                                      size_t parse_whole_bytes, SkeletonBounds bounds) {
   if (bytes.size() <= parse_whole_bytes) {
     ChainStream stream(bytes);
     if (!message.ParseFromZeroCopyStream(&stream)) return Malformed(*message.GetDescriptor());
@@ -163,7 +168,7 @@ absl::StatusOr<Payloads> ParseMessage(ByteChain bytes, google::protobuf::Message
     return ResourceExhausted("a message cannot hold 2 GiB or more");
   }
   {
-    SkeletonBuilder builder(bytes);
+    SkeletonBuilder builder(bytes, bounds);
     OPSERVE_RETURN_IF_ERROR(builder.CopyFields(*message.GetDescriptor(), bytes.size()));
     if (!message.ParseFromString(builder.skeleton())) return Malformed(*message.GetDescriptor());
   }

@@ -18,8 +18,13 @@
 namespace opserve {
 
 // Bounds on a message apart from its payloads, since parsing can enlarge that part a hundredfold.
-inline constexpr size_t kMaxSkeletonBytes = size_t{4} << 20;
-inline constexpr size_t kMaxSkeletonFields = size_t{1} << 18;
+struct SkeletonBounds {
+  size_t bytes = size_t{4} << 20;
+  size_t fields = size_t{1} << 18;
+};
+
+// For a whole model, in a file or as a server describes it.
+inline constexpr SkeletonBounds kModelBounds = {.bytes = size_t{2} << 30, .fields = size_t{1} << 23};
 
 // Up to this size, a second copy of the payloads is cheaper than finding them.
 inline constexpr size_t kParseWholeBytes = size_t{16} << 10;
@@ -45,9 +50,9 @@ class Payloads {
 };
 
 // Fails with InvalidArgument if the bytes are not such a message, or with ResourceExhausted if it
-// passes the bounds above.
+// passes the bounds.
 absl::StatusOr<Payloads> ParseMessage(ByteChain bytes, google::protobuf::Message& message,
-                                      size_t parse_whole_bytes = kParseWholeBytes);
+                                      size_t parse_whole_bytes = kParseWholeBytes, SkeletonBounds bounds = {});
 
 // A message whose parts, if they are few, need no heap memory.
 template <typename Message>

@@ -12,21 +12,12 @@ endforeach()
 
 add_subdirectory(plugins)
 
-add_library(opserve_graph STATIC
-  graph/graph_engine.cc graph/graph_run.cc graph/plan.cc graph/plan_cache.cc
-  graph/sources.cc graph/wiring.cc)
-target_link_libraries(opserve_graph PUBLIC opserve_engine)
-
-add_library(opserve_graph_files STATIC
-  graph/foreign_files.cc graph/graph_files.cc graph/graph_text.cc graph/safetensors.cc)
-target_link_libraries(opserve_graph_files
-  PUBLIC opserve_graph PRIVATE nlohmann_json::nlohmann_json opserve_wire)
-opserve_optimize_lightly(opserve_graph_files)
+add_subdirectory(model)
 
 add_library(opserve_service STATIC
-  service/authenticator.cc service/resident_tensors.cc service/service.cc service/snapshot.cc
+  service/authenticator.cc service/resident_tensors.cc service/service.cc
   service/tls_credentials.cc service/update_turns.cc)
-target_link_libraries(opserve_service PUBLIC opserve_graph PRIVATE OpenSSL::Crypto OpenSSL::SSL)
+target_link_libraries(opserve_service PUBLIC opserve_model PRIVATE OpenSSL::Crypto OpenSSL::SSL)
 
 # Between the Open Inference Protocol's messages and the service.
 add_library(opserve_open_inference STATIC
@@ -53,7 +44,7 @@ add_executable(opserve-server
   call_log.cc credential_files.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc
   page_server.cc reloader.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_graph_files opserve_grpc_server opserve_plugins opserve_standard_streams
+  opserve_builtins opserve_model_files opserve_grpc_server opserve_plugins opserve_standard_streams
   CLI11::CLI11 PkgConfig::MICROHTTPD PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json
   prometheus-cpp::core spdlog::spdlog)
 opserve_optimize_lightly(opserve-server)

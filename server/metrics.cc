@@ -42,7 +42,7 @@ std::vector<prometheus::MetricFamily> CollectState(const RpcHost& host, const Bu
   add("opserve_resident_tensors", "Resident tensors.", residents.size());
   add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
   add("opserve_cached_plans", "Plans of graphs kept for reuse.",
-      service.snapshot()->graphs.plans().usage().plans);
+      service.snapshot()->models.plans().usage().entries);
   // Without the usual _total, which would empty the dashboards that use this name.
   prometheus::BuildCounter()
       .Name("opserve_reused_plans")
@@ -75,7 +75,7 @@ class PrometheusMetrics final : public Metrics {
     std::string_view op_type = record.op_type;
     const std::shared_ptr<const Snapshot> served = host_.service.snapshot();
     if (!op_type.empty() && !served->engine.registry().Contains(op_type) &&
-        !served->graphs.named_graphs().contains(op_type)) {
+        !served->models.models().contains(op_type)) {
       op_type = "unknown";
     }
     const Series series = SeriesFor(record, op_type);

@@ -105,8 +105,10 @@ absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.AddList("--listen", "ADDRESS", options.grpc.addresses, ParseAddress,
                 Cat("HOST:PORT or unix:PATH; may be repeated [", kDefaultAddress, "]"));
-  flags.Add("--graphs", "DIR", options.graph_folder, Folder,
+  flags.Add("--graphs", "DIR", options.models.graph_folder, Folder,
             "Serve the graph files in this folder");
+  flags.AddList("--model", "[NAME=]FILE", options.models.onnx_files, ParseModelFile,
+                "Serve this ONNX model, by default under the file's stem; may be repeated");
   flags.Add("--threads", "N", options.threads, Count(limits::kMaxThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
   flags.Add("--io-threads", "N", options.grpc.io_threads, Count(limits::kMaxThreads),

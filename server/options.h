@@ -10,6 +10,7 @@
 #include "server/credential_files.h"
 #include "server/grpc/grpc_server.h"
 #include "server/log.h"
+#include "server/model/import/model_files.h"
 #include "server/plugins/options.h"
 
 namespace opserve {
@@ -20,7 +21,7 @@ struct ServerOptions {
   RpcLimits limits;
   PluginOptions plugins;
   std::optional<size_t> total_heap_limit;  // Of all plugins' workers.
-  std::string graph_folder;                // Empty for none.
+  ModelSources models;
   int threads = 1;
   size_t memory_limit = 0;
   int max_queued = Engine::kDefaultMaxQueued;

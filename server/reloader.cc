@@ -2,7 +2,6 @@
 
 #include "core/status.h"
 #include "core/text/text.h"
-#include "server/graph/graph_files.h"
 
 namespace opserve {
 
@@ -11,24 +10,26 @@ absl::StatusOr<std::shared_ptr<const Snapshot>> SnapshotSource::Load(
   OPSERVE_ASSIGN_OR_RETURN(Authenticator authenticator, options.credentials.Read());
   OPSERVE_ASSIGN_OR_RETURN(auto registry, plugins.Load(cancellation));
   const Engine engine(std::move(registry), pool, memory, options.max_queued);
-  const std::string& folder = options.graph_folder;
-  if (folder.empty()) return Snapshot::Make(engine, {}, std::move(authenticator), cancellation);
-
   std::vector<std::string> passed_over;
-  OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs, ReadGraphFolder(folder, memory, &passed_over));
+  OPSERVE_ASSIGN_OR_RETURN(NamedModels models,
+                           LoadModels(options.models, engine, cancellation, &passed_over));
   for (const std::string& file : passed_over) {
     Log(LogLevel::kInfo, "passed over a file that is no graph", {{"file", file}});
   }
-  const int64_t count = std::ssize(graphs);
-  // A volume that is being remounted looks like this.
-  if (count == 0 && must_have_graphs) {
-    return InvalidArgument(Printable(folder), " holds no graph; to serve none, restart the server");
+  for (const ModelFile& file : options.models.onnx_files) {
+    Log(LogLevel::kInfo, "loaded a model", {{"name", file.name}, {"file", file.path}});
   }
-  OPSERVE_ASSIGN_OR_RETURN(auto snapshot, Snapshot::Make(engine, std::move(graphs),
-                                                         std::move(authenticator), cancellation));
-  count == 0 ? Log(LogLevel::kWarning, "the folder holds no graph", {{"folder", folder}})
-             : Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
-  return snapshot;
+  if (const std::string& folder = options.models.graph_folder; !folder.empty()) {
+    const int64_t count = std::ssize(models) - std::ssize(options.models.onnx_files);
+    // A volume that is being remounted looks like this.
+    if (count == 0 && must_have_graphs) {
+      return InvalidArgument(Printable(folder),
+                             " holds no graph; to serve none, restart the server");
+    }
+    count == 0 ? Log(LogLevel::kWarning, "the folder holds no graph", {{"folder", folder}})
+               : Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
+  }
+  return std::make_shared<const Snapshot>(engine, std::move(models), std::move(authenticator));
 }
 
 Reloader::Reloader(const SnapshotSource& source, Service& service)
@@ -60,7 +61,8 @@ bool Reloader::AwaitRequest() {
 }
 
 void Reloader::Reload() {
-  const bool serves_graphs = !service_.snapshot()->graphs.named_graphs().empty();
+  const bool serves_graphs =
+      service_.snapshot()->models.models().size() > source_.options.models.onnx_files.size();
   auto snapshot = source_.Load(cancellation_, /*must_have_graphs=*/serves_graphs);
   if (!snapshot.ok()) {
     return Log(LogLevel::kError, "the reload failed; all stays as it was",

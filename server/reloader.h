@@ -11,7 +11,7 @@
 
 namespace opserve {
 
-// Reads the credentials, the plugins and the graphs that the options name.
+// Reads the credentials, the plugins, the graphs and the models that the options name.
 struct SnapshotSource {
   const ServerOptions& options;
   BufferPool& memory;

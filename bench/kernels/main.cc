@@ -72,7 +72,7 @@ absl::StatusOr<Json> Measure(const Json& request, const std::shared_ptr<const Op
                              WorkerPool& pool) {
   BufferPool buffers;
   const Engine engine(registry, pool, buffers);
-  GraphEngine graphs(engine);
+  ModelEngine graphs(engine);
   OPSERVE_ASSIGN_OR_RETURN(const Runner runner, RunnerFor(request, engine, graphs));
 
   Json reply;

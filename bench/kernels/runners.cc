@@ -7,7 +7,8 @@
 #include "core/status.h"
 #include "opserve/client.h"
 #include "server/engine/call_memory.h"
-#include "server/graph/graph_files.h"
+#include "server/model/import/graph_files.h"
+#include "server/model/model_engine.h"
 
 namespace opserve::bench {
 namespace {
@@ -41,7 +42,7 @@ absl::StatusOr<OpResult> RunNodeByNode(const Client& client, const GraphCall& ca
   return result;
 }
 
-absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, GraphEngine& graphs) {
+absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, ModelEngine& graphs) {
   GraphCall call;
   OPSERVE_ASSIGN_OR_RETURN(call.graph, ReadGraphFile(request["graph"], engine.allocator()));
   Prototype ports;
@@ -60,7 +61,7 @@ absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, Gr
 
 }  // namespace
 
-absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, GraphEngine& graphs) {
+absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, ModelEngine& graphs) {
   if (request.contains("graph")) return GraphRunner(request, engine, graphs);
   OPSERVE_ASSIGN_OR_RETURN(const auto op, engine.registry().Find(request["op"].get<std::string>()));
   OPSERVE_ASSIGN_OR_RETURN(const OpCall call, ReadCall(request, op->prototype(), engine));

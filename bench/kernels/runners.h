@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "server/graph/graph_engine.h"
+#include "server/model/model_engine.h"
 
 namespace opserve::bench {
 
@@ -17,6 +17,6 @@ struct Runner {
 };
 
 // The engines must outlive the runner. Inputs are in the engine's memory, as the server has them.
-absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, GraphEngine& graphs);
+absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, ModelEngine& graphs);
 
 }  // namespace opserve::bench

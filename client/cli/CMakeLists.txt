@@ -19,7 +19,7 @@ add_executable(opserve
 target_compile_definitions(opserve PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opserve PRIVATE
   CLI11::CLI11 opserve_builtins opserve_cli_check opserve_cli_io opserve_cli_local
-  opserve_cli_project opserve_client opserve_graph_files opserve_service opserve_standard_streams)
+  opserve_cli_project opserve_client opserve_model_files opserve_service opserve_standard_streams)
 opserve_optimize_lightly(opserve opserve_cli_io opserve_cli_local)
 # CLI11 is slow to optimize, and arguments are read only once.
 set_source_files_properties(commands/command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

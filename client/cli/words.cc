@@ -26,7 +26,13 @@ std::string ShellWord(const std::string& text) {
   return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
-Assignment SplitAssignment(std::string_view argument) {
+Assignment SplitAssignment(std::string_view argument, std::span<const Port> ports) {
+  for (const Port& port : ports) {
+    const size_t size = port.name.size();
+    if (argument.starts_with(port.name + "=")) {
+      return {argument.substr(0, size), argument.substr(size + 1)};
+    }
+  }
   const size_t equals = argument.find('=');
   const std::string_view name = Trim(argument.substr(0, equals));
   const size_t colon = name.find(':');

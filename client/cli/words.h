@@ -1,8 +1,11 @@
 // The words of a command line.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+
+#include "core/prototype.h"
 
 namespace opserve::cli {
 
@@ -15,7 +18,8 @@ struct Assignment {
   std::string_view value;
 };
 
-// Only an identifier or "node:output" is a name, so "@a=b.npy" and "./a=b.npy" are values.
-Assignment SplitAssignment(std::string_view argument);
+// Only an identifier, "node:output" or the name of one of `ports` is a name, so "@a=b.npy" and
+// "./a=b.npy" are values.
+Assignment SplitAssignment(std::string_view argument, std::span<const Port> ports = {});
 
 }  // namespace opserve::cli

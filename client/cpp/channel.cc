@@ -13,6 +13,7 @@ namespace {
 grpc::ChannelArguments Arguments(const Address& address, const ClientOptions& options,
                                  Purpose purpose) {
   grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);  // A large model's description is one message.
   // A proxy would get the token, and its loopback is not ours.
   if (address.LeadsToThisMachine()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // gRPC resends an RPC that no server has seen, as when a connection ends of old age. That slows

@@ -22,7 +22,7 @@ absl::StatusOr<Payloads> CallUnaryOnce(const Channel& channel, const char* metho
                                        google::protobuf::Message& response) {
   absl::StatusOr<Payloads> payloads = absl::DataLossError("the server sent no answer");
   OPSERVE_RETURN_IF_ERROR(CallOnce(channel, method, deadline, request, [&](ByteChain bytes) {
-    payloads = ParseMessage(std::move(bytes), response);
+    payloads = ParseMessage(std::move(bytes), response, kParseWholeBytes, kModelBounds);
     return payloads.status();
   }));
   return payloads;

@@ -114,10 +114,11 @@ class BufferPool::State {
   absl::StatusOr<Block> Take(size_t size) {
     const size_t capacity = CapacityFor(std::min(size, kMaxCapacity));
     std::unique_lock lock(mutex_);
-    if (size > kMaxCapacity || capacity > usage_.limit - usage_.in_use)
+    if (size > kMaxCapacity || !MakeRoom(capacity, lock))
       return Refusal(std::max(size, capacity));
     usage_.in_use += capacity;
     usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
+
     if (Shelf& shelf = shelves_[ShelfIndex(capacity)]; !shelf.blocks.empty()) return Pop(shelf);
 
     const Surplus evicted = EvictToFit();
@@ -137,6 +138,27 @@ class BufferPool::State {
     shelves_[ShelfIndex(block.capacity)].blocks.push_back(block);
   }
 
+  absl::Status Charge(size_t bytes) {
+    std::unique_lock lock(mutex_);
+    if (!MakeRoom(bytes, lock)) return Refusal(bytes);
+    charged_ += bytes;
+    const Surplus evicted = EvictToFit();
+    lock.unlock();
+    evicted.Free();
+    return absl::OkStatus();
+  }
+
+  void Refund(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    charged_ -= bytes;
+  }
+
+  void AddCache(const std::weak_ptr<Cache>& cache) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(caches_, [](const std::weak_ptr<Cache>& each) { return each.expired(); });
+    caches_.push_back(cache);
+  }
+
   void Add(std::shared_ptr<Region> region) {
     const std::lock_guard lock(mutex_);
     regions_.push_back(std::move(region));
@@ -152,7 +174,7 @@ class BufferPool::State {
   absl::Status Use(Region& region, size_t bytes) {
     std::unique_lock lock(mutex_);
     if (bytes > usage_.limit) return Refusal(bytes);
-    if (bytes > region.used + (usage_.limit - usage_.in_use)) return Refusal(bytes - region.used);
+    if (bytes > region.used && !MakeRoom(bytes - region.used, lock)) return Refusal(bytes - region.used);
     const size_t held = std::max<size_t>(region.held, bytes);
     usage_.in_use = usage_.in_use - region.used + bytes;
     usage_.cached = usage_.cached - (region.held - region.used) + (held - bytes);
@@ -170,7 +192,8 @@ class BufferPool::State {
   void ReleaseIdle() {
     Surplus idle;
     {
-      const std::lock_guard lock(mutex_);
+      std::unique_lock lock(mutex_);
+      TellCaches(&Cache::ReleaseIdle, lock);
       for (Shelf& shelf : shelves_) {
         while (shelf.untouched > 0) {
           --shelf.untouched;
@@ -187,7 +210,9 @@ class BufferPool::State {
 
   Usage usage() const {
     const std::lock_guard lock(mutex_);
-    return usage_;
+    Usage usage = usage_;
+    usage.cached += charged_;
+    return usage;
   }
 
  private:
@@ -196,6 +221,23 @@ class BufferPool::State {
     std::vector<Block> blocks;
     size_t untouched = 0;  // The fewest blocks it has held since the last ReleaseIdle.
   };
+
+  size_t room() const { return usage_.limit - usage_.in_use - charged_; }
+
+  // Without the lock, since what they drop comes back here.
+  void TellCaches(void (Cache::*action)(), std::unique_lock<std::mutex>& lock) const {
+    const std::vector<std::weak_ptr<Cache>> caches = caches_;
+    lock.unlock();
+    for (const std::weak_ptr<Cache>& each : caches) {
+      if (const std::shared_ptr<Cache> cache = each.lock()) std::invoke(action, *cache);
+    }
+    lock.lock();
+  }
+
+  bool MakeRoom(size_t bytes, std::unique_lock<std::mutex>& lock) const {
+    if (bytes > room() && bytes <= usage_.limit && charged_ > 0) TellCaches(&Cache::Empty, lock);
+    return bytes <= room();
+  }
 
   Block Pop(Shelf& shelf) {
     const Block block = shelf.blocks.back();
@@ -214,7 +256,7 @@ class BufferPool::State {
   // Largest first, which frees the most for the fewest system calls.
   Surplus EvictToFit() {
     Surplus evicted;
-    const size_t room = usage_.limit - usage_.in_use;
+    const size_t room = this->room();
     for (auto shelf = shelves_.rbegin(); shelf != shelves_.rend() && usage_.cached > room;
          ++shelf) {
       while (!shelf->blocks.empty() && usage_.cached > room) evicted.blocks.push_back(Pop(*shelf));
@@ -230,12 +272,14 @@ class BufferPool::State {
       return ResourceExhausted("needs ", FormatBytes(size), ", above the memory limit of ",
                                FormatBytes(usage_.limit));
     }
-    return ResourceExhausted("needs ", FormatBytes(size), ", but ", FormatBytes(usage_.in_use),
+    return ResourceExhausted("needs ", FormatBytes(size), ", but ", FormatBytes(usage_.in_use + charged_),
                              " of the memory limit of ", FormatBytes(usage_.limit), " is in use");
   }
 
   mutable std::mutex mutex_;
-  Usage usage_;
+  Usage usage_;  // Without what is charged.
+  size_t charged_ = 0;
+  std::vector<std::weak_ptr<Cache>> caches_;
   std::array<Shelf, kShelfCount> shelves_;
   std::vector<std::shared_ptr<Region>> regions_;
 };
@@ -254,6 +298,14 @@ absl::StatusOr<Buffer> BufferPool::Allocate(size_t size) {
   };
   return Buffer({block.data, std::move(release)}, size);
 }
+
+absl::StatusOr<std::shared_ptr<void>> BufferPool::Charge(size_t bytes) {
+  OPSERVE_RETURN_IF_ERROR(state_->Charge(bytes));
+  return std::shared_ptr<void>(nullptr,
+                               [state = state_, bytes](void* /*none*/) { state->Refund(bytes); });
+}
+
+void BufferPool::AddCache(const std::weak_ptr<Cache>& cache) { state_->AddCache(cache); }
 
 void BufferPool::ReleaseIdle() { state_->ReleaseIdle(); }
 

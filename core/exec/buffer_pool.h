@@ -32,6 +32,10 @@ class BufferPool final : public Allocator {
   // Never waits: a request that does not fit now is refused, so holders cannot deadlock.
   absl::StatusOr<Buffer> Allocate(size_t size) override;
 
+  // What is charged counts as cached.
+  absl::StatusOr<std::shared_ptr<void>> Charge(size_t bytes) override;
+  void AddCache(const std::weak_ptr<Cache>& cache) override;
+
   // Gives back to the system the cached buffers that were not used since the previous call.
   void ReleaseIdle();
 

@@ -15,8 +15,11 @@ namespace {
 thread_local const WorkerPool* counted_in = nullptr;
 
 // Lanes end at about 0.1 ms, 2 ms and 30 ms of work.
+constexpr std::array<int64_t, 3> kLaneEnds = {1 << 20, 1 << 24, 1 << 28};
+// The tasks that a stalled lane may come to run, for each thread.
+constexpr int kMostTasksPerThread = 8;
+
 size_t LaneIndex(int64_t cost) {
-  constexpr std::array<int64_t, 3> kLaneEnds = {1 << 20, 1 << 24, 1 << 28};
   return static_cast<size_t>(std::ranges::upper_bound(kLaneEnds, cost) - kLaneEnds.begin());
 }
 
@@ -65,6 +68,11 @@ struct WorkerPool::Loop {
   }
 };
 
+int64_t WorkerPool::MostCostInLaneOf(int64_t cost) {
+  const size_t lane = LaneIndex(cost);
+  return lane < kLaneEnds.size() ? kLaneEnds[lane] - 1 : INT64_MAX;
+}
+
 WorkerPool::WorkerPool(int threads) : threads_(threads) {
   // The others start when needed. With this one, queued tasks run even if no more can be had.
   workers_.emplace_back([this] { Work(); });
@@ -88,7 +96,7 @@ WorkerPool::Load WorkerPool::load() const {
 
 void WorkerPool::Post(int64_t cost, Task task, const Cancellation* cancellation) {
   const std::lock_guard lock(mutex_);
-  Enqueue(lanes_[LaneIndex(cost)], {std::move(task), cancellation});
+  Enqueue(lanes_[LaneIndex(cost)], {std::move(task), cancellation, cost});
 }
 
 void WorkerPool::HurryCancelledTasks() {
@@ -101,6 +109,23 @@ void WorkerPool::HurryCancelledTasks() {
         Enqueue(lanes_.front(), std::move(queued));
       }
     }
+  }
+}
+
+void WorkerPool::RelieveStalledLanes(Clock::time_point now) {
+  constexpr std::chrono::milliseconds kLongestStall{200};
+  const std::lock_guard lock(mutex_);
+  for (Lane& lane : lanes_) {
+    if (lane.waiting.empty()) continue;
+    if (!lane.stalled_since) lane.stalled_since = now;
+    if (now < *lane.stalled_since + kLongestStall ||
+        lane.running >= kMostTasksPerThread * threads_ || lane.admits_one_more) {
+      continue;
+    }
+    const auto shortest = std::ranges::min_element(lane.waiting, {}, &Queued::cost);
+    std::rotate(lane.waiting.begin(), shortest, shortest + 1);
+    lane.admits_one_more = true;
+    Wake(1);
   }
 }
 
@@ -142,7 +167,9 @@ void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> blo
 
 bool WorkerPool::RunOneTask(std::unique_lock<std::mutex>& lock) {
   for (Lane& lane : lanes_) {
-    if (lane.waiting.empty() || lane.running >= threads_) continue;
+    if (lane.waiting.empty() || (lane.running >= threads_ && !lane.admits_one_more)) continue;
+    lane.admits_one_more = false;
+    lane.stalled_since.reset();
     Task task = std::move(lane.waiting.front().task);
     lane.waiting.pop_front();
     ++lane.running;
@@ -184,7 +211,7 @@ bool WorkerPool::HelpOneLoop(std::unique_lock<std::mutex>& lock) {
 }
 
 void WorkerPool::Wake(int count) {
-  const size_t most_workers = kLaneCount * static_cast<size_t>(threads_);
+  const size_t most_workers = kLaneCount * kMostTasksPerThread * static_cast<size_t>(threads_);
   for (; count > 0; --count) {
     if (sleeping_ > 0) {
       --sleeping_;

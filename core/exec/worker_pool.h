@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -34,6 +35,9 @@ class WorkerPool final : public Parallel {
   // For tasks whose size nobody knows. They share a lane, which is not the shortest.
   static constexpr int64_t kUnknownCost = int64_t{1} << 20;
 
+  // The most that a task may cost and still share a lane with one of this cost.
+  static int64_t MostCostInLaneOf(int64_t cost);
+
   // REQUIRES: threads >= 1.
   explicit WorkerPool(int threads);
   WorkerPool(const WorkerPool&) = delete;
@@ -52,6 +56,10 @@ class WorkerPool final : public Parallel {
   // the tasks before them take.
   void HurryCancelledTasks();
 
+  // Costs are estimates, so a short task may wait behind long ones. Where a lane has begun none
+  // for a while, this lets the one that looks shortest begin beside them. Call it now and then.
+  void RelieveStalledLanes(Clock::time_point now = Clock::now());
+
   void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> block) override;
 
  private:
@@ -59,9 +67,12 @@ class WorkerPool final : public Parallel {
   struct Queued {
     Task task;
     const Cancellation* cancellation;
+    int64_t cost;
   };
   struct Lane {
     std::deque<Queued> waiting;
+    bool admits_one_more = false;
+    std::optional<Clock::time_point> stalled_since;  // When it was first seen to begin none.
     int running = 0;
   };
   static constexpr size_t kLaneCount = 4;

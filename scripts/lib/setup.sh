@@ -49,6 +49,23 @@ use_python() {
   PATH=$environment/bin:$PATH
 }
 
+# Prints the path of a Python that has PyTorch. PyPI's brings gigabytes of CUDA; conda-forge's not.
+python_with_torch() {
+  if ! command -v micromamba >/dev/null; then
+    use_python bench/torch-requirements.txt
+    command -v python
+    return
+  fi
+  local version=2.14.1
+  local environment=$CACHE_DIR/pytorch-$version
+  if [[ ! -e $environment/complete ]]; then
+    echo "Installing PyTorch $version into $environment" >&2
+    micromamba create -y -q -p "$environment" -c conda-forge "pytorch-cpu=$version" numpy >&2
+    touch "$environment/complete"
+  fi
+  echo "$environment/bin/python"
+}
+
 # Builds a Go program that Debian does not package, such as example.com/cmd/tool@v1.2.3.
 install_go_tool() {
   local name=${1##*/}

@@ -30,6 +30,13 @@ int64_t EstimateCost(const OpInfo& info, std::span<const Tensor> tensors) {
       std::min(elements * static_cast<double>(info.cost_per_element), kHugeCost));
 }
 
+int64_t EstimateCost(const BoundCall& call) {
+  const OpInfo& info = call.prototype->info;
+  const std::span inputs(call.inputs.tensors);
+  const size_t skimmed = info.skims_first_input && !inputs.empty() ? 1 : 0;
+  return EstimateCost(info, inputs.subspan(skimmed)) + EstimateCost(info, call.outputs.tensors);
+}
+
 // Work up to the inputs' size adds only a fraction to the time that this thread has just spent
 // receiving them, and finds them in its cache.
 bool IsCheap(const BoundCall& call, int64_t cost) {

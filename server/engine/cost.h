@@ -12,6 +12,8 @@ namespace opserve {
 // The work on these tensors. One of unknown size counts as huge.
 int64_t EstimateCost(const OpInfo& info, std::span<const Tensor> tensors);
 
+int64_t EstimateCost(const BoundCall& call);
+
 // Whether a call of this cost is better run on the thread that has it than handed to another.
 bool IsCheap(const BoundCall& call, int64_t cost);
 

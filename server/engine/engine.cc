@@ -17,8 +17,7 @@ int64_t NanosecondsSince(Clock::time_point start) {
 
 absl::Status Reserve(PreparedCall& call, Allocator& memory) {
   BoundCall& bound = call.bound;
-  const OpInfo& info = bound.prototype->info;
-  call.cost = EstimateCost(info, bound.inputs.tensors) + EstimateCost(info, bound.outputs.tensors);
+  call.cost = EstimateCost(bound);
   OPSERVE_ASSIGN_OR_RETURN(call.block_count, CountBlocks(bound, call.cost));
   const Clock::time_point start = Clock::now();
   OPSERVE_RETURN_IF_ERROR(ReserveOutputs(bound, memory));
@@ -144,25 +143,7 @@ absl::Status Engine::Validate(const OpCall& call) const {
 
 absl::StatusOr<PreparedCall> Engine::Prepare(OpCall call, const Cancellation& cancellation) const {
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Op> op, registry_->Find(call.op_type));
-  return Prepare(op, std::move(call), cancellation);
-}
-
-absl::StatusOr<PreparedCall> Engine::Prepare(const std::shared_ptr<const Op>& op, OpCall call,
-                                             const Cancellation& cancellation) const {
   return PrepareFor(op, AlreadyLoaded(call), cancellation);
-}
-
-absl::StatusOr<PreparedCall> Engine::Prepare(const std::shared_ptr<const Op>& op,
-                                             BoundCall inferred,
-                                             const Cancellation& cancellation) const {
-  return OnBehalfOf(*op, [&]() -> absl::StatusOr<PreparedCall> {
-    OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<OpCode> code, op->Begin(cancellation));
-    PreparedCall prepared{op, std::move(code), std::move(inferred)};
-    OPSERVE_RETURN_IF_ERROR(
-        PrepareInputs(prepared.bound, /*kernel_may_write=*/false, allocator_, pool_));
-    OPSERVE_RETURN_IF_ERROR(Reserve(prepared, allocator_));
-    return prepared;
-  });
 }
 
 absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
@@ -173,8 +154,13 @@ absl::StatusOr<OpResult> Engine::Execute(PreparedCall call,
 }
 
 absl::StatusOr<OpResult> Engine::Run(OpCall call, const Cancellation& cancellation) const {
-  PreparedCall prepared;
-  OPSERVE_ASSIGN_OR_RETURN(prepared.op, registry_->Find(call.op_type));
+  OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const Op> op, registry_->Find(call.op_type));
+  return Run(std::move(op), std::move(call), cancellation);
+}
+
+absl::StatusOr<OpResult> Engine::Run(std::shared_ptr<const Op> op, OpCall&& call,
+                                     const Cancellation& cancellation) const {
+  PreparedCall prepared = {std::move(op)};
   OPSERVE_RETURN_IF_ERROR(PrepareInPlace(prepared, AlreadyLoaded(call), cancellation));
   return ExecuteInPlace(prepared, cancellation);
 }

@@ -67,23 +67,17 @@ class Engine {
   absl::StatusOr<PreparedCall> Prepare(OpCall call, const Cancellation& cancellation) const;
   absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
 
-  // For graphs, which find an operator once. The last takes what the first gave for a built-in, if
-  // it knew all that it read, with the inputs' data filled in.
+  // For graphs, which find an operator once.
   absl::StatusOr<BoundCall> Infer(const Op& op, OpCall call,
                                   const Cancellation& cancellation) const;
-  absl::StatusOr<PreparedCall> Prepare(const std::shared_ptr<const Op>& op, OpCall call,
-                                       const Cancellation& cancellation) const;
-  absl::StatusOr<PreparedCall> Prepare(const std::shared_ptr<const Op>& op, BoundCall inferred,
-                                       const Cancellation& cancellation) const;
+  absl::StatusOr<OpResult> Run(std::shared_ptr<const Op> op, OpCall&& call,
+                               const Cancellation& cancellation) const;
 
   // Queues other work where the operator's calls wait, or with none on the pool; see
   // WorkerPool::Post. If the queue is full, `job` is called at once, with the refusal.
   using Job = absl::AnyInvocable<void(const absl::Status& admitted)>;
   void Post(const Op* op, int64_t cost, Job job, const Cancellation& cancellation) const;
-  absl::Status CheckQueueRoom(const Op* op) const;
-  // As Post, for a caller that has checked for room.
-  void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
-               const Cancellation& cancellation) const;
+
 
   size_t max_queued() const { return max_queued_; }
   WorkerPool& pool() const { return pool_; }
@@ -105,6 +99,9 @@ class Engine {
                     const Cancellation& cancellation, Done done) const;
   void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
                 Done done) const;
+  absl::Status CheckQueueRoom(const Op* op) const;
+  void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
+               const Cancellation& cancellation) const;
   Allocator& MemoryFor(OpCode& code) const;
 
   const std::shared_ptr<const OpRegistry> registry_;

@@ -46,7 +46,7 @@ void CallQueue::Serve() {
     if (const Clock::time_point now = Clock::now(); now >= next_tick) {
       next_tick = now + kTickPeriod;
       for (const auto& call : calls_) call->Tick(now);
-      host_.service.HurryCancelledCalls();
+      host_.service.TendWaitingCalls();
     }
   }
 }

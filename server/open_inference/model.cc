@@ -94,7 +94,8 @@ inference::ModelConfig ConfigOf(const Model& model, const GraphShapes& shapes) {
   inference::ModelConfig config;
   config.set_name(model.name);
   config.set_platform("opserve_graph");
-  for (const Tensor& input : model.graph->inputs) Configure(input, *config.add_input());
+  for (const Tensor& input : model.graph->description().inputs)
+    Configure(input, *config.add_input());
   for (const Tensor& output : shapes.outputs) Configure(output, *config.add_output());
   return config;
 }
@@ -104,7 +105,7 @@ inference::ModelConfig ConfigOf(const Model& model, const GraphShapes& shapes) {
 absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
                                 const std::string& version) {
   const OpRegistry& registry = served.engine.registry();
-  const NamedGraphs& graphs = served.graphs.named_graphs();
+  const NamedModels& graphs = served.models.models();
   Model model = {name, nullptr, nullptr};
   if (const auto graph = graphs.find(name); graph != graphs.end()) {
     model.graph = graph->second;
@@ -123,7 +124,7 @@ absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
 }
 
 std::vector<std::string> ModelNames(const Snapshot& served) {
-  const NamedGraphs& graphs = served.graphs.named_graphs();
+  const NamedModels& graphs = served.models.models();
   std::vector<std::string> names;
   for (const auto& [name, graph] : graphs) names.push_back(name);
   for (const auto& op : served.engine.registry().ops()) {
@@ -145,8 +146,8 @@ void DescribeModel(const Service& service, const Model& model, const Cancellatio
 absl::Status CheckOutputName(const Model& model, const std::string& name) {
   std::vector<std::string> names;
   if (model.graph) {
-    if (std::ranges::count(model.graph->outputs, name) > 0) return absl::OkStatus();
-    names = model.graph->outputs;
+    if (std::ranges::count(model.graph->description().outputs, name) > 0) return absl::OkStatus();
+    names = model.graph->description().outputs;
   } else {
     for (const Port& port : model.op->prototype().outputs) {
       if (CanHaveName(port, name)) return absl::OkStatus();

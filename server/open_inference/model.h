@@ -16,7 +16,7 @@ inline constexpr char kModelVersion[] = "1";
 struct Model {
   std::string name;
   std::shared_ptr<const Op> op;
-  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const opserve::Model> graph;
 };
 
 // A graph hides an operator of its name. Fails with NotFound, naming the nearest models.

@@ -21,8 +21,8 @@ static void Fields(auto& io, AttrSpec& v) { io(v.name, v.type, v.default_value);
 
 static void Fields(auto& io, OpInfo& v) {
   // The binding stops the build if a member is added and not listed.
-  auto& [blocks, entry, axis, source, every_byte, allocates, cost] = v;
-  io(blocks, entry, axis, source, every_byte, allocates, cost);
+  auto& [blocks, entry, axis, source, every_byte, allocates, random, skims, cost] = v;
+  io(blocks, entry, axis, source, every_byte, allocates, random, skims, cost);
 }
 
 static void Fields(auto& io, Prototype& v) {

@@ -10,9 +10,7 @@ namespace {
 
 absl::Status SendGraphOutputs(UnaryRpc& rpc, GraphResult result) {
   rpc.set_stats(result.stats);
-  std::optional<MessageWriter> times;
-  if (!result.node_times.empty()) times = EncodeNodeTimes(result.node_times);
-  rpc.Send({std::move(result.outputs), result.stats}, std::move(times));
+  rpc.Send({std::move(result.outputs), result.stats}, EncodeNodeTimes(result.node_times));
   return absl::OkStatus();
 }
 
@@ -29,7 +27,7 @@ absl::Status AnswerWithShapes(UnaryRpc& rpc, const GraphShapes& shapes) {
   for (const Tensor& output : shapes.node_outputs) {
     EncodeDescription(output, *response.add_node_outputs());
   }
-  return rpc.Answer(response);
+  return rpc.Answer(MessageWriter(response), kModelBounds.bytes);
 }
 
 absl::Status InferGraph(UnaryRpc& rpc, const v1::RunGraphRequest& message) {
@@ -54,7 +52,7 @@ absl::Status DescribeGraph(UnaryRpc& rpc, const v1::DescribeGraphRequest& messag
   OPSERVE_ASSIGN_OR_RETURN(const Graph graph, rpc.service().DescribeGraph(message.name()));
   MessageWriter response;
   response.AddMessage(v1::DescribeGraphResponse::kGraphFieldNumber, EncodeGraph(graph));
-  return rpc.Answer(std::move(response));
+  return rpc.Answer(std::move(response), kModelBounds.bytes);
 }
 
 }  // namespace

@@ -10,24 +10,24 @@ void UnaryRpc::OnRequest(ByteChain bytes) {
   if (!status.ok()) End(status);
 }
 
-absl::Status UnaryRpc::Answer(MessageWriter message) {
-  if (message.size() > kMaxResponseBytes) {
-    return ResourceExhausted("the answer would be larger than ", FormatBytes(kMaxResponseBytes));
+absl::Status UnaryRpc::Answer(MessageWriter message, size_t most_bytes) {
+  if (message.size() > most_bytes) {
+    return ResourceExhausted("the answer would be larger than ", FormatBytes(most_bytes));
   }
   End(absl::OkStatus(), std::move(message));
   return absl::OkStatus();
 }
 
-void UnaryRpc::Send(OpResult result, std::optional<MessageWriter> preface) {
+void UnaryRpc::Send(OpResult result, std::vector<MessageWriter> preface) {
   encoder_.emplace(std::move(result));
-  if (!preface) return SendNext();
-  is_writing_ = true;
-  Write(*std::move(preface));
+  preface_ = std::move(preface);
+  SendNext();
 }
 
 void UnaryRpc::SendNext() {
-  MessageWriter message = encoder_->Next();
-  if (encoder_->done()) return End(absl::OkStatus(), std::move(message));
+  const bool is_preface = prefaces_sent_ < preface_.size();
+  MessageWriter message = is_preface ? std::move(preface_[prefaces_sent_++]) : encoder_->Next();
+  if (!is_preface && encoder_->done()) return End(absl::OkStatus(), std::move(message));
   is_writing_ = true;
   Write(std::move(message));
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/status.h"
 #include "protos/call_codec.h"
@@ -41,14 +42,14 @@ class UnaryRpc final : public RequestHandler {
   DecodeContext decoding() const { return {payloads_, service().allocator()}; }
   const Cancellation& cancellation() const { return cancellation_; }
 
-  // These end the RPC with one message, which a stock client must be able to take.
-  absl::Status Answer(MessageWriter message);
+  // These end the RPC with one message. The default bound is what a stock client takes.
+  absl::Status Answer(MessageWriter message, size_t most_bytes = kMaxResponseBytes);
   absl::Status Answer(const google::protobuf::MessageLite& message) {
     return Answer(MessageWriter(message));
   }
 
-  // Ends it with a stream of RunOpResponse. Any `preface` is sent first.
-  void Send(OpResult result, std::optional<MessageWriter> preface = std::nullopt);
+  // Ends it with a stream of RunOpResponse. The messages of `preface` are sent first.
+  void Send(OpResult result, std::vector<MessageWriter> preface = {});
 
   // A Done that passes a result on to `use(rpc, result)`, which is as the function that answers.
   template <typename Use>
@@ -76,6 +77,8 @@ class UnaryRpc final : public RequestHandler {
   Payloads payloads_;
   std::atomic<bool> is_writing_ = false;
   Cancellation cancellation_{transport().deadline()};
+  std::vector<MessageWriter> preface_;
+  size_t prefaces_sent_ = 0;
   std::optional<ResultEncoder> encoder_;
 };
 

@@ -8,7 +8,7 @@
 #include "core/status.h"
 #include "core/text/text.h"
 #include "server/engine/call_memory.h"
-#include "server/graph/limits.h"
+#include "server/model/limits.h"
 
 namespace opserve {
 namespace {

@@ -34,7 +34,8 @@ Service::Service(std::shared_ptr<const Snapshot> snapshot)
       turns_(pool_, snapshot->engine.max_queued()),
       snapshot_(std::move(snapshot)) {}
 
-void Service::HurryCancelledCalls() {
+void Service::TendWaitingCalls() {
+  pool_.RelieveStalledLanes();
   turns_.Advance();
   pool_.HurryCancelledTasks();
 }
@@ -46,13 +47,13 @@ std::shared_ptr<const Snapshot> Service::snapshot() const {
 
 void Service::Replace(std::shared_ptr<const Snapshot> snapshot) {
   const std::lock_guard lock(mutex_);
-  plans_reused_before_ += snapshot_->graphs.plans().usage().hits;
+  plans_reused_before_ += snapshot_->models.plans().usage().reused_plans;
   snapshot_.swap(snapshot);
 }
 
 size_t Service::CountReusedPlans() const {
   const std::lock_guard lock(mutex_);
-  return plans_reused_before_ + snapshot_->graphs.plans().usage().hits;
+  return plans_reused_before_ + snapshot_->models.plans().usage().reused_plans;
 }
 
 absl::Status Service::FindResidents(OpCall& call, const LateValues& late) const {
@@ -158,7 +159,7 @@ absl::StatusOr<Prototype> Service::DescribeOp(const std::string& op_type) const 
 }
 
 void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
-                              const Cancellation& cancellation, Done<GraphCall> use) const {
+                              const Cancellation& cancellation, Use use) const {
   GraphCall& call = request.call;
   const absl::Status found = [&]() -> absl::Status {
     OPSERVE_RETURN_IF_ERROR(residents_.Fill("input", request.late_inputs, call.inputs));
@@ -166,24 +167,26 @@ void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
       OPSERVE_RETURN_IF_ERROR(
           residents_.Fill("constant", request.late_constants, graph->constants));
       call.graph = graph;
-    } else if (call.graph == nullptr) {
-      OPSERVE_ASSIGN_OR_RETURN(call.graph, served.graphs.Find(call.graph_name));
     }
-    return ResidentTensors::CheckKeep(request.keep, call.graph->outputs);
+    if (call.graph != nullptr) return ResidentTensors::CheckKeep(request.keep, call.graph->outputs);
+    OPSERVE_ASSIGN_OR_RETURN(const auto model, served.models.Find(call.graph_name));
+    return ResidentTensors::CheckKeep(request.keep, model->description().outputs);
   }();
-  if (!found.ok()) return use(found);
+  if (!found.ok()) return use(found, {});
 
-  const Graph& graph = *call.graph;
-  const size_t bytes = request.late_inputs.bytes_to_copy() + request.late_constants.bytes_to_copy();
-  auto load = [this, request = std::move(request),
+  ModelEngine::Planning planning = served.models.PlanningOf(call);
+  planning.cost +=
+      CostToCopy(request.late_inputs.bytes_to_copy() + request.late_constants.bytes_to_copy());
+  auto load = [this, request = std::move(request), planning,
                use = std::move(use)](const absl::Status& admitted) mutable {
-    if (!admitted.ok()) return use(admitted);
+    if (!admitted.ok()) return use(admitted, planning);
     request.late_inputs.CopyPayloads(request.call.inputs, &pool_);
-    request.late_constants.CopyPayloads(request.call.graph->constants, &pool_);
-    request.unfinished_graph.reset();
-    use(std::move(request.call));
+    if (const std::shared_ptr<Graph> graph = std::move(request.unfinished_graph)) {
+      request.late_constants.CopyPayloads(graph->constants, &pool_);
+    }
+    use(std::move(request.call), planning);
   };
-  served.graphs.PostPlanning(graph, CostToCopy(bytes), std::move(load), cancellation);
+  served.engine.Post(planning.isolated_op, planning.cost, std::move(load), cancellation);
 }
 
 void Service::RunGraph(GraphRequest request, const Cancellation& cancellation,
@@ -207,9 +210,9 @@ void Service::Start(GraphRequest request, const Cancellation& cancellation,
     done(std::move(result));
   };
   auto start = [served, &cancellation,
-                finish = std::move(finish)](absl::StatusOr<GraphCall> call) mutable {
+                finish = std::move(finish)](absl::StatusOr<GraphCall> call, ModelEngine::Planning planning) mutable {
     if (!call.ok()) return finish(call.status());
-    served->graphs.Start(*std::move(call), cancellation, std::move(finish));
+    served->models.Start(*std::move(call), planning, cancellation, std::move(finish));
   };
   LoadForPlanning(*served, std::move(request), cancellation, std::move(start));
 }
@@ -218,8 +221,8 @@ void Service::InferGraph(GraphRequest request, const Cancellation& cancellation,
                          Done<GraphShapes> done) const {
   const std::shared_ptr<const Snapshot> served = snapshot();
   auto infer = [served, &cancellation,
-                done = std::move(done)](absl::StatusOr<GraphCall> call) mutable {
-    done(call.ok() ? served->graphs.Infer(*std::move(call), cancellation) : call.status());
+                done = std::move(done)](absl::StatusOr<GraphCall> call, ModelEngine::Planning /*planning*/) mutable {
+    done(call.ok() ? served->models.Infer(*std::move(call), cancellation) : call.status());
   };
   LoadForPlanning(*served, std::move(request), cancellation, std::move(infer));
 }
@@ -227,17 +230,15 @@ void Service::InferGraph(GraphRequest request, const Cancellation& cancellation,
 std::vector<GraphSummary> Service::ListGraphs() const {
   const std::shared_ptr<const Snapshot> served = snapshot();
   std::vector<GraphSummary> summaries;
-  for (const auto& [name, graph] : served->graphs.named_graphs()) {
-    summaries.push_back({name, graph->Summary()});
+  for (const auto& [name, model] : served->models.models()) {
+    summaries.push_back({name, model->description().Summary()});
   }
   return summaries;
 }
 
 absl::StatusOr<Graph> Service::DescribeGraph(const std::string& name) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> found, snapshot()->graphs.Find(name));
-  Graph graph = *found;
-  for (Tensor& constant : graph.constants) constant.data = {};
-  return graph;
+  OPSERVE_ASSIGN_OR_RETURN(const auto model, snapshot()->models.Find(name));
+  return model->description();
 }
 
 }  // namespace opserve

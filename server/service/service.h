@@ -1,11 +1,11 @@
 #pragma once
 
-#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "core/exec/done.h"
 #include "core/exec/requests.h"
 #include "core/summaries.h"
 #include "server/service/resident_tensors.h"
@@ -13,9 +13,6 @@
 #include "server/service/update_turns.h"
 
 namespace opserve {
-
-template <typename Result>
-using Done = absl::AnyInvocable<void(absl::StatusOr<Result>)>;
 
 // What opserve does, on core's types, for every protocol and for the CLI alike. Thread-safe.
 //
@@ -50,8 +47,9 @@ class Service {
   // Runs of graphs that found their plan, in this snapshot and in earlier ones.
   size_t CountReusedPlans() const;
 
-  // Ends the cancelled calls that still wait, so that they hold no memory. Call it now and then.
-  void HurryCancelledCalls();
+  // Looks after the calls that wait: ends cancelled ones, and lets none starve. Call it several
+  // times a second while there are calls.
+  void TendWaitingCalls();
 
   // Requests' tensors come from here.
   Allocator& allocator() const { return allocator_; }
@@ -67,8 +65,9 @@ class Service {
                     const Cancellation& cancellation, Done<Result> done);
 
   // Calls `use` with the whole call, on a thread where planning may take its time.
+  using Use = absl::AnyInvocable<void(absl::StatusOr<GraphCall>, ModelEngine::Planning)>;
   void LoadForPlanning(const Snapshot& served, GraphRequest request,
-                       const Cancellation& cancellation, Done<GraphCall> use) const;
+                       const Cancellation& cancellation, Use use) const;
   absl::Status FindResidents(OpCall& call, const LateValues& late) const;
 
   WorkerPool& pool_;
@@ -80,16 +79,5 @@ class Service {
   std::shared_ptr<const Snapshot> snapshot_;
   size_t plans_reused_before_ = 0;
 };
-
-// Waits for the result that `start` passes to the Done which it is given.
-template <typename Result, typename Start>
-absl::StatusOr<Result> Await(const Start& start) {
-  std::promise<absl::StatusOr<Result>> promise;
-  std::future<absl::StatusOr<Result>> future = promise.get_future();
-  start([promise = std::move(promise)](absl::StatusOr<Result> result) mutable {
-    promise.set_value(std::move(result));
-  });
-  return future.get();
-}
 
 }  // namespace opserve

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "server/engine/engine.h"
-#include "server/graph/graph_engine.h"
+#include "server/model/model_engine.h"
 #include "server/service/authenticator.h"
 
 namespace opserve {
@@ -12,20 +12,17 @@ namespace opserve {
 // never sees a part of a reload.
 class Snapshot {
  public:
-  // Checks each graph by inference on its declared inputs.
-  static absl::StatusOr<std::shared_ptr<const Snapshot>> Make(
-      const Engine& engine, NamedGraphs graphs = {}, Authenticator authenticator = {},
-      const Cancellation& cancellation = Cancellation());
+  explicit Snapshot(const Engine& operators, NamedModels named_models = {},
+                    Authenticator credentials = {})
+      : engine(operators),
+        models(engine, std::move(named_models)),
+        authenticator(std::move(credentials)) {}
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
 
   const Engine engine;
-  const GraphEngine graphs;
+  const ModelEngine models;
   const Authenticator authenticator;
-
- private:
-  Snapshot(const Engine& operators, NamedGraphs named_graphs, Authenticator credentials)
-      : engine(operators),
-        graphs(engine, std::move(named_graphs)),
-        authenticator(std::move(credentials)) {}
 };
 
 }  // namespace opserve

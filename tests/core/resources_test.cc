@@ -154,6 +154,27 @@ TEST(WorkerPool, LongTasksThatNeverYieldDoNotStarveShortOrCancelledOnes) {
   EXPECT_EQ(started, 5);
 }
 
+TEST(WorkerPool, AStalledLaneAdmitsItsShortestTask) {
+  constexpr int64_t kLong = int64_t{1} << 40;
+  std::latch running(1);
+  std::latch release(1);
+  std::promise<int64_t> queued_meanwhile;
+  WorkerPool pool(1);
+  pool.Post(kLong, [&] {
+    running.count_down();
+    release.wait();
+  });
+  running.wait();
+  pool.Post(kLong, [&] { release.wait(); });
+  pool.Post(kLong / 2, [&] { queued_meanwhile.set_value(pool.load().queued); });
+  const Clock::time_point now = Clock::now();
+  pool.RelieveStalledLanes(now);
+  EXPECT_EQ(pool.load().queued, 2);
+  pool.RelieveStalledLanes(now + std::chrono::seconds(1));
+  EXPECT_EQ(queued_meanwhile.get_future().get(), 1);
+  release.count_down();
+}
+
 TEST(WorkerPool, FinishesTasksOfMixedSizesThatLoop) {
   constexpr int kTasks = 2000;
   std::atomic<int> blocks = 0;

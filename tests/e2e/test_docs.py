@@ -11,10 +11,13 @@ from harness import CLI, ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/*.md")]
 
 
-def test_the_page_of_operators_is_current():
-    command = [sys.executable, ROOT / "scripts/lib/operator_docs.py", CLI]
+@pytest.mark.parametrize(
+    ("script", "name"), [("operator_docs", "operators"), ("onnx_docs", "onnx-operators")]
+)
+def test_the_pages_of_operators_are_current(script, name):
+    command = [sys.executable, ROOT / f"scripts/lib/{script}.py", CLI]
     page = subprocess.check_output(command, text=True)
-    assert (ROOT / "docs/operators.md").read_text() == page, "run scripts/operator-docs"
+    assert (ROOT / f"docs/{name}.md").read_text() == page, "run scripts/operator-docs"
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/open-inference.md"])

@@ -25,7 +25,9 @@ function(opserve_add_fuzz_target name)
 endfunction()
 
 opserve_add_fuzz_target(npy SOURCES npy_target.cc LIBRARIES opserve_core)
+opserve_add_fuzz_target(onnx
+  SOURCES onnx_target.cc LIBRARIES opserve_builtins opserve_model_files opserve_onnx_messages)
 opserve_add_fuzz_target(pipeline
   SOURCES call_maker.cc pipeline_target.cc LIBRARIES opserve_builtins opserve_engine)
 opserve_add_fuzz_target(request SOURCES request_target.cc LIBRARIES opserve_open_inference)
-opserve_add_fuzz_target(safetensors SOURCES safetensors_target.cc LIBRARIES opserve_graph_files)
+opserve_add_fuzz_target(safetensors SOURCES safetensors_target.cc LIBRARIES opserve_model_files)

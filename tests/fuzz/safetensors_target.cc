@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/exec/buffer_pool.h"
-#include "server/graph/safetensors.h"
+#include "server/model/import/safetensors.h"
 #include "tests/fuzz/target.h"
 
 namespace opserve::fuzz {

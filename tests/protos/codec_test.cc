@@ -85,10 +85,10 @@ TEST(MessageParser, AgreesWithProtobufOnValidAndDamagedBytes) {
 
 TEST(MessageParser, BoundsWhatIsNotAPayload) {
   std::string empty_inputs;
-  for (size_t i = 0; i <= kMaxSkeletonFields; ++i) empty_inputs.append("\x12\x00", 2);
+  for (size_t i = 0; i <= SkeletonBounds().fields; ++i) empty_inputs.append("\x12\x00", 2);
   EXPECT_THAT(Decode(empty_inputs), FailsWith(kExhausted, "limit of 262144 fields"));
   v1::RunOpRequest request;
-  request.set_op_type(std::string(kMaxSkeletonBytes, 'a'));
+  request.set_op_type(std::string(SkeletonBounds().bytes, 'a'));
   EXPECT_THAT(Decode(request.SerializeAsString()), FailsWith(kExhausted, "limit of 4 MiB"));
   EXPECT_THAT(Decode("\x12\x7f"), IsInvalid("not a valid opserve.v1.RunOpRequest"));
 }

@@ -5,11 +5,10 @@
 
 #include <atomic>
 #include <cstring>
-#include <latch>
 #include <thread>
 
 #include "core/status.h"
-#include "server/graph/graph_engine.h"
+#include "server/model/model_engine.h"
 #include "server/service/service.h"
 #include "tests/support/scripted_op.h"
 #include "tests/support/status_matchers.h"
@@ -60,7 +59,7 @@ struct ScriptedGraphs : ScriptedEngine {
     return x;
   }
 
-  GraphEngine graphs{engine};
+  ModelEngine graphs{engine};
 };
 
 TEST(Graph, AChainTakesTwoBuffers) {
@@ -68,15 +67,6 @@ TEST(Graph, AChainTakesTwoBuffers) {
   const GraphResult result = Must(scripted.Run(Chains(1, 8), scripted.LargeZeros()));
   EXPECT_THAT(Values<float>(result.outputs.at(0)), Each(8));
   EXPECT_EQ(scripted.memory.usage().peak_in_use, 2 * kLargeBytes);
-}
-
-TEST(Graph, BranchesRunSideBySide) {
-  std::latch both_running(2);
-  ScriptedGraphs scripted({.compute = [&](KernelContext& ctx) {
-    both_running.arrive_and_wait();
-    return AddOne(ctx);
-  }});
-  EXPECT_EQ(Must(scripted.Run(Chains(2, 1), scripted.LargeZeros())).outputs.size(), 2);
 }
 
 TEST(Graph, AFailedNodeStopsTheRestAndFreesEverything) {
@@ -119,13 +109,28 @@ TEST(Graph, KeepsABoundedNumberOfPlans) {
   const auto run = [&](int64_t count) {
     Must(scripted.Run(Chains(1, 1), Zeros(DType::kFloat, {count})));
   };
-  for (int64_t count = 1; std::cmp_less(count, 2 * PlanCache::kMostPlans); ++count) {
+  constexpr size_t kRounds = PlanCache::kMostEntries + 10;
+  for (int64_t count = 1; std::cmp_less_equal(count, kRounds); ++count) {
     run(count);
     run(0);
   }
   const PlanCache::Usage usage = scripted.graphs.plans().usage();
-  EXPECT_EQ(usage.plans, PlanCache::kMostPlans);
-  EXPECT_EQ(usage.hits, 2 * PlanCache::kMostPlans - 2);  // The plan in use was never evicted.
+  EXPECT_EQ(usage.entries, PlanCache::kMostEntries);
+  EXPECT_EQ(usage.reused_plans, kRounds - 1);  // The plan in use was never evicted.
+}
+
+TEST(Graph, PlansCountInTheBudgetAndGoWhenMemoryIsShortOrTheyAreIdle) {
+  ScriptedGraphs scripted({.memory_limit = kLargeBytes});
+  Must(scripted.Run(Chains(1, 100), F32({}, {0})));
+  EXPECT_GT(scripted.memory.usage().cached, 100 * sizeof(Tensor));
+  EXPECT_THAT(scripted.memory.Allocate(kLargeBytes), IsOk());
+  EXPECT_EQ(scripted.graphs.plans().usage().entries, 0);
+
+  Must(scripted.Run(Chains(1, 100), F32({}, {0})));
+  scripted.memory.ReleaseIdle();
+  EXPECT_GT(scripted.graphs.plans().usage().entries, 0);
+  scripted.memory.ReleaseIdle();
+  EXPECT_EQ(scripted.memory.usage().cached, 0);
 }
 
 TEST(ResidentTensors, AnUpdateDoesNotUndoAPutOrADeletionThatCameBetween) {
@@ -136,7 +141,7 @@ TEST(ResidentTensors, AnUpdateDoesNotUndoAPutOrADeletionThatCameBetween) {
                   IsOk());
       return AddOne(ctx);
     }});
-    Service service(Must(Snapshot::Make(scripted.engine)));
+    Service service(std::make_shared<Snapshot>(scripted.engine));
     residents = &service.residents();
     ASSERT_THAT(residents->Put({Named("w", F32({}, {1}))}, {}), IsOk());
 

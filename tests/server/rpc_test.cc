@@ -112,8 +112,8 @@ TEST_F(Rpc, ACallKeepsTheSnapshotThatItBeganWith) {
   FakeRpc begun = Open(methods::kRunOp);
   begun.Send(Encoded(EchoCall(kThreeChunks)));
   ScriptedEngine& parts = echo_.scripted;
-  echo_.service.Replace(Must(Snapshot::Make(
-      Engine(std::make_shared<OpRegistry>(OpRegistry::OpList()), parts.pool, parts.memory))));
+  echo_.service.Replace(std::make_shared<Snapshot>(
+      Engine(std::make_shared<OpRegistry>(OpRegistry::OpList()), parts.pool, parts.memory)));
   FakeRpc later = Open(methods::kRunOp);
   later.Send(Encoded(EchoCall(3)));
   EXPECT_THAT(ReadResult(later), FailsWith(Code::kNotFound, "Probe"));
@@ -150,7 +150,7 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
 }
 
 TEST_F(Rpc, StrangersGetHealthUnreadAndTakeNoOnesPlace) {
-  Service service(Must(Snapshot::Make(echo_.scripted.engine, {}, Authenticator({"secret"}))));
+  Service service(std::make_shared<Snapshot>(echo_.scripted.engine, NamedModels(), Authenticator({"secret"})));
   RpcHost guarded{service, echo_, {.max_rpcs = 1}};
   FakeRpc check(methods::kHealthCheck, guarded);
   FakeRpc watch(methods::kHealthWatch, guarded);

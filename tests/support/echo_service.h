@@ -38,7 +38,7 @@ inline bool IsEchoOf(const OpCall& call, const absl::StatusOr<OpResult>& result)
 struct EchoService : CallObserver {
   explicit EchoService(const RpcLimits& limits = {}, size_t memory_limit = size_t{64} << 20)
       : scripted({.compute = Echo, .memory_limit = memory_limit}),
-        service(Snapshot::Make(scripted.engine).value()),
+        service(std::make_shared<Snapshot>(scripted.engine)),
         host{service, *this, limits} {}
   EchoService(const EchoService&) = delete;
   EchoService& operator=(const EchoService&) = delete;

@@ -11,6 +11,7 @@
 #include "core/prototype.h"
 #include "core/text/address.h"
 #include "opserve/client.h"
+#include "server/model/import/model_files.h"
 
 namespace opserve::cli {
 
@@ -28,6 +29,7 @@ struct BackendOptions {
   std::vector<std::string> plugins;
   bool isolate_plugins = true;
   std::optional<std::string> graph_folder;
+  std::optional<ModelFile> model_file;
 };
 
 // Where operators run. The methods are those of Client.

@@ -5,7 +5,7 @@
 #include "core/exec/buffer_pool.h"
 #include "core/exec/machine.h"
 #include "core/status.h"
-#include "server/graph/graph_files.h"
+#include "server/model/import/model_files.h"
 #include "server/plugins/plugin_host.h"
 #include "server/service/service.h"
 
@@ -20,16 +20,15 @@ class LocalBackend final : public Backend {
         workers_(options.threads.value_or(AvailableCpus())),
         plugins_(LocalPluginOptions(options), buffers_) {}
 
-  absl::Status Load(const std::optional<std::string>& graph_folder) {
+  absl::Status Load(const BackendOptions& options) {
     OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const OpRegistry> registry, plugins_.Load(Deadline()));
-    NamedGraphs graphs;
-    if (graph_folder) {
-      OPSERVE_ASSIGN_OR_RETURN(graphs, ReadGraphFolder(*graph_folder, buffers_));
-    }
-    OPSERVE_ASSIGN_OR_RETURN(auto snapshot,
-                             Snapshot::Make(Engine(std::move(registry), workers_, buffers_),
-                                            std::move(graphs), {}, Deadline()));
-    service_ = std::make_unique<Service>(std::move(snapshot));
+    const Engine engine(std::move(registry), workers_, buffers_);
+    ModelSources sources = {options.graph_folder.value_or("")};
+    if (options.model_file)
+      sources.onnx_files = {{options.model_file->name, options.model_file->path}};
+    OPSERVE_ASSIGN_OR_RETURN(NamedModels models, LoadModels(sources, engine, Deadline()));
+    service_ =
+        std::make_unique<Service>(std::make_shared<const Snapshot>(engine, std::move(models)));
     return absl::OkStatus();
   }
 
@@ -96,7 +95,7 @@ class LocalBackend final : public Backend {
 absl::StatusOr<std::unique_ptr<Backend>> OpenLocalBackend(const BackendOptions& options) {
   ShowOpLogsIfAsked(options);
   auto backend = std::make_unique<LocalBackend>(options);
-  OPSERVE_RETURN_IF_ERROR(backend->Load(options.graph_folder));
+  OPSERVE_RETURN_IF_ERROR(backend->Load(options));
   return backend;
 }
 

@@ -66,7 +66,8 @@ class Parser {
     AddCallOptions(run);
     AddRunOptions(run);
     AddCallOptions(AddCommand(Command::kInfer, "infer", "Show the outputs' dtypes and shapes"));
-    AddCommand(Command::kOps, "ops", "List the operators");
+    AddCommand(Command::kOps, "ops", "List the operators")
+        .add_flag("--onnx", line_.lists_onnx, "Those of ONNX that models may use");
     AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
     AddCommand(Command::kHealth, "health", "Check that the server is serving");
     AddGraphCommands();

@@ -44,6 +44,7 @@ struct CommandLine {
   Residency residency;
   bool time_nodes = false;
   bool draws_dot = false;
+  bool lists_onnx = false;
   NewArguments new_project;
   BuildArguments build;
   CheckArguments check;

@@ -7,10 +7,12 @@
 #include "client/cli/backends/plugin_trial.h"
 #include "client/cli/commands/graph_commands.h"
 #include "client/cli/commands/resident_commands.h"
+#include "client/cli/files.h"
 #include "client/cli/output/json_output.h"
 #include "client/cli/output/output_files.h"
 #include "client/cli/output/text_output.h"
 #include "core/status.h"
+#include "server/model/import/onnx/survey.h"
 
 namespace opserve::cli {
 namespace {
@@ -56,6 +58,11 @@ Printout ListOps(const Backend& backend, const CommandLine& line) {
   return line.json ? OpsToJson(ops) : OpsToText(ops);
 }
 
+Printout ListOnnxOps(const CommandLine& line) {
+  const std::vector<OpSummary> ops = onnx::SupportedOperators();
+  return line.json ? OpsToJson(ops) : OpsToText(ops);
+}
+
 Printout Describe(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(const Prototype prototype, backend.Describe(line.subject));
   return line.json ? PrototypeToJson(prototype) : PrototypeToText(prototype);
@@ -73,6 +80,18 @@ Printout WithBackend(Printout (*command)(const Backend&, const CommandLine&),
   return command(*backend, line);
 }
 
+// A model's file is loaded by the backend, under its path as its name.
+Printout WithGraph(Printout (*command)(const Backend&, const CommandLine&), CommandLine line) {
+  if (IsOnnxFileName(line.subject) && line.backend.local) {
+    line.backend.model_file = {line.subject, ExpandHome(line.subject)};
+  } else if (IsOnnxFileName(line.subject) && Exists(ExpandHome(line.subject))) {
+    return InvalidArgument(
+        "a model is not sent to a server; add --local, or start the server with "
+        "--model and give the model's name");
+  }
+  return WithBackend(command, line);
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> Execute(const CommandLine& line) {
@@ -85,19 +104,19 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
     case Command::kInfer:
       return WithBackend(Infer, line);
     case Command::kOps:
-      return WithBackend(ListOps, line);
+      return line.lists_onnx ? ListOnnxOps(line) : WithBackend(ListOps, line);
     case Command::kDescribe:
       return WithBackend(Describe, line);
     case Command::kHealth:
       return WithBackend(CheckHealth, line);
     case Command::kRunGraph:
-      return WithBackend(RunGraph, line);
+      return WithGraph(RunGraph, line);
     case Command::kInferGraph:
-      return WithBackend(InferGraph, line);
+      return WithGraph(InferGraph, line);
     case Command::kDraw:
-      return WithBackend(Draw, line);
+      return WithGraph(Draw, line);
     case Command::kGraphs:
-      return WithBackend(ShowGraphs, line);
+      return WithGraph(ShowGraphs, line);
     case Command::kPut:
       return WithBackend(PutTensor, line);
     case Command::kGet:

@@ -4,6 +4,7 @@
 #include "client/cli/words.h"
 #include "core/limits.h"
 #include "core/status.h"
+#include "core/text/notation.h"
 #include "core/text/text.h"
 
 namespace opserve::cli {
@@ -39,7 +40,10 @@ absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
     std::string_view flag, const std::vector<std::string>& texts) {
   std::map<std::string, std::string> pairs;
   for (const std::string& text : texts) {
-    const auto [name, tensor] = SplitAssignment(text);
+    // A model's names may hold any character, but a resident tensor's holds no '='.
+    const size_t equals = text.rfind('=');
+    const std::string_view name = Trim(std::string_view(text).substr(0, equals));
+    const std::string tensor = equals == std::string::npos ? "" : text.substr(equals + 1);
     if (name.empty() || tensor.empty())
       return InvalidArgument(flag, " takes NAME=TENSOR, not ", Quote(text));
     if (!pairs.emplace(name, tensor).second)

@@ -13,7 +13,7 @@
 #include "core/status.h"
 #include "core/text/text.h"
 #include "server/engine/op_registry.h"
-#include "server/graph/graph_files.h"
+#include "server/model/import/graph_files.h"
 
 namespace opserve::cli {
 namespace {

@@ -36,7 +36,7 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Prototype& prototype,
   std::vector<Tensor> inputs;
   inputs.reserve(arguments.size());
   for (const std::string& argument : arguments) {
-    inputs.push_back({.name = std::string(SplitAssignment(argument).name)});
+    inputs.push_back({.name = std::string(SplitAssignment(argument, prototype.inputs).name)});
   }
   OPSERVE_ASSIGN_OR_RETURN(const PortSlots slots, AssignPorts(prototype, inputs));
   const auto name_of = [&](size_t i) {
@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<Tensor>> ReadInputs(const Prototype& prototype,
 
   std::vector<Operand> operands;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    absl::StatusOr<Value> value = ReadValue(SplitAssignment(arguments[i]).value);
+    absl::StatusOr<Value> value = ReadValue(SplitAssignment(arguments[i], prototype.inputs).value);
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat("input ", Quote(name_of(i))), value.status()));
     operands.push_back({*std::move(value), prototype.inputs[slots[i].port].dtypes});
     const Dims shape =

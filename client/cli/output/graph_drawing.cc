@@ -52,6 +52,10 @@ Drawing LayOut(const Graph& graph, std::span<const Tensor> inputs, const GraphSh
         output.name,
         Drawing::Arrow{box, 0, Cat(output.name.substr(colon + 1), ": ", TypeAndShape(output))});
   }
+  // A model's outputs go by their values' own names.
+  for (const Tensor& output : shapes.node_outputs) {
+    by_reference.emplace(output.name.substr(output.name.find(':') + 1), by_reference[output.name]);
+  }
   const auto point = [&](const std::string& reference, size_t box) {
     const auto found = by_reference.find(reference);
     if (found != by_reference.end()) drawing.arrows.emplace_back(found->second).to = box;

@@ -71,7 +71,7 @@ absl::StatusOr<OutputFiles> OutputFiles::Plan(const Prototype& prototype,
 }
 
 absl::Status OutputFiles::Add(const Prototype& prototype, std::string_view argument) {
-  const Assignment assignment = SplitAssignment(argument);
+  const Assignment assignment = SplitAssignment(argument, prototype.outputs);
   OPSERVE_ASSIGN_OR_RETURN(const std::string name, ResolveName(prototype, assignment.name));
   const std::string path = ExpandHome(assignment.value);
   if (path.empty()) return InvalidArgument("--out gives no path for ", Quote(name));

@@ -95,6 +95,7 @@ uint32_t ComputePadV3(const CpuKernelContext& ctx) {
 
 REGISTER_CPU_KERNEL("Slice", KernelOf<ComputeSlice>);
 REGISTER_CPU_KERNEL("StridedSlice", KernelOf<ComputeSlice>);
+REGISTER_CPU_KERNEL("StridedSliceV2", KernelOf<ComputeSlice>);
 REGISTER_CPU_KERNEL("PadV3", KernelOf<ComputePadV3>);
 
 }  // namespace

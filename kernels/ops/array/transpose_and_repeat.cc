@@ -45,6 +45,7 @@ uint32_t ComputeBroadcastTo(const CpuKernelContext& ctx) {
 }
 
 REGISTER_CPU_KERNEL("Transpose", KernelOf<ComputeTranspose>);
+REGISTER_CPU_KERNEL("Expand", KernelOf<ComputeBroadcastTo>);
 REGISTER_CPU_KERNEL("Tile", KernelOf<ComputeTile>);
 REGISTER_CPU_KERNEL("BroadcastTo", KernelOf<ComputeBroadcastTo>);
 

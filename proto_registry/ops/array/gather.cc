@@ -19,6 +19,7 @@ OPSERVE_OP_INFO(GatherV2)
         "has its own indices; a negative batch_dims counts from the rank of indices. A negative "
         "index counts from the end, and one out of range is refused.")
     .Set("subTypeOfInferShape", "2")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(2);
 
@@ -69,6 +70,7 @@ OPSERVE_OP_INFO(GatherNd)
         "The last axis of indices, of size k, holds coordinates on the first k axes of x. y has "
         "the shape indices.shape[:-1] + x.shape[k:]. A negative index counts from the end, and "
         "one out of range is refused.")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(2);
 
@@ -93,6 +95,7 @@ OPSERVE_OP_INFO(GatherElements)
         "One element of x for each of index: y[i][j] = x[index[i][j]][j] if dim is 0.\n"
         "index has the rank of x, and is no larger on any axis but dim. y has its shape. A "
         "negative index counts from the end, and one out of range is refused.")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(4);
 

@@ -11,16 +11,19 @@ REG_OP(Reshape)
     .OUTPUT(y, TensorType::ALL())
     .ATTR(axis, Int, 0)
     .ATTR(num_axes, Int, -1)
+    .ATTR(allowzero, Bool, true)
     .OP_END_FACTORY_REG(Reshape);
 
 OPSERVE_OP_INFO(Reshape)
     .Description(
         "The same elements in another shape, without a copy.\n"
-        "One dim of shape may be -1, which stands for what the others leave. A 0 is a real zero. "
+        "One dim of shape may be -1, which stands for what the others leave. A 0 is a real zero, "
+        "or without allowzero the dim that it replaces. "
         "shape replaces num_axes dims of x (-1: all that remain), starting at axis, which is in "
         "[-rank, rank]; -1 is the last axis. The defaults replace every dim.")
     .Set("subTypeOfInferShape", "2")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -40,6 +43,7 @@ OPSERVE_OP_INFO(ReshapeCust)
         "One dim of shape may be -1, which stands for what the others leave. A 0 is a real zero.")
     .Set("subTypeOfInferShape", "2")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -62,18 +66,44 @@ static graphStatus CountStatedElements(const Integers& dims, int64_t& count) {
   return GRAPH_SUCCESS;
 }
 
+// Puts the dims of `old` in the place of zeros. One that is not known counts as 1 on both sides:
+// `copied` then has it, and `left` has not.
+static graphStatus CopyDimsOverZeros(const char* name, const TensorDesc& old, Integers& values,
+                                     Dims& copied, TensorDesc& left) {
+  if (std::ranges::count(values, 0) == 0) return GRAPH_SUCCESS;
+  const bool has_rank = !HasUnknownRank(old);
+  Dims dims = has_rank ? DimBounds(old) : Dims(values.size());
+  for (size_t axis = 0; axis < values.size(); ++axis) {
+    if (values[axis] != 0) continue;
+    REFUSE_UNLESS(axis < dims.size(), "shape is %s, but %s %s has no dim %d for its 0 to copy",
+                  ToString(values), name, ShapeToString(old), axis);
+    copied[axis] = dims[axis];
+    if (!dims[axis].IsKnown()) dims[axis] = Exactly(1);
+    values[axis] = dims[axis].min;
+  }
+  const auto may_be_empty = [](Bounds dim) { return !dim.IsKnown() && dim.min == 0; };
+  const bool has_rest = std::ranges::count(values, kRest) > 0;
+  // Beside a dim that turns out as 0, any others fit.
+  const bool is_open = !has_rank || (!has_rest && std::ranges::any_of(copied, may_be_empty));
+  left = is_open ? DescOfUnknownRank(old.GetDataType()) : DescWithin(dims, old.GetDataType());
+  return GRAPH_SUCCESS;
+}
+
 // The dims that the input "shape" puts in the place of those of `old`, which messages call `name`.
 static graphStatus ReadNewDims(const Operator& op, const char* name, const TensorDesc& old,
-                               std::optional<Dims>& dims) {
+                               std::optional<Dims>& dims, bool allows_zero = true) {
   IntegerList shape;
   RETURN_IF_REFUSED(ReadList(op, "shape", kMaxRank, shape));
   if (shape.length.IsKnown()) dims = Dims(shape.length.min);
   if (!shape.values) return GRAPH_SUCCESS;
 
-  const Integers& values = *shape.values;
+  Integers& values = *shape.values;
+  Dims copied(values.size(), Exactly(0));
+  TensorDesc left = old;
+  if (!allows_zero) RETURN_IF_REFUSED(CopyDimsOverZeros(name, old, values, copied, left));
   int64_t stated = 0;
   RETURN_IF_REFUSED(CountStatedElements(values, stated));
-  const Bounds count = ElementCountBounds(old);
+  const Bounds count = ElementCountBounds(left);
   const bool has_rest = std::ranges::count(values, kRest) > 0;
   const std::optional<Bounds> rest = has_rest ? Divided(count, stated) : std::nullopt;
   REFUSE_UNLESS(has_rest ? rest.has_value() : count.Contains(stated),
@@ -81,6 +111,7 @@ static graphStatus ReadNewDims(const Operator& op, const char* name, const Tenso
                 ShapeToString(old), ToString(values));
   for (size_t axis = 0; axis < values.size(); ++axis) {
     (*dims)[axis] = values[axis] == kRest ? *rest : Exactly(values[axis]);
+    if (!copied[axis].IsKnown()) (*dims)[axis] = copied[axis];
   }
   return GRAPH_SUCCESS;
 }
@@ -100,7 +131,7 @@ IMPLEMT_INFERFUNC(Reshape, InferReshape) {
   const bool replaces_all = axis == 0 && num_axes == kRest;
   std::optional<Dims> dims;
   if (replaces_all || !x.has_rank) {
-    RETURN_IF_REFUSED(ReadNewDims(op, "x", op.get_input_desc_x(), dims));
+    RETURN_IF_REFUSED(ReadNewDims(op, "x", op.get_input_desc_x(), dims, op.get_attr_allowzero()));
     return SetY(op, replaces_all ? dims : std::nullopt, x.dtype);
   }
 
@@ -112,7 +143,8 @@ IMPLEMT_INFERFUNC(Reshape, InferReshape) {
                 "attribute \"num_axes\" is %d, but %s; from axis %d, use at most %d", num_axes,
                 x.Describe(), axis, x.dims.end() - first);
   const auto last = num_axes == kRest ? x.dims.end() : first + num_axes;
-  RETURN_IF_REFUSED(ReadNewDims(op, "x's span", DescWithin(Dims(first, last), x.dtype), dims));
+  RETURN_IF_REFUSED(ReadNewDims(op, "x's span", DescWithin(Dims(first, last), x.dtype), dims,
+                                op.get_attr_allowzero()));
   if (dims) {
     dims->insert(dims->begin(), x.dims.begin(), first);
     dims->insert(dims->end(), last, x.dims.end());
@@ -134,6 +166,7 @@ OPSERVE_OP_INFO(Shape)
     .Description(
         "The dims of x, as a vector.\n"
         "dtype is int32 or int64. A dim that does not fit it is refused.")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -158,6 +191,7 @@ REG_OP(Identity)
 OPSERVE_OP_INFO(Identity)
     .Description("x itself, without a copy.")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -174,6 +208,7 @@ OPSERVE_OP_INFO(Squeeze)
         "x without some axes of size 1, without a copy.\n"
         "Each listed axis must have size 1. An empty list drops every axis of size 1.")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -210,6 +245,7 @@ OPSERVE_OP_INFO(Unsqueeze)
         "x with new axes of size 1, without a copy.\n"
         "axes are their positions in y, in any order; -1 is y's last axis.")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -225,6 +261,7 @@ OPSERVE_OP_INFO(ExpandDims)
         "axis is its position in y; -1 is y's last axis.")
     .Set("subTypeOfInferShape", "2")
     .AllocatesOutputs()
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 

@@ -1,6 +1,8 @@
 // Operators that take a window of a tensor, or put a border around it.
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <numeric>
 
 #include "proto_registry/ops/shape_rules.h"
 
@@ -13,7 +15,7 @@ struct AxisWindow {
   int64_t step;
 };
 
-// Both slicing operators have one kernel, which reads a start, a size and a step for each axis.
+// The slicing operators have one kernel, which reads a start, a size and a step for each axis.
 static void PassWindowsToKernel(Operator& op, const std::vector<AxisWindow>& windows) {
   Integers values;
   for (const auto& [start, size, step] : windows) {
@@ -35,6 +37,7 @@ OPSERVE_OP_INFO(Slice)
         "Both have a value for each axis. A negative offset counts from the end, and a size of -1 "
         "takes the rest of its axis. A block that reaches outside x is refused.")
     .Set("subTypeOfInferShape", "2")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -92,6 +95,7 @@ OPSERVE_OP_INFO(StridedSlice)
         "begin[i], which must be in range and have a positive stride. A stride of 0 is refused, as "
         "is a mask bit that has no entry.")
     .Set("subTypeOfInferShape", "2")
+    .Set("skimsFirstInput", "True")
     .WritesEveryByte()
     .CostPerElement(1);
 
@@ -241,6 +245,67 @@ IMPLEMT_INFERFUNC(StridedSlice, InferStridedSlice) {
 }
 
 INFER_FUNC_REG(StridedSlice, InferStridedSlice);
+
+REG_OP(StridedSliceV2)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(begin, TensorType::IndexNumberType())
+    .INPUT(end, TensorType::IndexNumberType())
+    .OPTIONAL_INPUT(axes, TensorType::IndexNumberType())
+    .OPTIONAL_INPUT(strides, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .OP_END_FACTORY_REG(StridedSliceV2);
+
+OPSERVE_OP_INFO(StridedSliceV2)
+    .Description(
+        "x[begin[i]:end[i]:strides[i]] along each axis axes[i], as Python slices it.\n"
+        "Negative values count from the end, and bounds are clamped to the axis. axes are "
+        "distinct, and default to the first ones; strides default to 1, and none is 0.")
+    .Set("subTypeOfInferShape", "2")
+    .Set("skimsFirstInput", "True")
+    .WritesEveryByte()
+    .CostPerElement(2);
+
+IMPLEMT_INFERFUNC(StridedSliceV2, InferStridedSliceV2) {
+  const Input x(op, "x");
+  Bounds count = {0, kMaxRank};
+  std::map<std::string, IntegerList> lists;
+  for (const char* port : {"begin", "end", "axes", "strides"}) {
+    if (Input(op, port).dtype == DT_UNDEFINED) continue;
+    RETURN_IF_REFUSED(ReadList(op, port, kMaxRank, lists[port]));
+    REFUSE_UNLESS(Unify(count, lists[port].length),
+                  "%s, but %s; give all the lists the same length", Input(op, port).Describe(),
+                  Input(op, "begin").Describe());
+  }
+  if (!x.has_rank) return SetY(op, std::nullopt, x.dtype);
+  if (count.IsKnown()) {
+    Integers first_axes(count.min);
+    std::iota(first_axes.begin(), first_axes.end(), 0);
+    lists.try_emplace("axes", IntegerList{count, first_axes});
+    lists.try_emplace("strides", IntegerList{count, Integers(count.min, 1)});
+  }
+
+  std::vector<AxisWindow> windows;
+  std::optional<Integers>& axes = lists["axes"].values;
+  for (const Bounds dim : x.dims) windows.push_back({0, axes ? dim : Bounds{0, dim.max}, 1});
+  if (axes) RETURN_IF_REFUSED(ResolveAxes("axes", "x", x.rank, *axes));
+  const std::optional<Integers>& begins = lists["begin"].values;
+  const std::optional<Integers>& ends = lists["end"].values;
+  const std::optional<Integers>& steps = lists["strides"].values;
+  for (size_t i = 0; axes && i < axes->size(); ++i) {
+    REFUSE_UNLESS(!steps || (*steps)[i] != 0,
+                  "strides[%d] is 0; use a positive or a negative stride", i);
+    AxisWindow& window = windows[(*axes)[i]];
+    window = begins && ends && steps
+                 ? PythonSlice{(*begins)[i], (*ends)[i], (*steps)[i]}.Within(window.size)
+                 : AxisWindow{0, {0, window.size.max}, 1};
+  }
+  PassWindowsToKernel(op, windows);
+  Dims dims;
+  for (const AxisWindow& window : windows) dims.push_back(window.size);
+  return SetY(op, dims, x.dtype, x.format);
+}
+
+INFER_FUNC_REG(StridedSliceV2, InferStridedSliceV2);
 
 REG_OP(PadV3)
     .INPUT(x, TensorType::ALL())

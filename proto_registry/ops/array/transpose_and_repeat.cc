@@ -103,4 +103,42 @@ IMPLEMT_INFERFUNC(BroadcastTo, InferBroadcastTo) {
 
 INFER_FUNC_REG(BroadcastTo, InferBroadcastTo);
 
+REG_OP(Expand)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(shape, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .OP_END_FACTORY_REG(Expand);
+
+OPSERVE_OP_INFO(Expand)
+    .Description(
+        "x, broadcast together with shape.\n"
+        "Unlike in BroadcastTo, shape may have fewer dims than x, and a 1 keeps the dim of x.")
+    .Set("subTypeOfInferShape", "2")
+    .WritesEveryByte()
+    .CostPerElement(1);
+
+IMPLEMT_INFERFUNC(Expand, InferExpand) {
+  const Input x(op, "x");
+  std::optional<Dims> dims;
+  RETURN_IF_REFUSED(ReadShape(op, "shape", dims));
+  if (!dims || !x.has_rank) return SetY(op, std::nullopt, x.dtype);
+  const std::string given = DimsToString(*dims);
+  if (std::ssize(*dims) < x.rank) dims->insert(dims->begin(), x.rank - dims->size(), Exactly(1));
+  const int64_t new_axes = std::ssize(*dims) - x.rank;
+  for (int64_t axis = 0; axis < x.rank; ++axis) {
+    const Bounds own = x.dims[axis];
+    Bounds& dim = (*dims)[new_axes + axis];
+    if (!dim.IsKnown() || dim.min == 1) {
+      dim = dim.IsKnown() || !own.Contains(1) ? own : Bounds();
+      continue;
+    }
+    REFUSE_UNLESS(own.Contains(1) || own.Contains(dim.min),
+                  "%s, but shape is %s; counted from the last axis, dims must be equal or 1",
+                  x.Describe(), given);
+  }
+  return SetY(op, dims, x.dtype, new_axes == 0 ? x.format : FORMAT_ND);
+}
+
+INFER_FUNC_REG(Expand, InferExpand);
+
 }  // namespace ge

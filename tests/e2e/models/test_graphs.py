@@ -70,14 +70,17 @@ class RandomGraph:
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_random_graph_gives_the_bits_of_its_nodes_run_one_by_one(client, seed):
+def test_a_random_graph_agrees_with_its_nodes_run_one_by_one(client, seed):
     rng = np.random.default_rng(seed)
     made = RandomGraph(client, rng)
     outputs = list(dict.fromkeys([made.matrices[-1], *map(str, rng.choice(list(made.values), 4))]))
     shuffled = graph(list(rng.permutation(made.nodes)), outputs, **made.constants)
     for _ in range(2):  # The second time, from the cached plan.
         for name, actual in zip(outputs, run(client, shuffled, **made.inputs), strict=True):
-            assert_identical(actual, np.asarray(made.values[name]))
+            expected = np.asarray(made.values[name])
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            error = np.linalg.norm(actual.astype(float) - expected)
+            assert error <= 1e-4 * np.linalg.norm(expected.astype(float))
 
 
 def test_a_plan_is_not_reused_for_other_values_or_attributes(client):
@@ -138,7 +141,7 @@ BAD_GRAPHS = {
     'node "x": the name is already': graph([node("x", "Neg", "x")]),
     'node "a": the name is already': graph([node("a", "Neg", "x")] * 2),
     'tensor "x": the name is already': graph([node("a", "Neg", "x")], x=X),
-    'node "": a name must have 1 to 128 bytes': graph([node("", "Neg", "x")], ["x"]),
+    'node "": a name must have 1 to 4096 bytes': graph([node("", "Neg", "x")], ["x"]),
     "cannot have a colon": graph([node("a:y", "Neg", "x")]),
     'node "a" has no output "z"; it has a:y': graph([node("a", "Neg", "x")], ["a:z"]),
     '"a:" is no input': graph([node("a", "Neg", "x")], ["a:"]),

@@ -53,6 +53,7 @@ def test_views(client, rng, dtype):
         (["Reshape", ints(2, -1)], {"axis": -2}, x.reshape(4, 1, 2, 3)),
         (["Reshape", ints(2, 2)], {"num_axes": 2}, x.reshape(2, 2, 6, 1)),
         (["Reshape", ints(1)], {"axis": 4, "num_axes": 0}, x[..., None]),
+        (["Reshape", ints(0, -1, 0)], {"allowzero": False}, x.reshape(4, 1, 6)),
         (["Squeeze"], {}, x.squeeze()),
         (["Squeeze"], {"axis": [-1]}, x.squeeze(-1)),
         (["Unsqueeze"], {}, x),
@@ -97,6 +98,10 @@ def test_tile_broadcast_and_fill(client, rng, dtype):
         x = noise(rng, dtype, thin)
         y = client.run("BroadcastTo", x, indices(rng, shape))
         assert_same_bytes(y, [np.broadcast_to(x, shape)])
+
+        other = [dim if rng.random() < 0.5 else 1 for dim in shape[rng.integers(3) :]]
+        expected = np.broadcast_to(x, np.broadcast_shapes(thin, other))
+        assert_same_bytes(client.run("Expand", x, indices(rng, other)), [expected])
 
         value = noise(rng, dtype, ())
         y = client.run("Fill", indices(rng, shape), value)
@@ -192,6 +197,20 @@ def test_strided_slice(client, rng, dtype):
         x = noise(rng, dtype, shape)
         expected = x[key if ... in key else (*key, ...)]
         assert_same_bytes(strided_slice(client, x, key), [expected])
+
+
+@each_size
+def test_strided_slice_along_axes(client, rng, dtype):
+    for shape in (random_shape(rng) for _ in range(40)):
+        x = noise(rng, dtype, shape)
+        axes = rng.permutation(x.ndim)[: rng.integers(x.ndim + 1)]
+        begins, ends = rng.choice([MIN, -7, -2, -1, 0, 1, 2, 7, MAX], (2, len(axes)))
+        steps = rng.choice([MIN, -2, -1, 1, 1, 3, MAX], len(axes))
+        key = [slice(None)] * x.ndim
+        for axis, *bounds in zip(axes, begins, ends, steps, strict=True):
+            key[axis] = slice(*bounds)
+        y = client.run("StridedSliceV2", x, begins, ends, axes - x.ndim * rng.integers(2), steps)
+        assert_same_bytes(y, [x[(*key, ...)]])
 
 
 @each_size

@@ -18,6 +18,7 @@ from ._errors import InvalidArgumentError
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 _CHANNEL_OPTIONS: list[tuple[str, Any]] = [
+    ("grpc.max_receive_message_length", -1),  # A large model's description is one message.
     # Over all the addresses of a name. The defaults would take minutes to notice a replica return.
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.initial_reconnect_backoff_ms", 100),

@@ -49,6 +49,8 @@ Calls ReshapeCalls(const LayoutInputs& in) {
   calls.push_back(CallOf({in.Of({3, 6, 7}), in.List({2, -1})},
                          {{"axis", int64_t{-2}}, {"num_axes", int64_t{1}}}));
   calls.push_back(CallOf({in.Of({3}), in.List({1})}, {{"axis", int64_t{1}}}));
+  calls.push_back(CallOf({in.Of({3, 6, 7}), in.List({0, -1, 0})}, {{"allowzero", false}}));
+  calls.push_back(CallOf({in.Of({3, 6}), in.List({0, 2, 3})}, {{"allowzero", false}}));
   return calls;
 }
 
@@ -100,6 +102,12 @@ Calls BroadcastToCalls(const LayoutInputs& in) {
   Calls calls = {CallOf({in.Of({}), in.List({})}), CallOf({in.Of({1, 3}), in.List({0, 3})}),
                  CallOf({in.Of({5, 1}), in.List({3, 5, 17})})};
   if (in.TriesBlocks()) calls.push_back(CallOf({in.Of({2, 1}), in.List({2, in.PastABlock()})}));
+  return calls;
+}
+
+Calls ExpandCalls(const LayoutInputs& in) {
+  Calls calls = BroadcastToCalls(in);
+  calls.push_back(CallOf({in.Of({4, 1, 3}), in.List({5, 1})}));
   return calls;
 }
 
@@ -181,6 +189,17 @@ Calls StridedSliceCalls(const LayoutInputs& in) {
   return calls;
 }
 
+Calls StridedSliceV2Calls(const LayoutInputs& in) {
+  Calls calls = {CallOf({in.Of({}), in.List({}), in.List({})}),
+                 CallOf({in.Of({3, 2}), in.List({2}), in.List({1})}),
+                 CallOf({in.Of({5, 6, 37}), in.List({1, 4}), in.List({99, -5}), in.List({-1, 1}),
+                         in.List({2, -1})})};
+  if (in.TriesBlocks()) {
+    calls.push_back(CallOf({in.Of({in.PastABlock() + 1}), in.List({1}), in.List({INT32_MAX})}));
+  }
+  return calls;
+}
+
 Calls PadCalls(const LayoutInputs& in) {
   const auto in_mode = [](const char* mode) { return AttrMap{{"mode", std::string(mode)}}; };
   Calls calls = {CallOf({in.Of({}), in.List({})}),
@@ -229,6 +248,7 @@ const bool kLayoutPlansAdded = AddSweepPlans({
     {.op_type = "Transpose", .make_calls = WithLayoutInputs<TransposeCalls>},
     {.op_type = "Tile", .make_calls = WithLayoutInputs<TileCalls>},
     {.op_type = "BroadcastTo", .make_calls = WithLayoutInputs<BroadcastToCalls>},
+    {.op_type = "Expand", .make_calls = WithLayoutInputs<ExpandCalls>},
     {.op_type = "ConcatV2", .make_calls = WithLayoutInputs<ConcatCalls>},
     {.op_type = "Pack", .make_calls = WithLayoutInputs<PackCalls>},
     {.op_type = "Unpack", .make_calls = WithLayoutInputs<UnpackCalls>},
@@ -236,6 +256,7 @@ const bool kLayoutPlansAdded = AddSweepPlans({
     {.op_type = "SplitV", .make_calls = WithLayoutInputs<SplitVCalls>},
     {.op_type = "Slice", .make_calls = WithLayoutInputs<SliceCalls>},
     {.op_type = "StridedSlice", .make_calls = WithLayoutInputs<StridedSliceCalls>},
+    {.op_type = "StridedSliceV2", .make_calls = WithLayoutInputs<StridedSliceV2Calls>},
     {.op_type = "PadV3", .make_calls = WithLayoutInputs<PadCalls>},
     {.op_type = "Fill", .make_calls = WithLayoutInputs<FillCalls>, .dtype_port = 1},
     {.op_type = "Range", .make_calls = WithLayoutInputs<RangeCalls>},

@@ -1,0 +1,125 @@
+#include "server/model/import/graph_import.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "core/text/text.h"
+#include "server/model/import/wiring.h"
+#include "server/model/ir/builder.h"
+#include "server/model/limits.h"
+#include "server/model/signature.h"
+
+namespace opserve {
+namespace {
+
+class GraphImporter {
+ public:
+  GraphImporter(const Graph& graph, ir::Builder& builder, ImportedGraph& imported)
+      : graph_(graph), builder_(builder), imported_(imported), outputs_(graph.nodes.size()) {}
+
+  // A source with data is a constant.
+  ir::Vals Add(std::span<const Tensor> sources, const Wiring& wiring) && {
+    for (const Tensor& source : sources) {
+      sources_.push_back(source.data ? builder_.Constant(source) : builder_.Input(source));
+    }
+    for (const size_t index : wiring.order) {
+      const GraphNode& node = graph_.nodes[index];
+      const ir::Source source = {CiteNode(node), imported_.node_names.size()};
+      imported_.node_names.push_back(node.name);
+      outputs_[index] = builder_.OnBehalfOf(std::make_shared<ir::Source>(source),
+                                            [&] { return AddNode(node, wiring.inputs[index]); });
+    }
+    ir::Vals outputs;
+    builder_.OnBehalfOf(std::make_shared<ir::Source>(ir::Source{"the graph's outputs"}), [&] {
+      for (const Link& link : wiring.outputs) outputs.push_back(Follow(link));
+      return outputs;
+    });
+    return outputs;
+  }
+
+ private:
+  ir::Vals AddNode(const GraphNode& node, const std::vector<Link>& links) {
+    auto op = builder_.engine().registry().Find(node.op_type);
+    if (!op.ok()) throw ir::Refusal{op.status()};
+    ir::Vals inputs;
+    for (const Link& link : links) inputs.push_back(Follow(link));
+    ir::Vals outputs = builder_.Add(*std::move(op), inputs, node.attrs, node.outputs);
+    if (by_reference_.size() + outputs.size() > limits::kMaxGraphTensors) {
+      ir::Refuse("the nodes have more than the limit of ", limits::kMaxGraphTensors, " outputs in all");
+    }
+    for (const ir::Val& output : outputs) {
+      const std::string reference = Cat(node.name, ":", output.known().tensor.name);
+      by_reference_.emplace(reference, output);
+      imported_.node_outputs.emplace_back(reference, output.id());
+    }
+    return outputs;
+  }
+
+  ir::Val Follow(const Link& link) const {
+    if (link.kind == Link::Kind::kSkipped) return {};
+    if (link.kind == Link::Kind::kSource) return sources_[link.index];
+    const std::string& node = graph_.nodes[link.index].name;
+    const std::span outputs(outputs_[link.index]);
+    if (link.output_name.empty() && !outputs.empty()) return outputs.front();
+    const auto found = by_reference_.find(Cat(node, ":", link.output_name));
+    if (found != by_reference_.end()) return found->second;
+
+    constexpr size_t kMostListed = 8;
+    const auto name_of = [&](std::string* out, const ir::Val& each) {
+      *out += Printable(Cat(node, ":", each.known().tensor.name));
+    };
+    ir::Refuse("node ", Quote(node), " has no output ", Quote(link.output_name), "; it has ",
+               outputs.empty() ? "none" : "",
+               absl::StrJoin(outputs.first(std::min(outputs.size(), kMostListed)), ", ", name_of),
+               outputs.size() > kMostListed ? "..." : "");
+  }
+
+  const Graph& graph_;
+  ir::Builder& builder_;
+  ImportedGraph& imported_;
+  ir::Vals sources_;
+  std::vector<ir::Vals> outputs_;  // By node.
+  absl::flat_hash_map<std::string, ir::Val> by_reference_;
+};
+
+absl::StatusOr<ImportedGraph> Import(const Graph& graph, std::span<const Tensor> sources,
+                                     ir::Builder::Infers infers, const Engine& engine,
+                                     const Cancellation& cancellation) {
+  OPSERVE_ASSIGN_OR_RETURN(const Wiring wiring, Wire(graph, sources));
+  ImportedGraph imported;
+  imported.checks_ahead = true;
+  imported.description.outputs = graph.outputs;
+  OPSERVE_ASSIGN_OR_RETURN(imported.graph,
+                           ir::Builder::Build(engine, cancellation, infers, [&](ir::Builder& builder) {
+                             return GraphImporter(graph, builder, imported).Add(sources, wiring);
+                           }));
+  return imported;
+}
+
+}  // namespace
+
+absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engine,
+                                          const Cancellation& cancellation) {
+  OPSERVE_RETURN_IF_ERROR(CheckDeclarations(graph.inputs));
+  std::vector<Tensor> sources = graph.inputs;
+  for (const Tensor& constant : graph.constants) {
+    OPSERVE_RETURN_IF_ERROR(
+        CheckSource("constant", InputValues::kRequired, sources.emplace_back(constant)));
+  }
+  // A plugin's kernel may leave another shape than its shape function gave, so nothing rests on that.
+  OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported,
+                           Import(graph, sources, ir::Builder::Infers::kBuiltIns, engine, cancellation));
+  OPSERVE_RETURN_IF_ERROR(
+      ir::Inference(engine, cancellation).ValuesOf(imported.graph, graph.inputs).status());
+  imported.description = graph;
+  return imported;
+}
+
+absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<const Tensor> sources,
+                                                const Engine& engine,
+                                                const Cancellation& cancellation) {
+  std::vector<Tensor> names;
+  for (const Tensor& source : sources) names.push_back({.name = source.name, .shape = {kUnknownRank}});
+  return Import(graph, names, ir::Builder::Infers::kNone, engine, cancellation);
+}
+
+}  // namespace opserve

@@ -1,0 +1,7 @@
+#include "server/model/import/onnx/lowering.h"
+
+namespace opserve::onnx {
+
+std::vector<Lowering> ArithmeticLowerings() { return {}; }
+
+}  // namespace opserve::onnx

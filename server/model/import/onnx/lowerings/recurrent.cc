@@ -1,0 +1,7 @@
+#include "server/model/import/onnx/lowering.h"
+
+namespace opserve::onnx {
+
+std::vector<Lowering> RecurrentLowerings() { return {}; }
+
+}  // namespace opserve::onnx

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+
+#include "core/tensor.h"
+#include "onnx/model.pb.h"
+#include "protos/message_parser.h"
+
+namespace opserve::onnx {
+
+// Reads the tensors of one untrusted model file, whether they lie in it or beside it.
+class TensorReader {
+ public:
+  TensorReader(std::filesystem::path model_path, Payloads payloads, Allocator& allocator)
+      : model_path_(std::move(model_path)), payloads_(std::move(payloads)), allocator_(allocator) {}
+
+  absl::StatusOr<Tensor> Read(const onnx_file::Tensor& message);
+
+ private:
+  absl::StatusOr<Buffer> Allocate(size_t bytes) const;
+  absl::StatusOr<Buffer> ReadLists(const onnx_file::Tensor& message, DType dtype, size_t bytes) const;
+  absl::StatusOr<Buffer> ReadExternal(const std::string& location, size_t offset, size_t bytes);
+
+  const std::filesystem::path model_path_;
+  const Payloads payloads_;
+  Allocator& allocator_;
+  std::string open_location_;
+  std::ifstream open_file_;
+  size_t open_size_ = 0;
+};
+
+}  // namespace opserve::onnx

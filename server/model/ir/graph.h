@@ -1,0 +1,98 @@
+// A model while it loads: numbered values, and nodes that run registered operators or subgraphs.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/attr.h"
+#include "server/engine/op.h"
+#include "server/model/ir/dim.h"
+
+namespace opserve::ir {
+
+using ValueId = int32_t;
+
+// Values up to this size count as shape arithmetic: they are computed as soon as they can be, and
+// shape functions see them.
+inline constexpr size_t kSmallValueBytes = 4096;
+
+using PartialDims = std::vector<std::optional<Dim>>;
+
+struct Value {
+  // As far as it is known; with data if it is constant.
+  Tensor tensor = {.shape = {kUnknownRank}};
+  std::vector<Dim> dims = {};  // Those of `tensor`, if it has a rank.
+  PartialDims elements = {};   // Of a short vector of integers that holds dims; else empty.
+
+  bool is_constant() const { return static_cast<bool>(tensor.data); }
+  bool has_rank() const { return !HasUnknownRank(tensor.shape); }
+};
+
+// The node of a file or a request that a node stands for, or is a part of.
+struct Source {
+  std::string citation;  // How messages name it.
+  size_t index = 0;      // Among those of the outermost graph.
+};
+
+class Site;
+class Val;
+// Adds the nodes that compute something from the site's inputs, and gives the outputs.
+using Recipe = std::function<std::vector<Val>(Site&)>;
+
+struct Body;
+
+struct Node {
+  enum class Kind {
+    kOp,
+    kIf,  // Of a condition. It has the bodies "then" and "else".
+    // Of a trip count, a condition and the carried values, which it gives, and then the scanned
+    // ones, stacked. Its body takes the iteration and the carried values, and gives
+    // the condition, the carried values and the scanned ones.
+    kLoop,
+    kPostponed,  // Its recipe needs dims or values that only a call brings.
+  };
+
+  Kind kind = Kind::kOp;
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> outputs = {};
+  std::shared_ptr<const Source> source = nullptr;
+
+  std::shared_ptr<const Op> op = nullptr;
+  std::vector<std::string> ports = {};  // The operator's name for each input.
+  AttrMap attrs = {};
+  std::vector<Tensor> declared_outputs = {};
+
+  std::vector<Body> bodies = {};
+
+  std::shared_ptr<const Recipe> recipe = nullptr;
+  std::vector<bool> is_given = {};  // For each input of the site; `inputs` has those that are.
+
+  bool IsBuiltIn(std::string_view op_type) const {
+    return op != nullptr && op->is_built_in() && op->prototype().op_type == op_type;
+  }
+  // Whether it may run earlier, or once for several: never a plugin's, nor a random one.
+  bool IsPure() const {
+    return op != nullptr && op->is_built_in() && !op->prototype().info.is_random;
+  }
+};
+
+// Each node comes after those that feed it.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::shared_ptr<void> charge = nullptr;  // Keeps it counted in the budget.
+};
+
+struct Body {
+  Graph graph = {};
+  // Its last inputs are values of the outer graph: these of its node's inputs, by their places.
+  std::vector<size_t> captures = {};
+  absl::Status failure = {};  // Of a branch whose shapes do not fit; it counts only if taken.
+};
+
+}  // namespace opserve::ir

@@ -1,0 +1,73 @@
+#include "server/model/model.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "server/model/ir/builder.h"
+
+namespace opserve {
+namespace {
+
+// Inference does not look into subgraphs.
+ir::Graph OutlineOf(ir::Graph graph) {
+  for (ir::Value& value : graph.values) {
+    if (value.tensor.data.size() > ir::kSmallValueBytes) value.tensor.data = {};
+  }
+  for (ir::Node& node : graph.nodes) node.bodies.clear();
+  graph.charge.reset();
+  return graph;
+}
+
+// Leaves out the names of nodes that lead to no output, and says whether there are any.
+bool HideUnusedNodes(ImportedGraph& imported) {
+  const ir::Graph& graph = imported.graph;
+  std::vector<bool> leads_out(graph.values.size());
+  for (const ir::ValueId output : graph.outputs) leads_out[output] = true;
+  std::vector<bool> is_used(imported.node_names.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ir::ValueId id) { return leads_out[id]; })) continue;
+    is_used[node->source->index] = true;
+    for (const ir::ValueId input : node->inputs) leads_out[input] = true;
+  }
+  for (size_t i = 0; i < is_used.size(); ++i) {
+    if (!is_used[i]) imported.node_names[i].clear();
+  }
+  return std::ranges::count(is_used, false) > 0;
+}
+
+size_t HeapBytesOf(const ImportedGraph& outline) {
+  size_t bytes = 0;
+  for (const ir::Value& value : outline.graph.values) bytes += ir::OutlineBytesOf(value);
+  for (const auto& [name, value] : outline.node_outputs) bytes += 2 * sizeof(name) + name.size();
+  for (const GraphNode& node : outline.description.nodes) {
+    bytes += sizeof(node) + 3 * node.name.size();
+    for (const std::string& input : node.inputs) bytes += sizeof(input) + input.size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Model Compile(ImportedGraph imported, const Engine& engine, const Cancellation& cancellation,
+              ir::Passes passes) {
+  Model model = {std::move(imported)};
+  ImportedGraph& outline = model.outline;
+  model.has_unused_nodes = outline.checks_ahead && HideUnusedNodes(outline);
+  for (const ir::Node& node : outline.graph.nodes) {
+    if (node.op != nullptr && node.op->waiting_threads() != nullptr) model.isolated_op = node.op;
+  }
+  for (Tensor& constant : outline.description.constants) constant.data = {};
+
+  ir::Graph graph = std::exchange(outline.graph, OutlineOf(outline.graph));
+  ir::Optimize(graph, engine, cancellation, passes);
+  model.program = std::make_shared<const Program>(std::move(graph));
+  model.heap_bytes = HeapBytesOf(outline) + model.program->heap_bytes();
+  return model;
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> KeepLoaded(Model model, Allocator& budget) {
+  OPSERVE_ASSIGN_OR_RETURN(model.reservation, budget.Allocate(model.heap_bytes));
+  return std::make_shared<const Model>(std::move(model));
+}
+
+}  // namespace opserve

@@ -1,0 +1,227 @@
+#include "server/model/model_engine.h"
+
+#include "absl/strings/str_join.h"
+#include "core/exec/done.h"
+#include "core/status.h"
+#include "core/text/text.h"
+#include "server/engine/call_memory.h"
+#include "server/model/import/graph_import.h"
+#include "server/model/key_writer.h"
+#include "server/model/signature.h"
+
+namespace opserve {
+namespace {
+
+// Starts a failure of a named graph with its name.
+absl::Status InGraph(const std::string& name, const absl::Status& status) {
+  return name.empty() ? status : WithContext(Cat("graph ", Quote(name)), status);
+}
+
+template <typename Stages>
+auto UnlessOutOfMemory(const Stages& stages) -> decltype(stages()) {
+  try {
+    return stages();
+  } catch (const std::bad_alloc&) {
+    return ResourceExhausted("the server ran out of memory");
+  }
+}
+
+// Every other key starts with an id, which is never 0.
+std::string KeyOfInline(const Graph& graph, std::span<const Tensor> sources) {
+  KeyWriter key;
+  key.Add(uint64_t{0});
+  key.Add(graph.nodes.size());
+  for (const GraphNode& node : graph.nodes) {
+    key.Add(node.name);
+    key.Add(node.op_type);
+    key.Add(node.inputs);
+    key.Add(node.attrs);
+    key.Add(node.outputs);
+    key.Add(node.origin);
+  }
+  key.Add(graph.outputs);
+  for (const Tensor& source : sources) key.Add(source.name);
+  return std::move(key).Finish();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Model>> ModelEngine::Find(const std::string& name) const {
+  if (const auto found = models_.find(name); found != models_.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& entry : models_) names.push_back(entry.first);
+  const std::vector<std::string> nearest = NearestNames(name, names);
+  std::string advice = names.empty() ? "; none is loaded, see --graphs and --model" : "";
+  if (!nearest.empty()) {
+    advice = Cat("; did you mean ", Printable(absl::StrJoin(nearest, ", ")), "?");
+  }
+  return absl::NotFoundError(Cat("there is no graph ", Quote(name), advice));
+}
+
+// Its constants are inputs like the others, since the next request may bring other values.
+absl::StatusOr<ModelEngine::Bound> ModelEngine::BindInline(const Graph& graph,
+                                                           std::vector<Tensor> inputs,
+                                                           InputValues values,
+                                                           const Cancellation& cancellation) const {
+  OPSERVE_RETURN_IF_ERROR(CheckDeclarations(graph.inputs));
+  OPSERVE_ASSIGN_OR_RETURN(inputs, BindInputs(graph.inputs, std::move(inputs), values));
+  for (const Tensor& constant : graph.constants) {
+    OPSERVE_RETURN_IF_ERROR(CheckSource("constant", values, inputs.emplace_back(constant)));
+  }
+  std::string key = KeyOfInline(graph, inputs);
+  std::shared_ptr<const Model> model = plans_->Find<Model>(key);
+  if (model == nullptr) {
+    OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported,
+                             ImportInlineGraph(graph, inputs, engine_, cancellation));
+    model = std::make_shared<const Model>(Compile(std::move(imported), engine_, cancellation));
+    OPSERVE_ASSIGN_OR_RETURN(model, plans_->Keep(std::move(key), model, model->heap_bytes));
+  }
+  return Bound{std::move(model), std::move(inputs)};
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> ModelEngine::VariantFor(
+    std::shared_ptr<const Model> model, std::span<const Tensor> inputs,
+    const Cancellation& cancellation) const {
+  std::set<std::string> fed;
+  for (const Tensor& input : inputs) {
+    if (model->feedable.contains(input.name)) fed.insert(input.name);
+  }
+  if (fed.empty()) return model;
+  KeyWriter writer;
+  writer.Add(model->id);
+  writer.Add('v');
+  for (const std::string& name : fed) writer.Add(name);
+  std::string key = std::move(writer).Finish();
+  if (auto variant = plans_->Find<Model>(key)) return variant;
+  OPSERVE_ASSIGN_OR_RETURN(Model variant, model->make_variant(engine_, fed, cancellation));
+  const size_t bytes = variant.heap_bytes;
+  return plans_->Keep(std::move(key), std::make_shared<const Model>(std::move(variant)), bytes);
+}
+
+absl::StatusOr<ModelEngine::Bound> ModelEngine::Bind(GraphCall call, InputValues values,
+                                                     const Cancellation& cancellation) const {
+  OPSERVE_RETURN_IF_ERROR(cancellation.Check());
+  if (call.graph != nullptr) return BindInline(*call.graph, std::move(call.inputs), values, cancellation);
+  OPSERVE_ASSIGN_OR_RETURN(auto model, VariantFor(models_.at(call.graph_name), call.inputs, cancellation));
+  const std::vector<Tensor>& declared = model->description().inputs;
+  if (declared.empty() && !call.inputs.empty()) return InvalidArgument("it takes no inputs");
+  OPSERVE_ASSIGN_OR_RETURN(auto inputs, BindInputs(declared, std::move(call.inputs), values));
+  for (Tensor& input : inputs) {
+    if (model->ignores_formats) input.format = Format::kNd;
+  }
+  return Bound{std::move(model), std::move(inputs)};
+}
+
+absl::StatusOr<GraphShapes> ModelEngine::Infer(GraphCall call,
+                                               const Cancellation& cancellation) const {
+  if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
+  const std::string name = call.graph_name;
+  absl::StatusOr<GraphShapes> shapes = UnlessOutOfMemory([&]() -> absl::StatusOr<GraphShapes> {
+    OPSERVE_ASSIGN_OR_RETURN(const Bound bound, Bind(std::move(call), InputValues::kOptional, cancellation));
+    const ImportedGraph& outline = bound.model->outline;
+    OPSERVE_ASSIGN_OR_RETURN(const std::vector<ir::Value> values,
+                             ir::Inference(engine_, cancellation).ValuesOf(outline.graph, bound.inputs));
+    const auto describe = [&](const std::string& as, ir::ValueId value) {
+      Tensor tensor = values[value].tensor;
+      tensor.name = as;
+      tensor.data = {};
+      return tensor;
+    };
+    GraphShapes found;
+    for (size_t i = 0; i < outline.graph.outputs.size(); ++i) {
+      found.outputs.push_back(describe(outline.description.outputs[i], outline.graph.outputs[i]));
+      DType& dtype = found.outputs.back().dtype;
+      if (dtype == DType::kUndefined && i < outline.stated_output_dtypes.size()) {
+        dtype = outline.stated_output_dtypes[i];
+      }
+    }
+    for (const auto& [as, value] : outline.node_outputs) found.node_outputs.push_back(describe(as, value));
+    return found;
+  });
+  if (!shapes.ok()) return InGraph(name, shapes.status());
+  return shapes;
+}
+
+absl::Status ModelEngine::CheckAhead(const Model& model, std::span<const Tensor> inputs,
+                                     const Cancellation& cancellation) const {
+  KeyWriter writer;
+  writer.Add(model.id);
+  writer.Add('c');
+  for (const Tensor& input : inputs) writer.AddDescription(input);
+  std::string key = std::move(writer).Finish();
+  if (plans_->Find<bool>(key) != nullptr) return absl::OkStatus();
+  OPSERVE_RETURN_IF_ERROR(
+      ir::Inference(engine_, cancellation).ValuesOf(model.outline.graph, inputs).status());
+  return plans_->Keep(std::move(key), std::make_shared<const bool>(true), 0).status();
+}
+
+ModelEngine::Planning ModelEngine::PlanningOf(const GraphCall& call) const {
+  constexpr int64_t kCostOfImportingANode = int64_t{1} << 14;
+  if (call.graph == nullptr) {
+    const Model& model = *models_.at(call.graph_name);
+    return {model.isolated_op.get()};
+  }
+  Planning planning = {.cost = std::ssize(call.graph->nodes) * kCostOfImportingANode};
+  for (const GraphNode& node : call.graph->nodes) {
+    if (!engine_.registry().Contains(node.op_type)) continue;
+    const Op* const op = engine_.registry().Find(node.op_type)->get();
+    if (op->waiting_threads() != nullptr) planning.isolated_op = op;
+  }
+  return planning;
+}
+
+absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellation, Prepared& prepared) const {
+  const bool times_nodes = call.time_nodes;
+  OPSERVE_ASSIGN_OR_RETURN(Bound bound, Bind(std::move(call), InputValues::kRequired, cancellation));
+  const Model& model = *bound.model;
+  std::vector<Tensor> shown;  // To shape functions, if all nodes have to be checked.
+  for (Tensor& input : bound.inputs) {
+    if (!input.data.IsAligned()) {
+      OPSERVE_RETURN_IF_ERROR(MoveData(input, engine_.allocator(), engine_.pool()));
+    }
+    if (model.outline.checks_ahead) shown.push_back(input);
+  }
+  prepared = {bound.model, std::make_shared<ProgramRun>(engine_, *plans_, model.program,
+                                                        std::move(bound.inputs), cancellation)};
+  if (times_nodes) prepared.run->TimeNodes(model.outline.node_names);
+  if (!model.outline.checks_ahead) return absl::OkStatus();
+  OPSERVE_ASSIGN_OR_RETURN(const bool is_all_planned, prepared.run->PlansAhead());
+  return is_all_planned && !model.has_unused_nodes ? absl::OkStatus()
+                                                   : CheckAhead(model, shown, cancellation);
+}
+
+void ModelEngine::StartWithin(int64_t cost, GraphCall call, const Cancellation& cancellation,
+                              GraphDone done) const {
+  const std::string name = call.graph_name;
+  Prepared prepared;
+  const absl::Status status =
+      UnlessOutOfMemory([&] { return Prepare(std::move(call), cancellation, prepared); });
+  if (!status.ok()) {
+    prepared = {};
+    return done(InGraph(name, status));
+  }
+  prepared.run->Start(cost, [name, model = std::move(prepared.model),
+                             done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
+    for (size_t i = 0; result.ok() && i < result->outputs.size(); ++i) {
+      result->outputs[i].name = model->description().outputs[i];
+    }
+    model.reset();
+    done(result.ok() ? std::move(result) : InGraph(name, result.status()));
+  });
+}
+
+void ModelEngine::Start(GraphCall call, Planning planning, const Cancellation& cancellation,
+                        GraphDone done) const {
+  // A plugin's threads are for waiting.
+  const int64_t cost = planning.isolated_op ? 0 : WorkerPool::MostCostInLaneOf(planning.cost);
+  StartWithin(cost, std::move(call), cancellation, std::move(done));
+}
+
+absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call, const Cancellation& cancellation) const {
+  if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
+  return Await<GraphResult>([&](GraphDone done) {
+    StartWithin(INT64_MAX, std::move(call), cancellation, std::move(done));
+  });
+}
+
+}  // namespace opserve

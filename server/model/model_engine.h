@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/model/model.h"
+#include "server/model/run/program_run.h"
+
+namespace opserve {
+
+// The way of a call to a graph or a model: find or compile, bind, plan, run. Thread-safe.
+class ModelEngine {
+ public:
+  explicit ModelEngine(const Engine& engine, NamedModels models = {})
+      : engine_(engine), models_(std::move(models)), plans_(PlanCache::Create(engine.allocator())) {}
+
+  const NamedModels& models() const { return models_; }
+
+  // Fails with NotFound, naming the nearest.
+  absl::StatusOr<std::shared_ptr<const Model>> Find(const std::string& name) const;
+
+  // These two work on this thread, with the pool's help.
+  absl::StatusOr<GraphShapes> Infer(GraphCall call,
+                                    const Cancellation& cancellation = Cancellation()) const;
+  absl::StatusOr<GraphResult> Run(GraphCall call,
+                                  const Cancellation& cancellation = Cancellation()) const;
+
+  // Where planning a call may block, and what that may cost.
+  struct Planning {
+    const Op* isolated_op = nullptr;
+    int64_t cost = 0;
+  };
+  // REQUIRES: the call has a graph, or names a model that there is; likewise for Start.
+  Planning PlanningOf(const GraphCall& call) const;
+
+  // As Run, in a task that was posted for `planning`: it never waits. See Engine::Submit for the
+  // other arguments.
+  void Start(GraphCall call, Planning planning, const Cancellation& cancellation,
+             GraphDone done) const;
+
+  const PlanCache& plans() const { return *plans_; }
+
+ private:
+  struct Bound {
+    std::shared_ptr<const Model> model;
+    std::vector<Tensor> inputs;  // In its order.
+  };
+
+  struct Prepared {
+    std::shared_ptr<const Model> model;
+    std::shared_ptr<ProgramRun> run;
+  };
+
+  absl::Status Prepare(GraphCall call, const Cancellation& cancellation, Prepared& prepared) const;
+  absl::StatusOr<Bound> Bind(GraphCall call, InputValues values,
+                             const Cancellation& cancellation) const;
+  absl::StatusOr<Bound> BindInline(const Graph& graph, std::vector<Tensor> inputs,
+                                   InputValues values, const Cancellation& cancellation) const;
+  absl::StatusOr<std::shared_ptr<const Model>> VariantFor(std::shared_ptr<const Model> model,
+                                                          std::span<const Tensor> inputs,
+                                                          const Cancellation& cancellation) const;
+  absl::Status CheckAhead(const Model& model, std::span<const Tensor> inputs,
+                          const Cancellation& cancellation) const;
+  void StartWithin(int64_t cost, GraphCall call, const Cancellation& cancellation,
+                   GraphDone done) const;
+
+  const Engine& engine_;
+  const NamedModels models_;
+  const std::shared_ptr<PlanCache> plans_;
+};
+
+}  // namespace opserve

@@ -1,0 +1,72 @@
+"""ONNX's own tests of single nodes, from the onnx package.
+
+OPSERVE_ONNX_CASES is a regular expression that picks some by name; all of those must then pass.
+"""
+
+import os
+import re
+import warnings
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+from serving import Case, Refused, difference, results_of
+
+PASSED_BY_ONNX_RUNTIME = 1580
+# What opserve refuses: any other refusal is a failure.
+REFUSALS = re.compile(
+    r"the dtype (float8|float4|u?int4|u?int2)\w* is not supported"
+    r"|not supported: (ai\.onnx\.(ml|preview)\.|ImageDecoder|TfIdfVectorizer)"
+    r"|training is not supported"
+)
+# Their expected values are one generator's draws; test_random.py has those operators.
+DRAWS = re.compile(r"test_bernoulli")
+
+
+def is_dense_and_numeric(case):
+    values = [*case.model.graph.input, *case.model.graph.output]
+    types = [value.type for value in values]
+    return all(
+        each.HasField("tensor_type") and each.tensor_type.elem_type != onnx.TensorProto.STRING
+        for each in types
+    )
+
+
+def as_arrays(values):
+    return [
+        numpy_helper.to_array(each) if isinstance(each, onnx.TensorProto) else np.asarray(each)
+        for each in values
+    ]
+
+
+def difference_from_test(actual, test):
+    expected = as_arrays(test.data_sets[0][1])
+    if DRAWS.match(test.name) and not isinstance(actual, Refused):
+        actual, expected = ([np.zeros_like(each) for each in side] for side in (actual, expected))
+    # As in ONNX's own runner, which holds bfloat16 to two units of its last place.
+    is_bfloat16 = any(each.dtype.name == "bfloat16" for each in expected)
+    return difference(actual, expected, max(test.rtol, 2**-6 * is_bfloat16), test.atol)
+
+
+def test_every_node_test_passes_or_is_refused():
+    chosen = os.environ.get("OPSERVE_ONNX_CASES", "")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tests = [each for each in collect_testcases(None) if is_dense_and_numeric(each)]
+    tests = [each for each in tests if re.search(chosen, each.name)]
+    cases = []
+    for test in tests:
+        names = [each.name for each in test.model.graph.input]
+        inputs = dict(zip(names, as_arrays(test.data_sets[0][0]), strict=True))
+        cases.append(Case(test.model, inputs, test.name))
+
+    passed, failures = 0, []
+    for test, actual in zip(tests, results_of(cases), strict=True):
+        found = difference_from_test(actual, test)
+        passed += found is None
+        if found and not (isinstance(actual, Refused) and REFUSALS.search(found)):
+            failures.append(f"{test.name}: {found}")
+    print(f"{passed} of {len(tests)} pass")
+    assert not failures, f"{len(failures)} of {len(tests)}:\n" + "\n".join(failures)
+    assert passed > (0 if chosen else PASSED_BY_ONNX_RUNTIME)

@@ -154,8 +154,9 @@ const std::map<std::string_view, Lowering>& AllLowerings() {
     for (const auto family :
          {ActivationLowerings, ArithmeticLowerings, AttentionLowerings, ConvolutionLowerings,
           GeneratorLowerings, ImageLowerings, IndexingLowerings, LayoutLowerings, LossLowerings,
-          NormalizationLowerings, PoolingLowerings, ProductLowerings, QuantizationLowerings,
-          RandomLowerings, RecurrentLowerings, ReductionLowerings, SignalLowerings}) {
+          NormalizationLowerings, PackingLowerings, PoolingLowerings, ProductLowerings,
+          QuantizationLowerings, RandomLowerings, RecurrentLowerings, ReductionLowerings,
+          SignalLowerings}) {
       for (const Lowering& lowering : family()) by_operator.emplace(lowering.op_type, lowering);
     }
     return by_operator;

@@ -129,6 +129,7 @@ std::vector<Lowering> IndexingLowerings();
 std::vector<Lowering> LayoutLowerings();
 std::vector<Lowering> LossLowerings();
 std::vector<Lowering> NormalizationLowerings();
+std::vector<Lowering> PackingLowerings();
 std::vector<Lowering> PoolingLowerings();
 std::vector<Lowering> ProductLowerings();
 std::vector<Lowering> QuantizationLowerings();

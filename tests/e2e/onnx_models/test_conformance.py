@@ -22,6 +22,8 @@ REFUSALS = re.compile(
 )
 # Their expected values are one generator's draws; test_random.py has those operators.
 DRAWS = re.compile(r"test_bernoulli")
+# They expect 1.9e-7, a rounding error of NumPy's float32 transform, where the exact result is 0.
+INEXACT = re.compile(r"test_dft_inverse")
 
 
 def is_dense_and_numeric(case):
@@ -42,6 +44,9 @@ def as_arrays(values):
 
 def difference_from_test(actual, test):
     expected = as_arrays(test.data_sets[0][1])
+    if INEXACT.match(test.name):
+        exact = np.fft.ifft(test.data_sets[0][0][0].astype(np.float64) @ [1, 1j], axis=1)
+        expected = [np.stack([exact.real, exact.imag], axis=-1).astype(np.float32)]
     if DRAWS.match(test.name) and not isinstance(actual, Refused):
         actual, expected = ([np.zeros_like(each) for each in side] for side in (actual, expected))
     # As in ONNX's own runner, which holds bfloat16 to two units of its last place.

@@ -257,6 +257,17 @@ def test_the_proxy_keeps_resident_calls_together(cluster, cli):
             assert assemble(stock.get_tensor(pb.GetTensorRequest(name="total"))) == [12]
 
 
+def test_the_proxy_passes_large_headers(cluster):
+    cluster.start_replica(REPLICA_HOSTS[0])
+    with grpc.insecure_channel(cluster.start_proxy()) as channel:
+        check = channel.unary_unary(
+            "/grpc.health.v1.Health/Check",
+            response_deserializer=health_pb.HealthCheckResponse.FromString,
+        )
+        answer = check(b"", metadata=[("baggage", "x" * (90 << 10))], timeout=10)
+    assert answer.status == health_pb.HealthCheckResponse.SERVING
+
+
 def test_a_maximum_connection_age_leads_clients_to_a_new_replica(cluster):
     first = cluster.start_replica(REPLICA_HOSTS[0], "--max-connection-age=500ms")
     with stock_load(cluster.dns_target, BALANCING):

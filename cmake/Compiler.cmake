@@ -54,7 +54,11 @@ endif()
 # For code that runs once for a command or a load, and would take longer to optimize than to run.
 function(opserve_optimize_lightly)
   foreach(target IN LISTS ARGN)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1> $<$<BOOL:${OPSERVE_SANITIZE}>:-O0>)
+    if(OPSERVE_SANITIZE)
+      target_compile_options(${target} PRIVATE -O0)
+    else()
+      target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    endif()
   endforeach()
 endfunction()
 

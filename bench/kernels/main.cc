@@ -29,9 +29,7 @@ double MedianSeconds(const std::function<void()>& run, double seconds) {
   int64_t batch = 1;
   while (time(batch) < 1e-4) batch *= 2;
   std::vector<double> samples;
-  for (; seconds > 0 || samples.size() < 3; seconds -= samples.back()) {
-    samples.push_back(time(batch));
-  }
+  while (seconds > 0 || samples.size() < 3) seconds -= samples.emplace_back(time(batch));
   std::ranges::sort(samples);
   return samples[samples.size() / 2] / static_cast<double>(batch);
 }

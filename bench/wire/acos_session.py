@@ -1,7 +1,7 @@
 """What the servers that opserve is compared with run."""
 
 # The peers exist only in the benchmark's environments.
-# mypy: disable-error-code="import-not-found"
+# mypy: disable-error-code="import-not-found, import-untyped"
 
 from typing import Any
 

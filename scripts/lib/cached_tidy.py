@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 TIDY = [
-    "clang-tidy-19",
+    "clang-tidy-22",
     "--quiet",
     "--config-file=.clang-tidy",
     "--extra-arg=-Wno-unknown-warning-option",

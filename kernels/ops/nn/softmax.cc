@@ -1,5 +1,6 @@
 // y = exp(x - max) / sum(exp(x - max)), in three passes: the maximum, the sum, the quotient. Its
-// logarithm differs only in the last pass, which gives (x - max) - log(sum).
+// logarithm is (x - max) - log1p(sum - 1), for which the maxima are counted apart: their ones would
+// round away all that a near certainty's logarithm consists of.
 //
 // A NaN, a +inf or nothing but -inf makes some x - max NaN, and so the sum and every result. The
 // maximum therefore need not take care of NaN. The exponentials and their sum are boosted by one
@@ -30,11 +31,12 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
 
-// log(x) for x >= 1 or NaN.
+// log(maxima + lesser), where `lesser` is boosted and may be NaN.
 template <class D, class V>
-HWY_NOINLINE V LogOfSum(D d, V x) {
-  const auto is_nan = hn::IsNaN(x);
-  return hn::IfThenElse(is_nan, x, hn::Log(d, hn::IfThenElse(is_nan, hn::Set(d, 1), x)));
+HWY_NOINLINE V LogOfSum(D d, V maxima, V lesser) {
+  const V excess = hn::Add(hn::Sub(maxima, hn::Set(d, 1)), hn::Mul(lesser, hn::Set(d, kUnboost)));
+  const auto is_nan = hn::IsNaN(excess);
+  return hn::IfThenElse(is_nan, excess, hn::Log1p(d, hn::IfThenZeroElse(is_nan, excess)));
 }
 
 // A step of Kahan's summation, whose error does not grow with the number of terms. `excess` starts
@@ -101,20 +103,29 @@ class Softmax {
     return hn::Set(d, -std::numeric_limits<Wide<In>>::infinity());
   }
 
-  // What Finish needs to know of the sum.
-  HWY_INLINE V ScaleFor(V sum) const {
-    return is_log_ ? LogOfSum(d, hn::Mul(sum, hn::Set(d, kUnboost))) : hn::Div(hn::Set(d, 1), sum);
+  enum class Terms { kPowers, kLesserPowers, kMaxima };
+
+  // `drop` is x - max.
+  template <Terms kTerms>
+  static HWY_INLINE V TermOf(V drop) {
+    const auto is_max = hn::Eq(drop, hn::Zero(d));
+    if (kTerms == Terms::kMaxima) return hn::IfThenElseZero(is_max, hn::Set(d, 1));
+    const V power = BoostedExpOfNonPositive(d, drop);
+    return kTerms == Terms::kPowers ? power : hn::IfThenZeroElse(is_max, power);
   }
+
+  static HWY_INLINE V Reciprocal(V sum) { return hn::Div(hn::Set(d, 1), sum); }
 
   // These three work on one vector, of which `lanes` elements exist.
   static HWY_INLINE V Load(const In* x, int64_t lanes) {
     return LoadUpTo(lanes, d, x, MinusInfinity());
   }
 
-  static HWY_INLINE V Exponentiate(const In* x, Out* y, int64_t lanes, V max) {
-    const V power = BoostedExpOfNonPositive(d, hn::Sub(Load(x, lanes), max));
-    if (kKeepsPowers) StoreUpTo(lanes, power, d, y);
-    return power;
+  template <Terms kTerms>
+  static HWY_INLINE V Term(const In* x, Out* y, int64_t lanes, V max) {
+    const V term = TermOf<kTerms>(hn::Sub(Load(x, lanes), max));
+    if (kKeepsPowers && kTerms == Terms::kPowers) StoreUpTo(lanes, term, d, y);
+    return term;
   }
 
   static HWY_INLINE void Finish(const In* x, Out* y, int64_t lanes, V max, V scale, bool is_log) {
@@ -124,7 +135,7 @@ class Softmax {
     } else if (kKeepsPowers) {
       result = hn::Mul(LoadUpTo(lanes, d, y, hn::Zero(d)), scale);
     } else {
-      result = hn::Mul(Exponentiate(x, y, lanes, max), scale);
+      result = hn::Mul(Term<Terms::kPowers>(x, y, lanes, max), scale);
     }
     StoreUpTo(lanes, result, d, y);
   }
@@ -164,7 +175,8 @@ class Softmax {
   }
 
   // This pass has time to spare, in which it fetches the lines that follow.
-  HWY_NOINLINE void SumPowers(const Part part, const V* max, V* sum) const {
+  template <Terms kTerms>
+  HWY_NOINLINE void Sum(const Part part, const V* max, V* sum) const {
     V excess[kStripVectors];
     std::fill_n(sum, VectorsOf(part), hn::Zero(d));
     std::fill_n(excess, VectorsOf(part), hn::Zero(d));
@@ -174,7 +186,7 @@ class Softmax {
         return ForEachVector<In>(count, [&](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
           PrefetchPast(x + i, ahead * sizeof(In));
           PrefetchPast(y + i, ahead * sizeof(Out));
-          AddCompensated(Exponentiate(x + i, y + i, lanes, max[i / kStep]), sum[i / kStep],
+          AddCompensated(Term<kTerms>(x + i, y + i, lanes, max[i / kStep]), sum[i / kStep],
                          excess[i / kStep]);
         });
       }
@@ -184,7 +196,7 @@ class Softmax {
                           [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
                             PrefetchPast(x + i, ahead * sizeof(In));
                             PrefetchPast(y + i, kLineLength * sizeof(Out));
-                            block_sum = hn::Add(block_sum, Exponentiate(x + i, y + i, lanes, most));
+                            block_sum = hn::Add(block_sum, Term<kTerms>(x + i, y + i, lanes, most));
                           });
         AddCompensated(block_sum, *sum, *excess);
         if (count > kSumBlock) x += kSumBlock, y += kSumBlock;
@@ -220,25 +232,46 @@ class Softmax {
       const V first_x = Load(x_ + at, size);
       const V second_x = Load(x_ + at + second, rest);
       const V max = hn::MaxOfLanes(d, hn::Max(first_x, second_x));
-      const V first_power = BoostedExpOfNonPositive(d, hn::Sub(first_x, max));
-      const V second_power =
-          rest > 0 ? BoostedExpOfNonPositive(d, hn::Sub(second_x, max)) : hn::Zero(d);
-      const V scale = ScaleFor(hn::SumOfLanes(d, hn::Add(first_power, second_power)));
-      const auto finish = [&](V x, V power) OPSERVE_VECTOR_LAMBDA {
-        return is_log_ ? hn::Sub(hn::Sub(x, max), scale) : hn::Mul(power, scale);
-      };
-      StoreUpTo(has_room ? kStep : size, finish(first_x, first_power), d, y_ + at);
-      if (rest == 0) continue;
-      StoreUpTo(has_room ? kStep : rest, finish(second_x, second_power), d, y_ + at + second);
+      V first_y = hn::Sub(first_x, max);
+      V second_y = hn::Sub(second_x, max);
+      if (is_log_) {
+        const V maxima = hn::Add(TermOf<Terms::kMaxima>(first_y), TermOf<Terms::kMaxima>(second_y));
+        const V lesser = hn::Add(TermOf<Terms::kLesserPowers>(first_y),
+                                 rest > 0 ? TermOf<Terms::kLesserPowers>(second_y) : hn::Zero(d));
+        const V log = LogOfSum(d, hn::SumOfLanes(d, maxima), hn::SumOfLanes(d, lesser));
+        first_y = hn::Sub(first_y, log);
+        second_y = hn::Sub(second_y, log);
+      } else {
+        first_y = TermOf<Terms::kPowers>(first_y);
+        second_y = rest > 0 ? TermOf<Terms::kPowers>(second_y) : hn::Zero(d);
+        const V scale = Reciprocal(hn::SumOfLanes(d, hn::Add(first_y, second_y)));
+        first_y = hn::Mul(first_y, scale);
+        second_y = hn::Mul(second_y, scale);
+      }
+      StoreUpTo(has_room ? kStep : size, first_y, d, y_ + at);
+      if (rest > 0) StoreUpTo(has_room ? kStep : rest, second_y, d, y_ + at + second);
     }
+  }
+
+  // Only the logarithm has `maxima`.
+  HWY_INLINE void SumAll(const Part& part, const V* max, V* sum, V* maxima) const {
+    if (!is_log_) return Sum<Terms::kPowers>(part, max, sum);
+    Sum<Terms::kLesserPowers>(part, max, sum);
+    Sum<Terms::kMaxima>(part, max, maxima);
+  }
+
+  // What Finish needs to know of those.
+  HWY_INLINE V ScaleFor(V sum, const V* maxima) const {
+    return is_log_ ? LogOfSum(d, *maxima, sum) : Reciprocal(sum);
   }
 
   void NormalizeAlone(const Part& whole) const {
     V max[kStripVectors];
     V scale[kStripVectors];
     FindMax(whole, max);
-    SumPowers(whole, max, scale);
-    for (int64_t v = 0; v < VectorsOf(whole); ++v) scale[v] = ScaleFor(scale[v]);
+    V maxima[kStripVectors];
+    SumAll(whole, max, scale, maxima);
+    for (int64_t v = 0; v < VectorsOf(whole); ++v) scale[v] = ScaleFor(scale[v], &maxima[v]);
     Scale(whole, max, scale);
   }
 
@@ -248,10 +281,11 @@ class Softmax {
     // Apart by a cache line or more, since threads write them.
     const int64_t stride = vectors + kCacheLine / sizeof(V);
     const std::shared_ptr<void> scratch =
-        opserve::AllocateScratch(ctx_, 2 * parts * stride * sizeof(V));
+        opserve::AllocateScratch(ctx_, 3 * parts * stride * sizeof(V));
     if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
     V* const max = static_cast<V*>(scratch.get());
     V* const sum = max + parts * stride;
+    V* const maxima = sum + parts * stride;
     const auto pass = [&](const auto& work) {
       return ForEachBlock(ctx_, parts, kBlockCost, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
@@ -268,13 +302,16 @@ class Softmax {
       for (int64_t i = 1; i < parts; ++i) max[v] = hn::Max(max[v], max[i * stride + v]);
     }
     if (const uint32_t status =
-            pass([&](Part part, int64_t at) { SumPowers(part, max, sum + at); })) {
+            pass([&](Part part, int64_t at) { SumAll(part, max, sum + at, maxima + at); })) {
       return status;
     }
     for (int64_t v = 0; v < vectors; ++v) {
       V excess = hn::Zero(d);
       for (int64_t i = 1; i < parts; ++i) AddCompensated(sum[i * stride + v], sum[v], excess);
-      sum[v] = ScaleFor(sum[v]);
+      for (int64_t i = 1; is_log_ && i < parts; ++i) {
+        maxima[v] = hn::Add(maxima[v], maxima[i * stride + v]);
+      }
+      sum[v] = ScaleFor(sum[v], &maxima[v]);
     }
     return pass([&](Part part, int64_t /*at*/) { Scale(part, max, sum); });
   }

@@ -300,6 +300,16 @@ def test_log_softmax(client, rng, dtype):
         assert_near(y, exact, 4, 1)
 
 
+@pytest.mark.parametrize(("dtype", "margin"), [("f4", 32), ("f8", 64)])
+@pytest.mark.parametrize("shape", [(3, 1), (1000, 1), (40, 33), (300_000, 1)])
+def test_log_softmax_of_a_near_certainty(client, dtype, margin, shape):
+    x = np.full(shape, -margin, dtype)
+    x[1] = 0
+    (y,) = client.run("LogSoftmaxV2", x, axes=[0])
+    exact = -np.log1p((shape[0] - 1) * np.exp(-np.longdouble(margin)))
+    assert_within_ulps(y[1], np.full(shape[1], exact), 8)
+
+
 def check_layer_norm(client, rng, x, **attrs):
     params = x.shape[attrs.get("begin_params_axis", 0) :]
     gamma, beta = rng.uniform(-1, 1, (2, *params)).astype(x.dtype)

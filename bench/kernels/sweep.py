@@ -1,4 +1,4 @@
-"""A float32 call of every built-in, on about `side` x `side` elements."""
+"""A call of every built-in, in float32 where it has that, on about `side` x `side` elements."""
 
 from typing import Any
 
@@ -15,6 +15,37 @@ Maximum Minimum Mul NotEqual RealDiv Sub"""
 
 def _real(value: float) -> Array:
     return scalar(value, "float32")
+
+
+def _window_calls(x: Array) -> list[Call]:
+    """Windows of 3 along each axis of an image and of a volume, with 16 channels."""
+    calls = []
+    for rank, sides in ((2, (len(x) // 4,) * 2), (3, (4, len(x) // 8, len(x) // 8))):
+        data = x.reshape(1, 16, *sides)
+        layout = "NCHW" if rank == 2 else "NCDHW"
+        window = {"strides": [1] * (rank + 2), "pads": [1] * 2 * rank, "data_format": layout}
+        operands = {"x": data, "filter": uniform((16, 16, *[3] * rank))}
+        pools = ["AvgPoolV2", "MaxPoolV3"] if rank == 2 else ["AvgPool3D", "MaxPool3DWithArgmax"]
+        calls += [
+            Call(f"Conv{rank}D", operands, window),
+            Call(f"Conv{rank}DTranspose", {"input_size": ints(*data.shape), **operands}, window),
+            *(Call(op, {"x": data}, window | {"ksize": [1, 1, *[3] * rank]}) for op in pools),
+        ]
+    return calls
+
+
+def _sampling_calls(x: Array) -> list[Call]:
+    side = len(x) // 4
+    image, volume = x.reshape(1, 16, side, side), x.reshape(1, 4, 4, side, side)
+    rois = np.hstack([np.zeros((16, 1), np.float32), boxes(16) * (side / 720)])
+    pooled: dict[str, object] = {"pooled_height": side // 4, "pooled_width": side // 4}
+    return [
+        Call("Resize", {"x": image, "sizes": ints(1, 16, side * 2, side // 2)}, {"mode": "linear"}),
+        Call("GridSampler2D", {"x": image, "grid": uniform((1, side, side, 2))}),
+        Call("GridSampler3D", {"x": volume, "grid": uniform((1, 4, side, side, 3))}),
+        Call("MaxRoiPool", {"x": image, "rois": rois}, {"pooled_shape": [side // 4] * 2}),
+        Call("ROIAlign", {"features": image, "rois": rois}, pooled | {"spatial_scale": 1}),
+    ]
 
 
 def sweep_calls(side: int) -> list[Call]:
@@ -46,7 +77,11 @@ def sweep_calls(side: int) -> list[Call]:
     add("ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum", x=x, axes=ints(1))
     add("ReduceAll ReduceAny", x=mask, axes=ints(1))
     add("ArgMaxV2 ArgMin", x=x, dimension=one)
-    add("Cumsum ExpandDims", x=x, axis=one)
+    add("Cumprod Cumsum CumulativeLogsumexp ExpandDims", x=x, axis=one)
+    add("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift TruncateDiv", x1=ids, x2=ids % 7 + 1)
+    add("Bitcast", {"type": "int32"}, x=x)
+    add("DFT", x=x[..., None])
+    add("RandomStandardNormal RandomUniform", {"dtype": "float32"}, shape=ints(*square))
     add("LogSoftmaxV2", logits=x)
     add("LayerNorm", {"begin_norm_axis": 1, "begin_params_axis": 1}, x=x, gamma=x[0], beta=x[1])
     add("Reshape", x=x, shape=ints(-1))
@@ -61,7 +96,8 @@ def sweep_calls(side: int) -> list[Call]:
     add("Slice", x=x, offsets=ints(1, 1), size=ints(-1, -1))
     add("StridedSlice", x=x, begin=ints(0, 0), end=ints(*square), strides=ints(1, 2))
     add("Tile", x=x[:half, :half], multiples=ints(2, 2))
-    add("BroadcastTo", x=x[:, :1], shape=ints(*square))
+    add("StridedSliceV2", x=x, begin=ints(1, 1), end=ints(*square))
+    add("BroadcastTo Expand", x=x[:, :1], shape=ints(*square))
     add("PadV3", x=x, paddings=ints(2, 2, 2, 2))
     add("Fill", dims=ints(*square), value=_real(1))
     add("Range", start=_real(0), limit=_real(side * side), delta=_real(1))
@@ -96,4 +132,4 @@ def sweep_calls(side: int) -> list[Call]:
         iou_threshold=_real(0.5),
         score_threshold=_real(0),
     )
-    return sorted(calls, key=lambda call: call.op)
+    return sorted(calls + _window_calls(x) + _sampling_calls(x), key=lambda call: call.op)

@@ -43,9 +43,9 @@ struct OpInfo {
   ShapeSource shape_source = ShapeSource::kUnstated;
   bool writes_every_byte = false;
   bool allocates_outputs = false;
-  bool is_random = false;               // Equal calls may give different results.
+  bool is_random = false;          // Equal calls may give different results.
   bool skims_first_input = false;  // The work does not grow with its size.
-  int64_t cost_per_element = 16;  // In units of one vectorized addition.
+  int64_t cost_per_element = 16;   // In units of one vectorized addition.
 
   bool RunsInBlocks() const { return supports_blocks && has_block_entry; }
 };

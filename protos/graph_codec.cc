@@ -126,7 +126,7 @@ MessageWriter EncodeGraphCall(const GraphCall& call) {
 }
 
 std::vector<MessageWriter> EncodeNodeTimes(const std::vector<NodeTime>& times) {
-  constexpr size_t kMaxBytes = size_t{4} << 20;  // What gRPC's clients accept by default.
+  constexpr size_t kMaxBytes = size_t{3} << 20;  // Well within what clients accept by default.
   constexpr size_t kFramingBytes = 4;            // Of each time: its tag and length.
   std::vector<MessageWriter> messages;
   v1::RunOpResponse response;

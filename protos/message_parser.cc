@@ -67,7 +67,8 @@ class SkeletonBuilder {
   // Copies the fields up to `end`.
   absl::Status CopyFields(const Descriptor& type, size_t end) {
     constexpr int kDeepest = 100;  // As in protobuf's parser.
-    if (++depth_ > kDeepest) return ResourceExhausted("the message nests more than ", kDeepest, " deep");
+    if (++depth_ > kDeepest)
+      return ResourceExhausted("the message nests more than ", kDeepest, " deep");
     while (Position() < end) OPSERVE_RETURN_IF_ERROR(CopyField(type, end));
     --depth_;
     return absl::OkStatus();

@@ -24,7 +24,8 @@ struct SkeletonBounds {
 };
 
 // For a whole model, in a file or as a server describes it.
-inline constexpr SkeletonBounds kModelBounds = {.bytes = size_t{2} << 30, .fields = size_t{1} << 23};
+inline constexpr SkeletonBounds kModelBounds = {.bytes = size_t{2} << 30,
+                                                .fields = size_t{1} << 23};
 
 // Up to this size, a second copy of the payloads is cheaper than finding them.
 inline constexpr size_t kParseWholeBytes = size_t{16} << 10;
@@ -52,7 +53,8 @@ class Payloads {
 // Fails with InvalidArgument if the bytes are not such a message, or with ResourceExhausted if it
 // passes the bounds.
 absl::StatusOr<Payloads> ParseMessage(ByteChain bytes, google::protobuf::Message& message,
-                                      size_t parse_whole_bytes = kParseWholeBytes, SkeletonBounds bounds = {});
+                                      size_t parse_whole_bytes = kParseWholeBytes,
+                                      SkeletonBounds bounds = {});
 
 // A message whose parts, if they are few, need no heap memory.
 template <typename Message>

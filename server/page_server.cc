@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "server/grpc/listen_check.h"
 
 namespace opserve {
 namespace {
@@ -29,17 +30,10 @@ absl::StatusOr<Descriptor> ListenAt(const addrinfo& place) {
 
 // Takes the first of a name's addresses that works, those of IPv4 before the others.
 absl::StatusOr<Descriptor> ListenAt(const Address& address) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), Cat(address.port).c_str(), &hints, &found)) {
-    return absl::UnavailableError(gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const addrinfo> found, LookUp(address));
   absl::StatusOr<Descriptor> listener = absl::UnavailableError("the name has no address");
   for (const int family : {AF_INET, AF_INET6}) {
-    for (const addrinfo* place = found; place != nullptr; place = place->ai_next) {
+    for (const addrinfo* place = found.get(); place != nullptr; place = place->ai_next) {
       if (place->ai_family == family && !listener.ok()) listener = ListenAt(*place);
     }
   }

@@ -114,8 +114,7 @@ class BufferPool::State {
   absl::StatusOr<Block> Take(size_t size) {
     const size_t capacity = CapacityFor(std::min(size, kMaxCapacity));
     std::unique_lock lock(mutex_);
-    if (size > kMaxCapacity || !MakeRoom(capacity, lock))
-      return Refusal(std::max(size, capacity));
+    if (size > kMaxCapacity || !MakeRoom(capacity, lock)) return Refusal(std::max(size, capacity));
     usage_.in_use += capacity;
     usage_.peak_in_use = std::max(usage_.peak_in_use, usage_.in_use);
 
@@ -174,7 +173,8 @@ class BufferPool::State {
   absl::Status Use(Region& region, size_t bytes) {
     std::unique_lock lock(mutex_);
     if (bytes > usage_.limit) return Refusal(bytes);
-    if (bytes > region.used && !MakeRoom(bytes - region.used, lock)) return Refusal(bytes - region.used);
+    if (bytes > region.used && !MakeRoom(bytes - region.used, lock))
+      return Refusal(bytes - region.used);
     const size_t held = std::max<size_t>(region.held, bytes);
     usage_.in_use = usage_.in_use - region.used + bytes;
     usage_.cached = usage_.cached - (region.held - region.used) + (held - bytes);
@@ -272,8 +272,9 @@ class BufferPool::State {
       return ResourceExhausted("needs ", FormatBytes(size), ", above the memory limit of ",
                                FormatBytes(usage_.limit));
     }
-    return ResourceExhausted("needs ", FormatBytes(size), ", but ", FormatBytes(usage_.in_use + charged_),
-                             " of the memory limit of ", FormatBytes(usage_.limit), " is in use");
+    return ResourceExhausted("needs ", FormatBytes(size), ", but ",
+                             FormatBytes(usage_.in_use + charged_), " of the memory limit of ",
+                             FormatBytes(usage_.limit), " is in use");
   }
 
   mutable std::mutex mutex_;

@@ -10,7 +10,8 @@ namespace {
 template <typename T>
 Integers IntegersOf(const Tensor& tensor) {
   const T* values = reinterpret_cast<const T*>(tensor.GetData());
-  return {values, values + tensor.GetSize() / sizeof(T)};
+  const size_t count = tensor.GetSize() / sizeof(T);
+  return {values, values + count};
 }
 
 }  // namespace

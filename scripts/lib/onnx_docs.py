@@ -7,8 +7,8 @@ import sys
 PREFACE = """# ONNX operators
 
 `scripts/operator-docs` writes this page from the importer's own table, which `opserve ops --onnx`
-prints. Each operator runs from the opset shown to the newest. What [models](models.md#what-is-refused)
-may never hold is not repeated here.
+prints. Each operator runs from the opset shown to the newest. What
+[models](models.md#what-is-refused) may never hold is not repeated here.
 
 | Operator | From opset | Refused |
 |---|---|---|"""

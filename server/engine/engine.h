@@ -78,7 +78,6 @@ class Engine {
   using Job = absl::AnyInvocable<void(const absl::Status& admitted)>;
   void Post(const Op* op, int64_t cost, Job job, const Cancellation& cancellation) const;
 
-
   size_t max_queued() const { return max_queued_; }
   WorkerPool& pool() const { return pool_; }
   Allocator& allocator() const { return allocator_; }

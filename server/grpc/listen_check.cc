@@ -54,16 +54,9 @@ absl::Status CheckUnix(const std::string& path) {
 
 // Like gRPC, it is enough that one of a name's addresses works; but none may be taken.
 absl::Status CheckTcp(const Address& address) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), Cat(address.port).c_str(), &hints, &found)) {
-    return absl::UnavailableError(gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const addrinfo> found, LookUp(address));
   int result = EADDRNOTAVAIL;
-  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+  for (const addrinfo* entry = found.get(); entry != nullptr; entry = entry->ai_next) {
     const int error = TryOnce(bind, entry->ai_addr, entry->ai_addrlen);
     if (error == EADDRINUSE) return FromErrno(error);
     // gRPC falls back from "[::]" to IPv4 on a machine without IPv6.
@@ -73,6 +66,17 @@ absl::Status CheckTcp(const Address& address) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<const addrinfo>> LookUp(const Address& address) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(address.host.c_str(), Cat(address.port).c_str(), &hints, &found)) {
+    return absl::UnavailableError(gai_strerror(error));
+  }
+  return std::shared_ptr<const addrinfo>(found, freeaddrinfo);
+}
 
 absl::Status CheckCanListen(const Address& address) {
   return WithContext(Cat("cannot listen on ", Printable(address.ToString())),

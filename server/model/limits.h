@@ -15,8 +15,9 @@ inline constexpr size_t kMaxGraphFileBytes = size_t{16} << 20;
 inline constexpr int kMaxFileNesting = 32;
 
 // For ONNX models.
-inline constexpr size_t kMaxModelNodes = 200'000;      // With subgraphs, and functions inlined.
+inline constexpr size_t kMaxModelNodes = 200'000;     // With subgraphs, and functions inlined.
 inline constexpr size_t kMaxModelValues = 2'000'000;  // After lowering.
+inline constexpr size_t kMaxModelNodeBytes = size_t{512} << 20;  // Their names and lists, likewise.
 inline constexpr int kMaxModelNesting = 24;
 
 }  // namespace opserve::limits

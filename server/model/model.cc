@@ -1,6 +1,7 @@
 #include "server/model/model.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/status.h"
 #include "server/model/ir/builder.h"
@@ -24,10 +25,10 @@ bool HideUnusedNodes(ImportedGraph& imported) {
   std::vector<bool> leads_out(graph.values.size());
   for (const ir::ValueId output : graph.outputs) leads_out[output] = true;
   std::vector<bool> is_used(imported.node_names.size());
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ir::ValueId id) { return leads_out[id]; })) continue;
-    is_used[node->source->index] = true;
-    for (const ir::ValueId input : node->inputs) leads_out[input] = true;
+  for (const ir::Node& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](ir::ValueId id) { return leads_out[id]; })) continue;
+    is_used[node.source->index] = true;
+    for (const ir::ValueId input : node.inputs) leads_out[input] = true;
   }
   for (size_t i = 0; i < is_used.size(); ++i) {
     if (!is_used[i]) imported.node_names[i].clear();
@@ -38,10 +39,11 @@ bool HideUnusedNodes(ImportedGraph& imported) {
 size_t HeapBytesOf(const ImportedGraph& outline) {
   size_t bytes = 0;
   for (const ir::Value& value : outline.graph.values) bytes += ir::OutlineBytesOf(value);
-  for (const auto& [name, value] : outline.node_outputs) bytes += 2 * sizeof(name) + name.size();
+  for (const auto& [name, value] : outline.node_outputs)
+    bytes += 2 * sizeof(std::string) + name.size();
   for (const GraphNode& node : outline.description.nodes) {
     bytes += sizeof(node) + 3 * node.name.size();
-    for (const std::string& input : node.inputs) bytes += sizeof(input) + input.size();
+    for (const std::string& input : node.inputs) bytes += sizeof(std::string) + input.size();
   }
   return bytes;
 }

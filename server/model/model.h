@@ -10,6 +10,7 @@
 #include "core/graph.h"
 #include "server/model/passes/passes.h"
 #include "server/model/run/program.h"
+#include "server/model/signature.h"
 
 namespace opserve {
 
@@ -18,10 +19,11 @@ struct ImportedGraph {
   // As its file has it, for clients. Its inputs are those of `graph`, and so are its outputs.
   Graph description;
   ir::Graph graph;
-  std::vector<std::string> node_names;  // By Source::index.
+  std::vector<std::string> node_names;                            // By Source::index.
   std::vector<std::pair<std::string, ir::ValueId>> node_outputs;  // As "node:output_name".
   // What the file says, for outputs whose dtype only a call will show.
   std::vector<DType> stated_output_dtypes;
+  NamedDims named_dims;  // Only to explain a failure.
   // Whether each call's shapes are to be checked against all nodes before any runs.
   bool checks_ahead = false;
 };

@@ -101,8 +101,10 @@ absl::StatusOr<std::shared_ptr<const Model>> ModelEngine::VariantFor(
 absl::StatusOr<ModelEngine::Bound> ModelEngine::Bind(GraphCall call, InputValues values,
                                                      const Cancellation& cancellation) const {
   OPSERVE_RETURN_IF_ERROR(cancellation.Check());
-  if (call.graph != nullptr) return BindInline(*call.graph, std::move(call.inputs), values, cancellation);
-  OPSERVE_ASSIGN_OR_RETURN(auto model, VariantFor(models_.at(call.graph_name), call.inputs, cancellation));
+  if (call.graph != nullptr)
+    return BindInline(*call.graph, std::move(call.inputs), values, cancellation);
+  OPSERVE_ASSIGN_OR_RETURN(auto model,
+                           VariantFor(models_.at(call.graph_name), call.inputs, cancellation));
   const std::vector<Tensor>& declared = model->description().inputs;
   if (declared.empty() && !call.inputs.empty()) return InvalidArgument("it takes no inputs");
   OPSERVE_ASSIGN_OR_RETURN(auto inputs, BindInputs(declared, std::move(call.inputs), values));
@@ -117,10 +119,12 @@ absl::StatusOr<GraphShapes> ModelEngine::Infer(GraphCall call,
   if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
   const std::string name = call.graph_name;
   absl::StatusOr<GraphShapes> shapes = UnlessOutOfMemory([&]() -> absl::StatusOr<GraphShapes> {
-    OPSERVE_ASSIGN_OR_RETURN(const Bound bound, Bind(std::move(call), InputValues::kOptional, cancellation));
+    OPSERVE_ASSIGN_OR_RETURN(const Bound bound,
+                             Bind(std::move(call), InputValues::kOptional, cancellation));
     const ImportedGraph& outline = bound.model->outline;
-    OPSERVE_ASSIGN_OR_RETURN(const std::vector<ir::Value> values,
-                             ir::Inference(engine_, cancellation).ValuesOf(outline.graph, bound.inputs));
+    OPSERVE_ASSIGN_OR_RETURN(
+        const std::vector<ir::Value> values,
+        ir::Inference(engine_, cancellation).ValuesOf(outline.graph, bound.inputs));
     const auto describe = [&](const std::string& as, ir::ValueId value) {
       Tensor tensor = values[value].tensor;
       tensor.name = as;
@@ -135,7 +139,8 @@ absl::StatusOr<GraphShapes> ModelEngine::Infer(GraphCall call,
         dtype = outline.stated_output_dtypes[i];
       }
     }
-    for (const auto& [as, value] : outline.node_outputs) found.node_outputs.push_back(describe(as, value));
+    for (const auto& [as, value] : outline.node_outputs)
+      found.node_outputs.push_back(describe(as, value));
     return found;
   });
   if (!shapes.ok()) return InGraph(name, shapes.status());
@@ -170,9 +175,11 @@ ModelEngine::Planning ModelEngine::PlanningOf(const GraphCall& call) const {
   return planning;
 }
 
-absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellation, Prepared& prepared) const {
+absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellation,
+                                  Prepared& prepared) const {
   const bool times_nodes = call.time_nodes;
-  OPSERVE_ASSIGN_OR_RETURN(Bound bound, Bind(std::move(call), InputValues::kRequired, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(Bound bound,
+                           Bind(std::move(call), InputValues::kRequired, cancellation));
   const Model& model = *bound.model;
   std::vector<Tensor> shown;  // To shape functions, if all nodes have to be checked.
   for (Tensor& input : bound.inputs) {
@@ -181,8 +188,10 @@ absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellati
     }
     if (model.outline.checks_ahead) shown.push_back(input);
   }
-  prepared = {bound.model, std::make_shared<ProgramRun>(engine_, *plans_, model.program,
-                                                        std::move(bound.inputs), cancellation)};
+  prepared.model = bound.model;
+  prepared.disagreement = DisagreementOn(model.outline.named_dims, bound.inputs);
+  prepared.run = std::make_shared<ProgramRun>(engine_, *plans_, model.program,
+                                              std::move(bound.inputs), cancellation);
   if (times_nodes) prepared.run->TimeNodes(model.outline.node_names);
   if (!model.outline.checks_ahead) return absl::OkStatus();
   OPSERVE_ASSIGN_OR_RETURN(const bool is_all_planned, prepared.run->PlansAhead());
@@ -201,11 +210,15 @@ void ModelEngine::StartWithin(int64_t cost, GraphCall call, const Cancellation& 
     return done(InGraph(name, status));
   }
   prepared.run->Start(cost, [name, model = std::move(prepared.model),
+                             disagreement = std::move(prepared.disagreement),
                              done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
     for (size_t i = 0; result.ok() && i < result->outputs.size(); ++i) {
       result->outputs[i].name = model->description().outputs[i];
     }
     model.reset();
+    if (absl::IsInvalidArgument(result.status()) && !disagreement.empty()) {
+      result = InvalidArgument(result.status().message(), "; ", disagreement);
+    }
     done(result.ok() ? std::move(result) : InGraph(name, result.status()));
   });
 }
@@ -217,7 +230,8 @@ void ModelEngine::Start(GraphCall call, Planning planning, const Cancellation& c
   StartWithin(cost, std::move(call), cancellation, std::move(done));
 }
 
-absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call, const Cancellation& cancellation) const {
+absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call,
+                                             const Cancellation& cancellation) const {
   if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
   return Await<GraphResult>([&](GraphDone done) {
     StartWithin(INT64_MAX, std::move(call), cancellation, std::move(done));

@@ -12,7 +12,9 @@ namespace opserve {
 class ModelEngine {
  public:
   explicit ModelEngine(const Engine& engine, NamedModels models = {})
-      : engine_(engine), models_(std::move(models)), plans_(PlanCache::Create(engine.allocator())) {}
+      : engine_(engine),
+        models_(std::move(models)),
+        plans_(PlanCache::Create(engine.allocator())) {}
 
   const NamedModels& models() const { return models_; }
 
@@ -49,6 +51,7 @@ class ModelEngine {
   struct Prepared {
     std::shared_ptr<const Model> model;
     std::shared_ptr<ProgramRun> run;
+    std::string disagreement = {};  // Of its inputs, which may be why a node refuses.
   };
 
   absl::Status Prepare(GraphCall call, const Cancellation& cancellation, Prepared& prepared) const;

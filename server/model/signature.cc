@@ -15,7 +15,8 @@ namespace {
 std::string DeclaredNames(std::span<const Tensor> declared) {
   constexpr size_t kLongestList = 1000;
   const auto name_of = [](std::string* out, const Tensor& each) { *out += each.name; };
-  return "the graph's inputs are " + Printable(absl::StrJoin(declared, ", ", name_of), kLongestList);
+  return "the graph's inputs are " +
+         Printable(absl::StrJoin(declared, ", ", name_of), kLongestList);
 }
 
 // What is unknown on either side may agree.
@@ -51,7 +52,8 @@ absl::Status Match(const Tensor& declared, Tensor& input) {
   }
   if (input.format == Format::kNd) input.format = declared.format;
   if (declared.format == Format::kNd || input.format == declared.format) return absl::OkStatus();
-  return InvalidArgument("input ", Quote(input.name), " has another format than the graph declares");
+  return InvalidArgument("input ", Quote(input.name),
+                         " has another format than the graph declares");
 }
 
 // Takes over what the declaration knows and a description leaves open.
@@ -66,6 +68,19 @@ void Narrow(const Tensor& declared, Tensor& input) {
 }
 
 }  // namespace
+
+std::string DisagreementOn(const NamedDims& dims, std::span<const Tensor> inputs) {
+  for (const auto& [name, axes] : dims) {
+    const Tensor& first = inputs[axes.front().first];
+    const int64_t size = first.shape[axes.front().second];
+    for (const auto& [input, axis] : axes) {
+      if (inputs[input].shape[axis] == size) continue;
+      return Cat("the dim ", Quote(name), " is ", size, " in input ", Quote(first.name), ", but ",
+                 inputs[input].shape[axis], " in ", Quote(inputs[input].name));
+    }
+  }
+  return "";
+}
 
 absl::Status CheckDeclarations(std::span<const Tensor> declared) {
   absl::flat_hash_set<absl::string_view> names;
@@ -113,7 +128,8 @@ absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Tensor> declared,
   for (size_t i = 0; i < declared.size(); ++i) {
     if (!ordered[i].name.empty()) continue;
     if (values == InputValues::kRequired) {
-      return InvalidArgument("input ", Quote(declared[i].name), " is missing; ", DeclaredNames(declared));
+      return InvalidArgument("input ", Quote(declared[i].name), " is missing; ",
+                             DeclaredNames(declared));
     }
     ordered[i] = declared[i];
   }

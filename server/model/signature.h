@@ -1,13 +1,21 @@
 // Checking a call's inputs against those that a graph declares. All fail with InvalidArgument.
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/tensor.h"
 #include "proto_registry/binding.h"
 
 namespace opserve {
+
+// The axes of inputs that a file gives one name, as pairs of an input's place and an axis.
+using NamedDims = std::map<std::string, std::vector<std::pair<size_t, size_t>>>;
+
+// Says where bound inputs differ on such a dim. Empty if they do not.
+std::string DisagreementOn(const NamedDims& dims, std::span<const Tensor> inputs);
 
 absl::Status CheckDeclarations(std::span<const Tensor> declared);
 

@@ -87,8 +87,9 @@ absl::Status RunModel(UnaryRpc& rpc, const inference::ModelInferRequest& message
   auto done = rpc.Then([response = std::move(response)](UnaryRpc& asked, const OpResult& result) {
     asked.set_stats(result.stats);
     absl::StatusOr<MessageWriter> answer = response.Encode(result.outputs);
-    if (answer.ok()) asked.End(absl::OkStatus(), *std::move(answer));
-    return answer.ok() ? absl::OkStatus() : WithContext(asked.op_type(), answer.status());
+    if (!answer.ok()) return WithContext(asked.op_type(), answer.status());
+    asked.End(absl::OkStatus(), *std::move(answer));
+    return absl::OkStatus();
   });
   if (model.graph) {
     OPSERVE_ASSIGN_OR_RETURN(GraphRequest request,

@@ -209,8 +209,8 @@ void Service::Start(GraphRequest request, const Cancellation& cancellation,
     }
     done(std::move(result));
   };
-  auto start = [served, &cancellation,
-                finish = std::move(finish)](absl::StatusOr<GraphCall> call, ModelEngine::Planning planning) mutable {
+  auto start = [served, &cancellation, finish = std::move(finish)](
+                   absl::StatusOr<GraphCall> call, ModelEngine::Planning planning) mutable {
     if (!call.ok()) return finish(call.status());
     served->models.Start(*std::move(call), planning, cancellation, std::move(finish));
   };
@@ -220,8 +220,8 @@ void Service::Start(GraphRequest request, const Cancellation& cancellation,
 void Service::InferGraph(GraphRequest request, const Cancellation& cancellation,
                          Done<GraphShapes> done) const {
   const std::shared_ptr<const Snapshot> served = snapshot();
-  auto infer = [served, &cancellation,
-                done = std::move(done)](absl::StatusOr<GraphCall> call, ModelEngine::Planning /*planning*/) mutable {
+  auto infer = [served, &cancellation, done = std::move(done)](
+                   absl::StatusOr<GraphCall> call, ModelEngine::Planning /*planning*/) mutable {
     done(call.ok() ? served->models.Infer(*std::move(call), cancellation) : call.status());
   };
   LoadForPlanning(*served, std::move(request), cancellation, std::move(infer));

@@ -158,7 +158,7 @@ TEST(WorkerPool, AStalledLaneAdmitsItsShortestTask) {
   constexpr int64_t kLong = int64_t{1} << 40;
   std::latch running(1);
   std::latch release(1);
-  std::promise<int64_t> queued_meanwhile;
+  std::promise<size_t> queued_meanwhile;
   WorkerPool pool(1);
   pool.Post(kLong, [&] {
     running.count_down();

@@ -148,7 +148,7 @@ def test_every_operators_metadata_has_the_dtypes_of_its_results():
             dtypes = {
                 port.name: triton_to_np_dtype(port.datatype)
                 for port, entry in zip(metadata.inputs, config.input, strict=True)
-                if not entry.optional
+                if not entry.optional or (name, port.name) == ("Resize", "sizes")  # Or scales.
             }
             stated[name] = [each.datatype for each in metadata.outputs]
             given[name] = results(name, dtypes)
@@ -277,7 +277,7 @@ def test_other_failures_and_the_memory_budget(client, server):
             client.infer(model, inputs(**arrays), **options)
         return str(raised.value)
 
-    constants = 512  # The least that a buffer takes.
+    before = server.metrics()["opserve_memory_used_bytes"]
     assert 'NOT_FOUND] unknown model "fnid"; did you mean find' in status("fnid", {"x": X})
     assert 'has no version "2"' in status("find", {"x": X}, model_version="2")
     huge = {"dims": np.int64([1 << 30]), "value": np.ones((), np.float32)}
@@ -285,7 +285,7 @@ def test_other_failures_and_the_memory_budget(client, server):
     hang = {"parameters": {"in_kernel": "await_cancel"}, "client_timeout": 0.2}
     assert "DEADLINE_EXCEEDED" in status("Faulty", {"x": X}, **hang)
     wait_for(lambda: server.metrics()["opserve_open_rpcs"] == 0, "the call to end")
-    wait_for(lambda: server.metrics()["opserve_memory_used_bytes"] == constants, "its memory")
+    wait_for(lambda: server.metrics()["opserve_memory_used_bytes"] <= before, "its memory")
 
 
 def test_probes_need_no_token_and_follow_a_drain(tmp_path):

@@ -190,8 +190,8 @@ def test_large_inputs_go_in_chunks(client, full_server, rng):
         client.run("Exp", x)
     wait_for(lambda: raised.value.request_id in full_server.log, "its line in the log")
     assert_same(client.get(client.put("large", x)), x)
-    with pytest.raises(InvalidArgumentError, match="128 bytes"):
-        client.put("n" * 200, x)
+    with pytest.raises(InvalidArgumentError, match="4096 bytes"):
+        client.put("n" * 5000, x)
     client.delete("large")
 
 

@@ -138,7 +138,7 @@ def test_an_expired_tensor_frees_its_memory(client, server):
         ([header("w", 2), chunk(0, b"ab"), chunk(2, b"c")], "awaits none"),
         ([chunk(0, b"ab")], "send one `tensor`"),
         ([header("w", 0), header("v", 0)], "send one `tensor`"),
-        ([header("", 0)], "1 to 128 bytes"),
+        ([header("", 0)], "1 to 4096 bytes"),
         ([pb.PutTensorRequest(tensor={"name": "w", "dtype": "DT_FLOAT", "data": b"a"})], '"w"'),
         (
             [pb.PutTensorRequest(tensor={"name": "v", "dtype": "DT_FLOAT", "resident": "w"})],

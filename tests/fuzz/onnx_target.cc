@@ -111,9 +111,10 @@ std::vector<std::string> Seeds() {
                      attribute {name: 'num_scan_inputs' type: 2 i: 1}
                      attribute {name: 'scan_output_axes' type: 7 ints: -1}
                      attribute {name: 'body' type: 5 g {input {name: 'r'} output {name: 'r'}}}})"),
-      ModelWith(R"(node {op_type: 'F' domain: 'own' input: 'x' output: 'y'
+      ModelWith(
+          R"(node {op_type: 'F' domain: 'own' input: 'x' output: 'y'
                      attribute {name: 'a' type: 1 f: 0.5}})",
-                R"(functions {name: 'F' domain: 'own' input: 'a' output: 'b' opset_import {version: 13}
+          R"(functions {name: 'F' domain: 'own' input: 'a' output: 'b' opset_import {version: 13}
                      node {op_type: 'LeakyRelu' input: 'a' output: 'b'
                        attribute {name: 'alpha' ref_attr_name: 'a'}}})"),
   };

@@ -104,19 +104,18 @@ TEST(Graph, InfersOnceForEachShape) {
   EXPECT_EQ(inferences, 6);
 }
 
-TEST(Graph, KeepsABoundedNumberOfPlans) {
-  ScriptedGraphs scripted(Script{});
-  const auto run = [&](int64_t count) {
-    Must(scripted.Run(Chains(1, 1), Zeros(DType::kFloat, {count})));
+TEST(PlanCache, EvictsWhatWasUsedLeastRecently) {
+  const std::shared_ptr<PlanCache> cache = PlanCache::Create(HeapAllocator());
+  const auto keep = [&](const std::string& key) {
+    Must(cache->Keep(key, std::make_shared<const int>(), PlanCache::kMostBytes * 2 / 5));
   };
-  constexpr size_t kRounds = PlanCache::kMostEntries + 10;
-  for (int64_t count = 1; std::cmp_less_equal(count, kRounds); ++count) {
-    run(count);
-    run(0);
-  }
-  const PlanCache::Usage usage = scripted.graphs.plans().usage();
-  EXPECT_EQ(usage.entries, PlanCache::kMostEntries);
-  EXPECT_EQ(usage.reused_plans, kRounds - 1);  // The plan in use was never evicted.
+  keep("used");
+  keep("idle");
+  EXPECT_NE(cache->Find<int>("used"), nullptr);
+  keep("new");
+  EXPECT_EQ(cache->Find<int>("idle"), nullptr);
+  EXPECT_NE(cache->Find<int>("used"), nullptr);
+  EXPECT_EQ(cache->usage().entries, 2);
 }
 
 TEST(Graph, PlansCountInTheBudgetAndGoWhenMemoryIsShortOrTheyAreIdle) {

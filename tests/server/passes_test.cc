@@ -19,10 +19,12 @@ class Passes : public ::testing::Test {
   // Of one input, float32[?, kWidth].
   std::shared_ptr<const Model> Make(const Formula& formula, ir::Passes passes = {}) const {
     ImportedGraph imported;
-    imported.description = {.inputs = {{"x", DType::kFloat, {kUnknownDim, kWidth}}}, .outputs = {"y"}};
+    imported.description = {.inputs = {{"x", DType::kFloat, {kUnknownDim, kWidth}}},
+                            .outputs = {"y"}};
     const auto add = [&](ir::Builder& builder) {
       const Val x = builder.Input(imported.description.inputs[0]);
-      return builder.OnBehalfOf(std::make_shared<ir::Source>(), [&] { return ir::Vals{formula(x)}; });
+      return builder.OnBehalfOf(std::make_shared<ir::Source>(),
+                                [&] { return ir::Vals{formula(x)}; });
     };
     imported.graph = Must(ir::Builder::Build(engine_, never_, ir::Builder::Infers::kAll, add));
     return std::make_shared<const Model>(Compile(std::move(imported), engine_, never_, passes));
@@ -74,7 +76,8 @@ TEST_F(Passes, MergeOnlyEqualNodes) {
 TEST_F(Passes, LeaveRandomNodesAlone) {
   const auto model = Make([](Val x) {
     const auto draw = [&] {
-      return ir::Apply("RandomUniform", {x.builder().Constant(ir::Ints({kWidth}))}, {{"dtype", DType::kFloat}});
+      return ir::Apply("RandomUniform", {x.builder().Constant(ir::Ints({kWidth}))},
+                       {{"dtype", DType::kFloat}});
     };
     return draw() - draw();
   });

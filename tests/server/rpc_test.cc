@@ -150,7 +150,8 @@ TEST_F(Rpc, RefusesWithoutReadingWhenFullOrDraining) {
 }
 
 TEST_F(Rpc, StrangersGetHealthUnreadAndTakeNoOnesPlace) {
-  Service service(std::make_shared<Snapshot>(echo_.scripted.engine, NamedModels(), Authenticator({"secret"})));
+  Service service(
+      std::make_shared<Snapshot>(echo_.scripted.engine, NamedModels(), Authenticator({"secret"})));
   RpcHost guarded{service, echo_, {.max_rpcs = 1}};
   FakeRpc check(methods::kHealthCheck, guarded);
   FakeRpc watch(methods::kHealthWatch, guarded);

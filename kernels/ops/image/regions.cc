@@ -140,8 +140,8 @@ class RegionAligner {
     // A region may begin far outside the image.
     double next = sample_num_ > 0 ? 0 : std::max(std::floor((-1 - origin) / spacing) - 1, 0.0);
     size_t found = 0;
-    for (int64_t tries = MostSamples(size); tries > 0 && next < count; --tries, ++next) {
-      const double position = origin + (next + 0.5) * spacing;
+    for (int64_t tries = MostSamples(size); tries > 0 && next < count; --tries) {
+      const double position = origin + (next++ + 0.5) * spacing;
       if (!(position >= -1 && position <= static_cast<double>(size))) continue;
       const double inside = std::clamp(position, 0.0, static_cast<double>(size - 1));
       const auto low = static_cast<int64_t>(inside);

@@ -18,8 +18,8 @@
 #include "protos/graph_codec.h"
 #include "server/model/import/foreign_files.h"
 #include "server/model/import/graph_text.h"
-#include "server/model/limits.h"
 #include "server/model/import/safetensors.h"
+#include "server/model/limits.h"
 
 namespace opserve {
 namespace {

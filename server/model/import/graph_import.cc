@@ -19,7 +19,7 @@ class GraphImporter {
   // A source with data is a constant.
   ir::Vals Add(std::span<const Tensor> sources, const Wiring& wiring) && {
     for (const Tensor& source : sources) {
-      sources_.push_back(source.data ? builder_.Constant(source) : builder_.Input(source));
+      sources_.push_back(source.data ? builder_.Weights(source) : builder_.Input(source));
     }
     for (const size_t index : wiring.order) {
       const GraphNode& node = graph_.nodes[index];
@@ -44,7 +44,8 @@ class GraphImporter {
     for (const Link& link : links) inputs.push_back(Follow(link));
     ir::Vals outputs = builder_.Add(*std::move(op), inputs, node.attrs, node.outputs);
     if (by_reference_.size() + outputs.size() > limits::kMaxGraphTensors) {
-      ir::Refuse("the nodes have more than the limit of ", limits::kMaxGraphTensors, " outputs in all");
+      ir::Refuse("the nodes have more than the limit of ", limits::kMaxGraphTensors,
+                 " outputs in all");
     }
     for (const ir::Val& output : outputs) {
       const std::string reference = Cat(node.name, ":", output.known().tensor.name);
@@ -88,10 +89,10 @@ absl::StatusOr<ImportedGraph> Import(const Graph& graph, std::span<const Tensor>
   ImportedGraph imported;
   imported.checks_ahead = true;
   imported.description.outputs = graph.outputs;
-  OPSERVE_ASSIGN_OR_RETURN(imported.graph,
-                           ir::Builder::Build(engine, cancellation, infers, [&](ir::Builder& builder) {
-                             return GraphImporter(graph, builder, imported).Add(sources, wiring);
-                           }));
+  OPSERVE_ASSIGN_OR_RETURN(
+      imported.graph, ir::Builder::Build(engine, cancellation, infers, [&](ir::Builder& builder) {
+        return GraphImporter(graph, builder, imported).Add(sources, wiring);
+      }));
   return imported;
 }
 
@@ -105,9 +106,11 @@ absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engi
     OPSERVE_RETURN_IF_ERROR(
         CheckSource("constant", InputValues::kRequired, sources.emplace_back(constant)));
   }
-  // A plugin's kernel may leave another shape than its shape function gave, so nothing rests on that.
-  OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported,
-                           Import(graph, sources, ir::Builder::Infers::kBuiltIns, engine, cancellation));
+  // A plugin's kernel may leave another shape than its shape function gave, so nothing rests on
+  // that.
+  OPSERVE_ASSIGN_OR_RETURN(
+      ImportedGraph imported,
+      Import(graph, sources, ir::Builder::Infers::kBuiltIns, engine, cancellation));
   OPSERVE_RETURN_IF_ERROR(
       ir::Inference(engine, cancellation).ValuesOf(imported.graph, graph.inputs).status());
   imported.description = graph;
@@ -118,7 +121,8 @@ absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<co
                                                 const Engine& engine,
                                                 const Cancellation& cancellation) {
   std::vector<Tensor> names;
-  for (const Tensor& source : sources) names.push_back({.name = source.name, .shape = {kUnknownRank}});
+  for (const Tensor& source : sources)
+    names.push_back({.name = source.name, .shape = {kUnknownRank}});
   return Import(graph, names, ir::Builder::Infers::kNone, engine, cancellation);
 }
 

@@ -23,8 +23,10 @@ absl::StatusOr<std::shared_ptr<const Model>> LoadGraph(std::shared_ptr<const Gra
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadOnnx(const std::string& path, const Engine& engine,
                                                       const Cancellation& cancellation) try {
-  OPSERVE_ASSIGN_OR_RETURN(onnx::ModelDef definition, onnx::ReadModelFile(path, engine.allocator()));
-  OPSERVE_ASSIGN_OR_RETURN(Model model, onnx::CompileModel(std::move(definition), engine, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(onnx::ModelDef definition,
+                           onnx::ReadModelFile(path, engine.allocator()));
+  OPSERVE_ASSIGN_OR_RETURN(Model model,
+                           onnx::CompileModel(std::move(definition), engine, cancellation));
   return KeepLoaded(std::move(model), engine.allocator());
 } catch (const std::bad_alloc&) {
   return ResourceExhausted("the server ran out of memory");
@@ -37,10 +39,12 @@ absl::StatusOr<ModelFile> ParseModelFile(std::string_view text) {
   // A path may hold that sign too, as in run/lr=0.1/model.onnx.
   std::error_code error;
   const bool is_named = equals != std::string_view::npos && !std::filesystem::exists(text, error);
-  ModelFile file = {std::string(text.substr(0, equals)), std::string(is_named ? text.substr(equals + 1) : text)};
+  ModelFile file = {std::string(text.substr(0, equals)),
+                    std::string(is_named ? text.substr(equals + 1) : text)};
   if (!is_named) file.name = std::filesystem::path(file.path).stem();
   if (file.name.empty() || file.path.empty() || Printable(file.name) != file.name) {
-    return InvalidArgument(Quote(text), " is not FILE.onnx or NAME=FILE.onnx, with a printable name");
+    return InvalidArgument(Quote(text),
+                           " is not FILE.onnx or NAME=FILE.onnx, with a printable name");
   }
   return file;
 }
@@ -52,8 +56,8 @@ absl::StatusOr<NamedModels> LoadModels(const ModelSources& sources, const Engine
                                        std::vector<std::string>* passed_over) {
   NamedModels models;
   if (!sources.graph_folder.empty()) {
-    OPSERVE_ASSIGN_OR_RETURN(NamedGraphs graphs,
-                             ReadGraphFolder(sources.graph_folder, engine.allocator(), passed_over));
+    OPSERVE_ASSIGN_OR_RETURN(
+        NamedGraphs graphs, ReadGraphFolder(sources.graph_folder, engine.allocator(), passed_over));
     for (auto& [name, graph] : graphs) {
       auto model = LoadGraph(std::move(graph), engine, cancellation);
       if (!model.ok()) return WithContext(Cat("graph ", Quote(name)), model.status());

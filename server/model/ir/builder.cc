@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "proto_registry/port_assignment.h"
+#include "server/engine/call_memory.h"
 #include "server/model/limits.h"
 
 namespace opserve::ir {
@@ -124,7 +125,7 @@ absl::StatusOr<Graph> Builder::BuildPostponed(const Engine& engine,
         read.insert(place);
         Tensor constant = inputs[place];
         constant.data = Buffer::CopyOf(constant.data.data(), constant.data.size());
-        given[place] = builder.Constant(std::move(constant));
+        given[place] = builder.Weights(std::move(constant));  // The program's cache counts it.
       }
     }
   };
@@ -148,7 +149,8 @@ Vals Builder::OnBehalfOf(std::shared_ptr<const Source> source, absl::FunctionRef
 
 Val Builder::Append(Value value) {
   if (++value_count_ > limits::kMaxModelValues) {
-    Refuse("the model takes more than the limit of ", limits::kMaxModelValues, " tensors to compute");
+    Refuse("the model takes more than the limit of ", limits::kMaxModelValues,
+           " tensors to compute");
   }
   // Compiling makes a copy.
   if (absl::Status fits = charge_->Add(2 * OutlineBytesOf(value)); !fits.ok()) {
@@ -166,7 +168,24 @@ Val Builder::Input(Tensor description) {
   return input;
 }
 
+void Builder::CountNodeBytes(size_t bytes) {
+  node_bytes_ += bytes;
+  if (node_bytes_ > limits::kMaxModelNodeBytes) {
+    Refuse("with its functions inlined, the model's names and lists take more than the limit of ",
+           limits::kMaxModelNodeBytes >> 20, " MiB");
+  }
+  if (absl::Status fits = charge_->Add(bytes); !fits.ok()) throw Refusal{std::move(fits)};
+}
+
 Val Builder::Constant(Tensor tensor) {
+  if (tensor.data.size() > kSmallValueBytes) {
+    absl::Status fits = MoveData(tensor, engine_.allocator(), engine_.pool());
+    if (!fits.ok()) throw Refusal{std::move(fits)};
+  }
+  return Weights(std::move(tensor));
+}
+
+Val Builder::Weights(Tensor tensor) {
   if (const absl::Status status = CheckTensor(tensor); !status.ok()) throw Refusal{status};
   if (!tensor.data || !tensor.data.IsAligned()) {
     tensor.data = Buffer::CopyOf(tensor.data.data(), tensor.data.size());
@@ -206,10 +225,11 @@ Vals Builder::Add(std::shared_ptr<const Op> op, const Vals& inputs, AttrMap attr
     node.inputs.push_back(LocalId(inputs[i]));
     node.ports.push_back(std::move(ports[i]));
   }
-  const bool infers = infers_ == Infers::kAll || (infers_ == Infers::kBuiltIns && node.op->is_built_in());
+  const bool infers =
+      infers_ == Infers::kAll || (infers_ == Infers::kBuiltIns && node.op->is_built_in());
   absl::StatusOr<std::vector<Value>> outputs =
       infers ? inference_.OutputsOf(node, scopes_.back().graph.values)
-                              : inference_.DeclaredOutputsOf(node);
+             : inference_.DeclaredOutputsOf(node);
   if (!outputs.ok()) throw Refusal{outputs.status(), absl::IsInvalidArgument(outputs.status())};
   return AddNode(std::move(node), *std::move(outputs));
 }

@@ -114,7 +114,12 @@ class Builder {
   Vals OnBehalfOf(std::shared_ptr<const Source> source, absl::FunctionRef<Vals()> add);
 
   Val Input(Tensor description);
+  // A large one is moved into the budget; weights are there already.
   Val Constant(Tensor tensor);
+  Val Weights(Tensor tensor);
+
+  // Counts the size of a file's node, which a function repeats for each call.
+  void CountNodeBytes(size_t bytes);
 
   // Each port takes one of `inputs`, which may be none to skip it, and the dynamic ones share
   // equally what is left.
@@ -142,7 +147,10 @@ class Builder {
   };
 
   Builder(const Engine& engine, const Cancellation& cancellation, Infers infers)
-      : engine_(engine), cancellation_(cancellation), infers_(infers), inference_(engine, cancellation) {}
+      : engine_(engine),
+        cancellation_(cancellation),
+        infers_(infers),
+        inference_(engine, cancellation) {}
 
   Val Append(Value value);
   ValueId LocalId(Val value);
@@ -158,6 +166,7 @@ class Builder {
   std::deque<Scope> scopes_;
   std::shared_ptr<const Source> source_;
   size_t value_count_ = 0;
+  size_t node_bytes_ = 0;
   std::shared_ptr<HeapCharge> charge_ = std::make_shared<HeapCharge>(engine_.allocator());
 };
 

@@ -15,13 +15,33 @@ Tensor ScalarOf(DType dtype, T value) {
 // Whether every tensor that `narrow` describes is one that `wide` does, where a dim of `wide` that
 // is not `fixed`'s stands for any.
 bool Covers(const Value& wide, const Value& fixed, const Value& narrow) {
-  if (wide.tensor.dtype != DType::kUndefined && wide.tensor.dtype != narrow.tensor.dtype) return false;
+  if (wide.tensor.dtype != DType::kUndefined && wide.tensor.dtype != narrow.tensor.dtype)
+    return false;
   if (!wide.has_rank()) return true;
   if (!narrow.has_rank() || wide.dims.size() != narrow.dims.size()) return false;
   for (size_t axis = 0; axis < wide.dims.size(); ++axis) {
     if (wide.dims[axis] == fixed.dims[axis] && wide.dims[axis] != narrow.dims[axis]) return false;
   }
   return true;
+}
+
+std::vector<std::pair<Body::Axis, Body::Axis>> FindSameDims(const Graph& body,
+                                                            size_t first_scanned) {
+  std::map<Dim, Body::Axis> given;
+  for (size_t place = 0; place < body.inputs.size(); ++place) {
+    const std::vector<Dim>& dims = body.values[body.inputs[place]].dims;
+    for (size_t axis = 0; axis < dims.size(); ++axis) given.insert({dims[axis], {place, axis}});
+  }
+  std::vector<std::pair<Body::Axis, Body::Axis>> same;
+  for (size_t place = first_scanned; place < body.outputs.size(); ++place) {
+    const std::vector<Dim>& dims = body.values[body.outputs[place]].dims;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      const auto found = given.find(dims[axis]);
+      if (found == given.end() || dims[axis].number()) continue;
+      same.emplace_back(Body::Axis{place, axis}, found->second);
+    }
+  }
+  return same;
 }
 
 }  // namespace
@@ -58,7 +78,7 @@ Vals Builder::If(Val condition, absl::FunctionRef<Vals()> then,
     } catch (const Refusal& refusal) {
       const bool is_last_hope = !node.bodies.empty() && !outputs;
       if (!refusal.is_about_shapes || is_last_hope) throw;
-      node.bodies.push_back({.failure = refusal.status});
+      node.bodies.push_back({.graph = {}, .failure = refusal.status});
       continue;
     }
     const Graph& graph = node.bodies.back().graph;
@@ -104,9 +124,22 @@ Vals Builder::Loop(Val trips, Val condition, const Vals& initial,
     outputs.insert(outputs.end(), next.scanned.begin(), next.scanned.end());
     return outputs;
   };
-  constexpr int kMostTries = 4;
+  // Each try builds all inner loops again, so those that lie deep start with free dims.
+  constexpr int kTryWithoutDims = 4;
+  constexpr int kTryWithoutRanks = 6;
+  constexpr int kTryWithoutDTypes = 8;
+  constexpr size_t kDeep = 4;
   Scope scope;
-  for (int tries = 1;; ++tries) {
+  for (int tries = scopes_.size() < kDeep ? 0 : kTryWithoutDims;; ++tries) {
+    for (Value& value : carried) {
+      if (tries == kTryWithoutDims && value.has_rank()) {
+        value = inference_.ValueOf(
+            {.dtype = value.tensor.dtype, .shape = Dims(value.dims.size(), kUnknownDim)});
+      }
+      if (tries == kTryWithoutRanks)
+        value = {{.dtype = value.tensor.dtype, .shape = {kUnknownRank}}};
+      if (tries == kTryWithoutDTypes) value = {};
+    }
     scope = InNewScope(add_body);
     bool fits = true;
     for (size_t i = 0; i < carried.size(); ++i) {
@@ -116,7 +149,6 @@ Vals Builder::Loop(Val trips, Val condition, const Vals& initial,
       carried[i] = EitherOf(carried[i], given);
     }
     if (fits) break;
-    if (tries == kMostTries) carried.assign(carried.size(), Value());
   }
 
   std::vector<Value> outputs;
@@ -128,6 +160,7 @@ Vals Builder::Loop(Val trips, Val condition, const Vals& initial,
     outputs.push_back(inference_.ValueOf(std::move(output)));
   }
   Attach(std::move(scope), node);
+  node.bodies[0].same_dims = FindSameDims(node.bodies[0].graph, 1 + carried.size());
   return AddNode(std::move(node), std::move(outputs));
 }
 

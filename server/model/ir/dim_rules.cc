@@ -80,7 +80,8 @@ PartialDims OfGather(const Operands& x) {
   const std::vector<size_t> axis = x.Axes(2, x[0].dims.size());
   if (axis.empty() || x.AttrOr<int64_t>("batch_dims", 0) != 0) return {};
   PartialDims dims = AllOf(x[0]);
-  dims.insert(dims.erase(dims.begin() + static_cast<int64_t>(axis[0])), x[1].dims.begin(), x[1].dims.end());
+  dims.insert(dims.erase(dims.begin() + static_cast<int64_t>(axis[0])), x[1].dims.begin(),
+              x[1].dims.end());
   return dims;
 }
 
@@ -134,9 +135,9 @@ PartialDims OfExpand(const Operands& x) {
 
 PartialDims DimsOfOutput(const Operands& x) {
   const Node& node = x.node;
-  if (IsAmong(node, {"Add", "Sub", "Mul", "RealDiv", "Pow", "Maximum", "Minimum", "SelectV2",
-                     "Equal", "Less", "LessEqual", "Greater", "GreaterEqual", "LogicalAnd",
-                     "LogicalOr"})) {
+  if (IsAmong(node,
+              {"Add", "Sub", "Mul", "RealDiv", "Pow", "Maximum", "Minimum", "SelectV2", "Equal",
+               "Less", "LessEqual", "Greater", "GreaterEqual", "LogicalAnd", "LogicalOr"})) {
     return OfElementwise(x);
   }
   if (IsAmong(node, {"Cast", "Identity", "Neg", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Relu",

@@ -42,7 +42,30 @@ class Val;
 // Adds the nodes that compute something from the site's inputs, and gives the outputs.
 using Recipe = std::function<std::vector<Val>(Site&)>;
 
-struct Body;
+struct Node;
+
+// Each node comes after those that feed it.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::shared_ptr<void> charge = nullptr;  // Keeps it counted in the budget.
+};
+
+struct Body {
+  struct Axis {
+    size_t place;  // Among the graph's inputs or outputs.
+    size_t axis;
+  };
+
+  Graph graph;
+  // Its last inputs are values of the outer graph: these of its node's inputs, by their places.
+  std::vector<size_t> captures = {};
+  absl::Status failure = {};  // Of a branch whose shapes do not fit; it counts only if taken.
+  // Free dims of scanned outputs, and inputs that have them: for a loop that never runs.
+  std::vector<std::pair<Axis, Axis>> same_dims = {};
+};
 
 struct Node {
   enum class Kind {
@@ -59,6 +82,8 @@ struct Node {
   std::vector<ValueId> inputs = {};
   std::vector<ValueId> outputs = {};
   std::shared_ptr<const Source> source = nullptr;
+  // It stays though nothing uses it, since what a call brings may show its shapes to be wrong.
+  bool is_check = false;
 
   std::shared_ptr<const Op> op = nullptr;
   std::vector<std::string> ports = {};  // The operator's name for each input.
@@ -77,22 +102,6 @@ struct Node {
   bool IsPure() const {
     return op != nullptr && op->is_built_in() && !op->prototype().info.is_random;
   }
-};
-
-// Each node comes after those that feed it.
-struct Graph {
-  std::vector<Value> values;
-  std::vector<Node> nodes;
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
-  std::shared_ptr<void> charge = nullptr;  // Keeps it counted in the budget.
-};
-
-struct Body {
-  Graph graph = {};
-  // Its last inputs are values of the outer graph: these of its node's inputs, by their places.
-  std::vector<size_t> captures = {};
-  absl::Status failure = {};  // Of a branch whose shapes do not fit; it counts only if taken.
 };
 
 }  // namespace opserve::ir

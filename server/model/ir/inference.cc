@@ -63,7 +63,8 @@ void Refine(const PartialDims& dims, Value& value) {
   if (!value.has_rank() || dims.size() != value.dims.size()) return;
   Tensor& tensor = value.tensor;
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (tensor.shape[axis] != kUnknownDim || !dims[axis] || !dims[axis]->IsNeverNegative()) continue;
+    if (tensor.shape[axis] != kUnknownDim || !dims[axis] || !dims[axis]->IsNeverNegative())
+      continue;
     value.dims[axis] = *dims[axis];
     const std::optional<int64_t> number = dims[axis]->number();
     if (!number) continue;
@@ -147,8 +148,9 @@ absl::StatusOr<std::vector<Value>> Inference::OutputsOf(const Node& node,
   Refine(DimsByRule(node, values, names_), outputs[0]);
   EvaluateIfSmall(node, values, outputs);
   if (outputs[0].is_constant()) return outputs;
-  SetElements(MovesElements(node) ? MovedElements(node, values) : ElementsByRule(node, values, names_),
-              outputs[0]);
+  SetElements(
+      MovesElements(node) ? MovedElements(node, values) : ElementsByRule(node, values, names_),
+      outputs[0]);
   return outputs;
 }
 

@@ -3,6 +3,25 @@
 #include "server/model/passes/passes.h"
 
 namespace opserve::ir {
+namespace {
+
+std::vector<bool> FindNeededNodes(const Graph& graph, bool even_for_constants = false) {
+  std::vector<bool> is_used(graph.values.size());
+  for (const ValueId output : graph.outputs) is_used[output] = true;
+  std::vector<bool> is_needed(graph.nodes.size());
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    is_needed[i] = std::ranges::any_of(node.outputs, [&](ValueId output) {
+      return (is_used[output] || node.is_check) &&
+             (even_for_constants || !graph.values[output].is_constant());
+    });
+    if (!is_needed[i]) continue;
+    for (const ValueId input : node.inputs) is_used[input] = true;
+  }
+  return is_needed;
+}
+
+}  // namespace
 
 std::vector<int> CountUses(const Graph& graph) {
   std::vector<int> uses(graph.values.size());
@@ -13,19 +32,18 @@ std::vector<int> CountUses(const Graph& graph) {
   return uses;
 }
 
-std::vector<bool> FindNeededNodes(const Graph& graph) {
-  std::vector<bool> is_used(graph.values.size());
-  for (const ValueId output : graph.outputs) is_used[output] = true;
-  const auto must_be_computed = [&](ValueId output) {
-    return is_used[output] && !graph.values[output].is_constant();
+void MarkChecks(Graph& graph) {
+  const std::vector<bool> is_needed = FindNeededNodes(graph);
+  const std::vector<bool> leads_out = FindNeededNodes(graph, /*even_for_constants=*/true);
+  std::vector<bool> is_measured(graph.values.size());
+  const auto needs_check = [&](ValueId output) {
+    return is_measured[output] && !graph.values[output].is_constant();
   };
-  std::vector<bool> is_needed(graph.nodes.size());
   for (size_t i = graph.nodes.size(); i-- > 0;) {
-    is_needed[i] = std::ranges::any_of(graph.nodes[i].outputs, must_be_computed);
-    if (!is_needed[i]) continue;
-    for (const ValueId input : graph.nodes[i].inputs) is_used[input] = true;
+    Node& node = graph.nodes[i];
+    if (leads_out[i] && node.IsBuiltIn("Shape")) is_measured[node.inputs[0]] = true;
+    node.is_check = !is_needed[i] && std::ranges::any_of(node.outputs, needs_check);
   }
-  return is_needed;
 }
 
 void DropUnused(Graph& graph) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/model/passes/passes.h"
 
 namespace opserve::ir {
@@ -22,22 +23,40 @@ size_t BytesOf(const Graph& graph, const std::vector<ValueId>& values) {
   return bytes;
 }
 
+// Subgraphs share the weights of outer ones.
+size_t UnseenConstantBytes(const Graph& graph, absl::flat_hash_set<const std::byte*>& seen) {
+  size_t bytes = 0;
+  for (const Value& value : graph.values) {
+    if (seen.insert(value.tensor.data.data()).second) bytes += value.tensor.data.size();
+  }
+  for (const Node& node : graph.nodes) {
+    for (const Body& body : node.bodies) bytes += UnseenConstantBytes(body.graph, seen);
+  }
+  return bytes;
+}
+
 }  // namespace
 
-void FoldConstants(Graph& graph, const Inference& inference) {
-  size_t held = 0;
-  for (const Value& value : graph.values) held += value.tensor.data.size();
-  const size_t most_held = kMostGrowth * held + kFreeBytesOfGraph;
+size_t RoomForFolding(const Graph& graph) {
+  absl::flat_hash_set<const std::byte*> seen;
+  return (kMostGrowth - 1) * UnseenConstantBytes(graph, seen) + kFreeBytesOfGraph;
+}
 
+void FoldConstants(Graph& graph, const Inference& inference, size_t& room) {
   std::vector<int> uses = CountUses(graph);
+  const auto goes_with_its_last_user = [&](ValueId input) {
+    return uses[input] == 1 && !graph.values[input].tensor.data.IsShared();
+  };
   const auto is_constant = [&](ValueId input) { return graph.values[input].is_constant(); };
   for (const Node& node : graph.nodes) {
     if (!node.IsPure() || !std::ranges::all_of(node.inputs, is_constant)) continue;
     const size_t bytes = BytesOf(graph, node.outputs);
     size_t freed = 0;
-    for (const ValueId input : node.inputs) freed += uses[input] == 1 ? BytesOf(graph, {input}) : 0;
+    for (const ValueId input : node.inputs) {
+      if (goes_with_its_last_user(input)) freed += BytesOf(graph, {input});
+    }
     if (bytes > kMostGrowth * BytesOf(graph, node.inputs) + kFreeBytesOfNode ||
-        held + bytes > most_held + freed) {
+        bytes > room + freed) {
       continue;
     }
 
@@ -49,9 +68,9 @@ void FoldConstants(Graph& graph, const Inference& inference) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       graph.values[node.outputs[i]].tensor = std::move((*outputs)[i]);
     }
-    held += bytes;
+    room = room + freed - bytes;
     for (const ValueId input : node.inputs) {
-      if (--uses[input] == 0) held -= std::exchange(graph.values[input].tensor.data, {}).size();
+      if (--uses[input] == 0) graph.values[input].tensor.data = {};
     }
   }
 }

@@ -30,7 +30,8 @@ void MergeDuplicates(Graph& graph) {
     key.Add(node.ports);
     key.Add(node.attrs);
     const Node& first = *nodes.try_emplace(std::move(key).Finish(), &node).first->second;
-    for (size_t i = 0; i < node.outputs.size(); ++i) first_equal[node.outputs[i]] = first.outputs[i];
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      first_equal[node.outputs[i]] = first.outputs[i];
   }
   for (ValueId& output : graph.outputs) output = first_equal[output];
   DropUnused(graph);

@@ -18,14 +18,18 @@ void Optimize(Graph& graph, const Engine& engine, const Cancellation& cancellati
 // For each value, the inputs and outputs that refer to it.
 std::vector<int> CountUses(const Graph& graph);
 
-// Whether each node leads to an output that is not constant.
-std::vector<bool> FindNeededNodes(const Graph& graph);
-
-// Drops the other nodes, and the data of constants that nothing uses.
+// Drops the nodes that lead to no output or check, or only through constants, and the data of
+// constants that nothing uses.
 void DropUnused(Graph& graph);
 
-// Runs the nodes whose inputs are all constant, unless that would take much more memory.
-void FoldConstants(Graph& graph, const Inference& inference);
+// Makes checks of the nodes that DropUnused would drop because their shapes seem known.
+void MarkChecks(Graph& graph);
+
+// The memory that folding may add to a graph and its subgraphs together.
+size_t RoomForFolding(const Graph& graph);
+
+// Runs the nodes whose inputs are all constant, as far as `room` lasts.
+void FoldConstants(Graph& graph, const Inference& inference, size_t& room);
 
 // Keeps one of several equal nodes, and of several equal small constants.
 void MergeDuplicates(Graph& graph);

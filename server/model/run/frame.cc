@@ -60,8 +60,9 @@ absl::StatusOr<std::shared_ptr<const Program>> Frame::FindPostponed(Context& con
   inputs.reserve(node.inputs.size());
   for (const ir::ValueId input : node.inputs) inputs.push_back(At(input));
   std::set<size_t> read;
-  OPSERVE_ASSIGN_OR_RETURN(ir::Graph graph, ir::Builder::BuildPostponed(
-                                                context.engine, context.cancellation, node, inputs, read));
+  OPSERVE_ASSIGN_OR_RETURN(
+      ir::Graph graph,
+      ir::Builder::BuildPostponed(context.engine, context.cancellation, node, inputs, read));
   // What is folded would stay in the budget as if it were weights.
   ir::Optimize(graph, context.engine, context.cancellation, {.folds_constants = false});
   size_t bytes = 0;

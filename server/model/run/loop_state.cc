@@ -26,14 +26,26 @@ absl::StatusOr<LoopState> LoopState::Begin(const Program::Instruction& loop,
   state.carried_.assign(inputs.begin() + 2, captured);
   state.captured_.assign(captured, inputs.end());
 
-  // What a loop that never runs gives.
   const Program& body = *loop.bodies[0];
-  for (size_t i = 1 + state.carried_.size(); i < body.outputs().size(); ++i) {
-    const Tensor& known = body.slot(body.outputs()[i]).tensor;
-    Tensor item = {.dtype = known.dtype == DType::kUndefined ? DType::kFloat : known.dtype};
+  const size_t first_scanned = 1 + state.carried_.size();
+  state.stacks_.resize(body.outputs().size() - first_scanned);
+  if (state.goes_on()) return state;
+
+  // A loop that never runs gives what inference found, and 0 for the other dims.
+  for (size_t i = 0; i < state.stacks_.size(); ++i) {
+    const Tensor& known = body.slot(body.outputs()[first_scanned + i]).tensor;
+    if (known.dtype == DType::kUndefined) {
+      return InvalidArgument("it never runs, and only a run would show a scanned output's dtype");
+    }
+    Tensor& item = state.stacks_[i].item;
+    item.dtype = known.dtype;
     if (!HasUnknownRank(known.shape)) item.shape = known.shape;
     std::ranges::replace(item.shape, kUnknownDim, 0);
-    state.stacks_.push_back({std::move(item)});
+  }
+  for (const auto& [output, input] : loop.node.bodies[0].same_dims) {
+    // The body takes the iteration where the node takes a trip count and a condition.
+    state.stacks_[output.place - first_scanned].item.shape.at(output.axis) =
+        inputs[input.place + 1].shape.at(input.axis);
   }
   return state;
 }

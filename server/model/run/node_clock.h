@@ -14,7 +14,7 @@ class NodeClock {
  public:
   // `names` has one for each node, by Source::index; an empty one is left out of the result.
   NodeClock(const std::vector<std::string>& names, Clock::time_point start) : start_(start) {
-    for (const std::string& name : names) nodes_.push_back({{name}});
+    for (const std::string& name : names) nodes_.push_back({{name}, nodes_.size()});
   }
 
   void Add(const ir::Source& source, Clock::time_point began, Clock::time_point ended) {
@@ -31,7 +31,8 @@ class NodeClock {
       if (node.end_ns == 0) node.time.start_ns = node.end_ns = last_end_ns;
       last_end_ns = std::max(last_end_ns, node.end_ns);
     }
-    std::ranges::stable_sort(nodes_, {}, &Timed::end_ns);
+    std::ranges::sort(nodes_, {},
+                      [](const Timed& node) { return std::pair(node.end_ns, node.index); });
     std::vector<NodeTime> times;
     for (Timed& node : nodes_) {
       if (!node.time.name.empty()) times.push_back(std::move(node.time));
@@ -42,6 +43,7 @@ class NodeClock {
  private:
   struct Timed {
     NodeTime time;
+    size_t index;
     int64_t end_ns = 0;
   };
 

@@ -46,7 +46,8 @@ class NodeKernel {
   virtual absl::StatusOr<std::unique_ptr<const Shaped>> Reshape(
       const Engine& engine, std::vector<Tensor> inputs) const = 0;
 
-  // Several calls may pass together. Each gets the bits that it would get alone, or its own failure.
+  // Several calls may pass together. Each gets the bits that it would get alone, or its own
+  // failure.
   virtual void Run(const Engine& engine, std::span<Operands> calls) const = 0;
 };
 

@@ -57,7 +57,8 @@ class OpKernel final : public NodeKernel {
       if (node_.IsBuiltIn(view)) return Shaped::Kind::kSharesFirstInput;
     }
     const OpInfo& info = bound.prototype->info;
-    const bool is_up_to_kernel = info.allocates_outputs || info.shape_source == ShapeSource::kKernel ||
+    const bool is_up_to_kernel = info.allocates_outputs ||
+                                 info.shape_source == ShapeSource::kKernel ||
                                  info.shape_source == ShapeSource::kKernelWithinRange;
     return is_up_to_kernel ? Shaped::Kind::kDependsOnData : Shaped::Kind::kComputes;
   }

@@ -32,9 +32,7 @@ absl::StatusOr<std::shared_ptr<const void>> PlanCache::KeepAny(std::string key,
   Entries evicted;
   const std::lock_guard lock(mutex_);
   if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second->item;
-  while (!entries_.empty() && (entries_.size() >= kMostEntries || bytes_ + bytes > kMostBytes)) {
-    EvictOne(evicted);
-  }
+  while (!entries_.empty() && bytes_ + bytes > kMostBytes) EvictOne(evicted);
   entries_.push_front({std::move(key), charged, bytes, /*was_used=*/true});
   by_key_.emplace(entries_.front().key, entries_.begin());
   bytes_ += bytes;

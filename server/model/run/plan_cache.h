@@ -17,7 +17,6 @@ namespace opserve {
 // the cache is emptied before a call is refused. Thread-safe.
 class PlanCache final : public Allocator::Cache {
  public:
-  static constexpr size_t kMostEntries = 4096;
   static constexpr size_t kMostBytes = size_t{256} << 20;
 
   struct Usage {

@@ -29,7 +29,8 @@ Program::Program(ir::Graph graph)
     const bool is_arithmetic =
         node.IsBuiltIn("Shape") ||
         (node.IsPure() && std::ranges::all_of(node.inputs, follows_from_shapes));
-    for (const ir::ValueId output : node.outputs) slots_[output].follows_from_shapes = is_arithmetic;
+    for (const ir::ValueId output : node.outputs)
+      slots_[output].follows_from_shapes = is_arithmetic;
     if (node.op != nullptr && node.op->is_built_in()) instruction.kernel = CreateKernel(node);
 
     heap_bytes_ += sizeof(Instruction) + node.inputs.size() * sizeof(std::string);

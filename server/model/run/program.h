@@ -13,7 +13,7 @@ namespace opserve {
 
 // The values from before a node on which what is made for it rests, as far as calls have shown.
 struct Dependencies {
-  uint64_t id = 0;                          // No others have it.
+  uint64_t id = 0;                         // No others have it.
   std::map<ir::ValueId, bool> reads_data;  // By value: whether more than its shape counts.
 };
 

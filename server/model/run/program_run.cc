@@ -231,9 +231,8 @@ absl::Status ProgramRun::Return() {
   frames_.pop_back();
   Frame& frame = frames_.back();
   const ir::Node& node = frame.next().node;
-  return At(node, frame.loop
-                      ? frame.loop->TakeBodyOutputs(std::move(outputs), context_.engine.allocator())
-                      : frame.EndNode(std::move(outputs)));
+  if (!frame.loop) return At(node, frame.EndNode(std::move(outputs)));
+  return At(node, frame.loop->TakeBodyOutputs(std::move(outputs), context_.engine.allocator()));
 }
 
 void ProgramRun::Record(const ir::Node& node, Clock::time_point began, int64_t blocks) {

@@ -26,8 +26,8 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   // Whether one plan takes the whole program, so that all is checked before any step runs.
   absl::StatusOr<bool> PlansAhead();
 
-  // Call it once. This thread is good for work of up to `cost`. `done` is called once, when nothing is running; the
-  // cancellation must live until then.
+  // Call it once. This thread is good for work of up to `cost`. `done` is called once, when nothing
+  // is running; the cancellation must live until then.
   void Start(int64_t cost, GraphDone done);
 
  private:

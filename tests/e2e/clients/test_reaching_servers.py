@@ -154,6 +154,10 @@ def test_loopback_never_goes_through_a_proxy(http_proxy, tmp_path_factory, varia
     url, heard = http_proxy
     kept = {k: v for k, v in clean_environment().items() if not k.lower().endswith("_proxy")}
     environment = kept | {variable: url, "PYTHONPATH": f"{opserve.__path__[0]}/.."}
+    # c-ares keeps a copy of the name "localhost".
+    suppressions = tmp_path_factory.mktemp("leaks") / "known"
+    suppressions.write_text("leak:libcares.so\n")
+    environment["LSAN_OPTIONS"] = f"suppressions={suppressions}"
 
     def reaches(*addresses):
         commands = [[sys.executable, "-c", CALL_BOTH_CLIENTS, *addresses]]

@@ -83,7 +83,9 @@ def test_graphs_are_listed_described_and_reloaded(folder):
 
 def test_files_that_are_plainly_no_graph_are_passed_over(folder):
     (folder / "config.json").write_text('{"url": "a\\/b", "eps": NaN, "inner": {"graph": 1}}')
-    (folder / "config.pbtxt").write_text('# It\'s Triton\'s.\nname: "g"\ninput [ { dims: [ -1 ] } ]')
+    (folder / "config.pbtxt").write_text(
+        "# It's Triton's.\nname: \"g\"\ninput [ { dims: [ -1 ] } ]"
+    )
     (folder / "tokenizer.json").write_text(json.dumps([{"token": "x" * 1000}] * 17_000))
     with Server("--graphs", folder) as server, Client(server.address) as client:
         assert [each.name for each in client.list_graphs(pb.ListGraphsRequest()).graphs] == ["g"]

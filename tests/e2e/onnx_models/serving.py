@@ -43,7 +43,9 @@ def declare(name, array, free=False):
 
 def make_graph(nodes, inputs, outputs, constants=None):
     """An output may be just a name."""
-    outputs = [onnx.ValueInfoProto(name=each) if isinstance(each, str) else each for each in outputs]
+    outputs = [
+        onnx.ValueInfoProto(name=each) if isinstance(each, str) else each for each in outputs
+    ]
     constants = [numpy_helper.from_array(np.asarray(a), n) for n, a in (constants or {}).items()]
     return helper.make_graph(nodes, "graph", inputs, outputs, constants)
 
@@ -91,7 +93,10 @@ def serving(models, *flags):
 
 
 def results_of(cases):
-    """For each case its outputs, or Refused. Few servers are started, since there may be thousands."""
+    """For each case its outputs, or Refused. There may be thousands, so they share servers."""
+    most_at_once = 200
+    if len(cases) > most_at_once:
+        return results_of(cases[:most_at_once]) + results_of(cases[most_at_once:])
     results = [None] * len(cases)
     with tempfile.TemporaryDirectory() as folder:
         for index, case in enumerate(cases):
@@ -112,7 +117,9 @@ def results_of(cases):
                 try:
                     results[index] = run(client, str(index), **cases[index].inputs)
                 except grpc.RpcError as error:
-                    assert error.code() == grpc.StatusCode.INVALID_ARGUMENT, cases[index].name
+                    if error.code() != grpc.StatusCode.INVALID_ARGUMENT:
+                        error.add_note(cases[index].name)
+                        raise
                     results[index] = Refused(error.details())
     return results
 

@@ -39,7 +39,8 @@ def test_float16_is_computed_in_float32():
     wide = {case.name: case for case in cases_of(X)}
 
     def rounded(case):
-        return [by_onnx_runtime(wide[case.name])[0].astype("f2")]
+        with np.errstate(over="ignore"):
+            return [by_onnx_runtime(wide[case.name])[0].astype("f2")]
 
     assert_agree(cases_of(X.astype("f2")), rounded, rtol=2**-10, atol=1e-6)
 

@@ -23,7 +23,9 @@ def model_of(*nodes, inputs=None, constants=None, **fields):
 
 def with_weights(**fields):
     model = model_of(make_node("Add", ["x", "w"], ["y"]))
-    model.graph.initializer.add(**({"name": "w", "data_type": TensorProto.FLOAT, "dims": [3]} | fields))
+    model.graph.initializer.add(
+        **({"name": "w", "data_type": TensorProto.FLOAT, "dims": [3]} | fields)
+    )
     return model
 
 
@@ -63,7 +65,9 @@ UNSUPPORTED = [
 ]
 BAD_MODELS = {
     '3 operators are not supported: StringNormalizer (1 node, "lower"), com.microsoft.Gelu '
-    '(1 node, "c"), com.microsoft.MatMulNBits (2 nodes, the first "/q_proj")': model_of(*UNSUPPORTED),
+    '(1 node, "c"), com.microsoft.MatMulNBits (2 nodes, the first "/q_proj")': model_of(
+        *UNSUPPORTED
+    ),
     "ai.onnx.ml.Scaler": model_of(make_node("Scaler", ["x"], ["y"], domain="ai.onnx.ml")),
     "the file is empty": b"",
     "or is truncated": with_weights(raw_data=X.tobytes()).SerializeToString()[:-20],
@@ -89,7 +93,9 @@ BAD_MODELS = {
     "its opset is 5": model_of(make_node("Add", ["x", "x"], ["y"]), opset=5),
     "its opset is 99": model_of(NEG, opset=99),
     'input "x": strings': model_of(NEG, inputs=[helper.make_tensor_value_info("x", 8, [1])]),
-    "sequences are not": model_of(NEG, inputs=[helper.make_tensor_sequence_value_info("x", 1, [1])]),
+    "sequences are not": model_of(
+        NEG, inputs=[helper.make_tensor_sequence_value_info("x", 1, [1])]
+    ),
     "a function calls itself": with_functions(2, 1),
     "inlined, it has more than the limit of 200000 nodes": with_functions(20, 3),
     "it has more than the limit of 200000 nodes": model_of(*[onnx.NodeProto()] * 200_001),
@@ -104,7 +110,9 @@ def test_a_bad_model_stops_the_server(tmp_path, message):
         data.write_bytes(X.tobytes())
     (folder / "link").symlink_to(tmp_path / "outside")
     model = BAD_MODELS[message]
-    (folder / "m.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+    (folder / "m.onnx").write_bytes(
+        model if isinstance(model, bytes) else model.SerializeToString()
+    )
     said = refusal("--listen=127.0.0.1:0", "--model", folder / "m.onnx")
     assert "m.onnx: " in said
     assert message in said
@@ -134,3 +142,31 @@ def test_folding_does_not_blow_a_small_file_up():
         for size in (1 << 18, 1 << 21):
             assert run(client, str(size), x=7)[0] == sum(range(40))
         assert "memory limit" in failure(lambda: run(client, str(1 << 40), x=7)).details()
+
+
+def test_branches_share_what_folding_may_take():
+    def branch(name):
+        nodes = [make_node("ConstantOfShape", ["shape"], [f"{name}_full"])]
+        nodes.append(make_node("Gather", [f"{name}_full", "x"], [name]))
+        return make_graph(nodes, [], [name])
+
+    names = [f"y{i}" for i in range(40)]
+    nodes = [
+        make_node("If", ["c"], [y], then_branch=branch(f"{y}a"), else_branch=branch(f"{y}b"))
+        for y in names
+    ]
+    nodes.append(make_node("Sum", names, ["y"]))
+    inputs = [declare("x", 0), declare("c", True)]
+    model = model_of(*nodes, inputs=inputs, constants={"shape": [1 << 18]})
+    with serving({"m": model}, "--memory-limit=32MiB") as client:
+        assert run(client, "m", x=7, c=True)[0] == 0
+
+
+def test_constants_that_a_function_repeats_count_in_the_budget(tmp_path):
+    body = [make_node("Constant", [], ["v"], value_ints=[1] * 100_000)]
+    function = helper.make_function("own", "F", [], ["v"], body, [helper.make_opsetid("", 21)])
+    calls = [make_node("F", [], [f"c{i}"], domain="own") for i in range(500)]
+    onnx.save(model_of(*calls, NEG, functions=[function]), tmp_path / "m.onnx")
+    said = refusal("--model", tmp_path / "m.onnx", "--memory-limit=64MiB")
+    assert '(Constant) within node "c' in said
+    assert "memory limit" in said

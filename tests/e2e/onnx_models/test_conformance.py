@@ -9,11 +9,17 @@ import warnings
 
 import numpy as np
 import onnx
+from harness import IS_SANITIZED
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+from scipy.special import softmax
 from serving import Case, Refused, difference, results_of
 
 PASSED_BY_ONNX_RUNTIME = 1580
+# Not the spelled-out functions and the refused dtypes, which are slow there and add no operator.
+UNDER_SANITIZERS = r"(?i)^(?!.*(expanded|float[48]|int[24]|e[458]m|e2m1))"
 # What opserve refuses: any other refusal is a failure.
 REFUSALS = re.compile(
     r"the dtype (float8|float4|u?int4|u?int2)\w* is not supported"
@@ -24,6 +30,17 @@ REFUSALS = re.compile(
 DRAWS = re.compile(r"test_bernoulli")
 # They expect 1.9e-7, a rounding error of NumPy's float32 transform, where the exact result is 0.
 INEXACT = re.compile(r"test_dft_inverse")
+# They expect the operator's own result, which its steps cannot give if each is rounded correctly.
+STEPWISE = re.compile(
+    r"test_(logsoftmax_small_log_probability.*|attention_4d_causal_fp16)_expanded"
+)
+
+
+class Softmax(OpRun):
+    """Rounded once, where ONNX's reference rounds the powers and their sum too."""
+
+    def _run(self, x, axis):
+        return (softmax(x.astype(np.float64), axis).astype(x.dtype),)
 
 
 def is_dense_and_numeric(case):
@@ -42,8 +59,10 @@ def as_arrays(values):
     ]
 
 
-def difference_from_test(actual, test):
+def difference_from_test(actual, test, inputs):
     expected = as_arrays(test.data_sets[0][1])
+    if STEPWISE.match(test.name):
+        expected = ReferenceEvaluator(test.model, new_ops=[Softmax]).run(None, inputs)
     if INEXACT.match(test.name):
         exact = np.fft.ifft(test.data_sets[0][0][0].astype(np.float64) @ [1, 1j], axis=1)
         expected = [np.stack([exact.real, exact.imag], axis=-1).astype(np.float32)]
@@ -55,7 +74,7 @@ def difference_from_test(actual, test):
 
 
 def test_every_node_test_passes_or_is_refused():
-    chosen = os.environ.get("OPSERVE_ONNX_CASES", "")
+    chosen = os.environ.get("OPSERVE_ONNX_CASES", UNDER_SANITIZERS if IS_SANITIZED else "")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tests = [each for each in collect_testcases(None) if is_dense_and_numeric(each)]
@@ -67,11 +86,13 @@ def test_every_node_test_passes_or_is_refused():
         cases.append(Case(test.model, inputs, test.name))
 
     passed, failures = 0, []
-    for test, actual in zip(tests, results_of(cases), strict=True):
-        found = difference_from_test(actual, test)
-        passed += found is None
+    for test, case, actual in zip(tests, cases, results_of(cases), strict=True):
+        found = difference_from_test(actual, test, case.inputs)
+        passed += found is None and not any(
+            other.match(test.name) for other in (DRAWS, INEXACT, STEPWISE)
+        )
         if found and not (isinstance(actual, Refused) and REFUSALS.search(found)):
             failures.append(f"{test.name}: {found}")
-    print(f"{passed} of {len(tests)} pass")
+    print(f"{passed} of {len(tests)} give the stored outputs")
     assert not failures, f"{len(failures)} of {len(tests)}:\n" + "\n".join(failures)
     assert passed > (0 if chosen else PASSED_BY_ONNX_RUNTIME)

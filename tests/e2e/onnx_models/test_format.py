@@ -10,7 +10,7 @@ import pytest
 import tritonclient.grpc as triton
 from arrays import assert_identical
 from graphs import graph_request, run
-from harness import BUILD, FAULTS, Client, Server, failure, pb, wait_for
+from harness import BUILD, FAULTS, IS_SANITIZED, Client, Server, failure, pb, wait_for
 from onnx import helper
 from onnx.helper import make_node
 from serving import (
@@ -110,6 +110,52 @@ def test_loops_carry_values_that_grow_and_stack_those_that_they_scan():
     assert scanned.shape == (0, 2)
 
 
+def test_a_loop_that_never_runs_gives_its_dtypes_and_dims():
+    body = make_graph([make_node("Neg", ["v"], ["w"])], [typed("v")], [typed("w")])
+    x = np.zeros((0, 3, 4), np.float32)
+    scan = case_of([make_node("Scan", ["x"], ["y"], body=body, num_scan_inputs=1)], {"x": x}, ["y"])
+
+    # A growing value takes six iterations to reach the last place.
+    names = [f"v{i}" for i in range(6)]
+    body = make_graph(
+        [make_node("Concat", ["v0", "v0"], ["grown"], axis=0)],
+        [typed("i", INT64, []), typed("go", BOOL, []), *(typed(name, INT64) for name in names)],
+        [typed("go", BOOL), *(typed(name, INT64) for name in ["grown", *names[:-1], "v5"])],
+    )
+    results = [f"r{i}" for i in range(7)]
+    loop = make_node("Loop", ["n", "", *["x"] * 6], results, body=body)
+    shift = case_of([loop], {"n": np.int64(0), "x": np.int64([1])}, ["r6"])
+    with serving({"scan": scan.model, "shift": shift.model}) as client:
+        assert_identical(run(client, "scan", x=x)[0], x)
+        (stacked,) = run(client, "shift", **shift.inputs)
+    assert (stacked.dtype, len(stacked)) == (np.int64, 0)
+
+
+def test_loops_nest_as_deep_as_the_limit_allows():
+    node = make_node("Concat", ["v0", "x"], ["w0"], axis=0)
+    for depth in range(20):
+        body = loop_body([node], [f"v{depth}"], ["go", f"w{depth}"])
+        node = make_node("Loop", ["one", "", f"v{depth + 1}"], [f"w{depth + 1}"], body=body)
+    grown = make_node("Concat", ["x", "x"], ["v20"], axis=0)
+    model = make_model(make_graph([grown, node], [declare("x", X)], ["w20"], {"one": 1}))
+    with serving({"m": model}) as client:
+        assert_identical(run(client, "m", x=X)[0], np.concatenate([X] * 3))
+
+
+def test_a_seed_within_a_loop_is_refused():
+    draw = make_node("RandomUniform", [], ["drawn"], shape=[1], seed=1.0)
+    loop = make_node("Loop", ["n", ""], ["y"], body=loop_body([draw], [], ["go", "drawn"]))
+    assert_refused(case_of([loop], {"n": np.int64(3)}, ["y"]), '"seed" is not supported within')
+
+
+def test_a_node_that_is_only_measured_is_still_checked():
+    nodes = [make_node("MatMul", ["a", "b"], ["product"]), make_node("Shape", ["product"], ["y"])]
+    inputs = [typed("a", shape=[2, "k"]), typed("b", shape=["k", 2])]
+    with serving({"m": make_model(make_graph(nodes, inputs, ["y"]))}) as client:
+        assert_identical(run(client, "m", a=X, b=X.T)[0], np.int64([2, 2]))
+        assert "(MatMul)" in failure(lambda: run(client, "m", a=X, b=X[:, :2])).details()
+
+
 def scan_case(a, b, **attrs):
     nodes = [make_node("Sum", ["state", "p", "q"], ["next"]), make_node("Neg", ["next"], ["out"])]
     body = make_graph(nodes, [*map(typed, ["state", "p", "q"])], [typed("next"), typed("out")])
@@ -173,6 +219,8 @@ def test_declared_inner_shapes_and_shared_names_of_dims_are_not_trusted():
     graph.value_info.append(typed("sum", FLOAT, [9, 9]))
     case = Case(make_model(graph), {"a": X, "b": X[:1]})
     assert_agree([case], by_onnx_reference)
+    square = Case(case.model, {"a": X[:, :2], "b": X.T @ X})
+    assert_refused(square, 'the dim "n" is 2 in input "a", but 3 in "b"')
 
 
 def test_a_snapshot_with_external_data_loads_and_later_changes_do_not_reach_it(tmp_path):
@@ -196,7 +244,10 @@ ODD_INPUT, ODD_OUTPUT = "onnx::Neg_0.é", "/a b/" + "y" * 300 + ":0"
 
 @pytest.fixture(scope="module")
 def odd_names(tmp_path_factory):
-    nodes = [make_node("Neg", [ODD_INPUT], [ODD_OUTPUT], "a:b"), make_node("Abs", ["0"], ["1"], "a:b")]
+    nodes = [
+        make_node("Neg", [ODD_INPUT], [ODD_OUTPUT], "a:b"),
+        make_node("Abs", ["0"], ["1"], "a:b"),
+    ]
     inputs = [typed(ODD_INPUT, FLOAT, ["n", 3]), typed("0", FLOAT, [3])]
     path = tmp_path_factory.mktemp("odd") / "odd.onnx"
     onnx.save(make_model(make_graph(nodes, inputs, ["1", ODD_OUTPUT])), path)
@@ -216,7 +267,9 @@ def test_python_and_tritonclient_use_the_models_own_names(odd_names):
             ("1", "FP32", [3]),
             (ODD_OUTPUT, "FP32", [-1, 3]),
         ]
-        inputs = [triton.InferInput(n, a.shape, "FP32").set_data_from_numpy(a) for n, a in arrays.items()]
+        inputs = [
+            triton.InferInput(n, a.shape, "FP32").set_data_from_numpy(a) for n, a in arrays.items()
+        ]
         assert_identical(client.infer("odd", inputs).as_numpy(ODD_OUTPUT), -X)
 
 
@@ -233,6 +286,7 @@ def test_the_command_runs_a_model_with_or_without_a_server(odd_names, cli, tmp_p
     assert cli("--local", "draw", path).stdout.count("-->") == 4
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="that build's importer is not optimized")
 def test_a_model_of_many_nodes_is_described_inferred_and_timed(cli, tmp_path):
     names = [f"/encoder/{'layer/' * 40}{i}" for i in range(20_000)]
     nodes = [make_node("Neg", [a], [b]) for a, b in zip(["x", *names], names, strict=False)]
@@ -252,7 +306,9 @@ def test_a_node_of_another_domain_runs_a_plugin_and_a_standard_one_never_does():
         make_node("Faulty", ["r"], ["y"], domain="com.example"),
     ]
     model = case_of(nodes, {"x": X}, ["y"], domains=["own", "com.example"]).model
-    crashing = case_of([make_node("Faulty", ["x"], ["y"], domain="a", in_kernel="abort")], {"x": X}, ["y"])
+    crashing = case_of(
+        [make_node("Faulty", ["x"], ["y"], domain="a", in_kernel="abort")], {"x": X}, ["y"]
+    )
     plugins = [f"--plugin={FAULTS}", f"--plugin={BUILD}/examples/leaky_relu"]
     replacing = f"--plugin={BUILD}/examples/non_zero"
     standard = case_of([make_node("NonZero", ["x"], ["y"])], {"x": X}, ["y"]).model

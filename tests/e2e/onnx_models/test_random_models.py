@@ -9,7 +9,7 @@ WIDTH = 6
 
 
 class RandomModel:
-    """Grows a graph of tensors of the shape [batch, length, WIDTH], in which the first two are free."""
+    """Grows a graph of tensors of the shape [batch, length, WIDTH]; the first two are free."""
 
     def __init__(self, rng):
         self.rng, self.nodes, self.constants, self.count = rng, [], {}, 0
@@ -46,7 +46,7 @@ class RandomModel:
         outer, self.nodes = self.nodes, []
         self.values += [each.name for each in inputs[2:]]
         output = self.add("Tanh", self.grow(depth + 1, self.values[-1]))
-        self.values = self.values[: len(self.values) - len(inputs[2:])]
+        del self.values[len(self.values) - len(inputs[2:]) :]
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
         graph = make_graph(self.nodes, inputs, [*before, result])
         self.nodes = outer
@@ -110,5 +110,7 @@ def test_random_models_agree_with_onnx_runtime():
             session = unoptimized_session(model)
             for shape in [(2, 5), (1, 1), (2, 5), (3, 90), (5, 2)]:
                 inputs = {n: rng.normal(size=(*shape, WIDTH)).astype(np.float32) for n in "ab"}
-                found = difference(run(client, seed, **inputs), session.run(None, inputs), 1e-4, 1e-4)
+                found = difference(
+                    run(client, seed, **inputs), session.run(None, inputs), 1e-4, 1e-4
+                )
                 assert found is None, f"seed {seed}, shape {shape}"

@@ -11,7 +11,7 @@ from graphs import run
 from harness import ROOT, Client, Server
 from huggingface_hub import hf_hub_download
 from serving import unoptimized_session
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -38,8 +38,7 @@ def assert_close(path, calls, tolerance):
 
 def encoded(sentences):
     tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
-    tokenizer.enable_padding()
-    batch = tokenizer.encode_batch(sentences)
+    batch = tokenizer.compile().encode_batch(sentences, padding=Padding())
     return {
         "input_ids": np.int64([each.ids for each in batch]),
         "attention_mask": np.int64([each.attention_mask for each in batch]),

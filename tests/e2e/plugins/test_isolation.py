@@ -188,8 +188,12 @@ def test_a_plugin_whose_workers_all_hang_holds_up_no_built_in():
         wait_for(lambda: used() == 0, "the budget to come back")
 
 
-def test_the_heap_is_limited(server, client):
-    with sound_load(server):
+def test_the_heap_is_limited():
+    with (
+        serve("--plugin-heap-limit=64MiB", metrics=True) as server,
+        Client(server.address) as client,
+        sound_load(server),
+    ):
         error = faulty(client, in_kernel="hog")
     # A sanitizer's operator new aborts instead of throwing.
     assert "ran out of memory" in error.details() or "SIGABRT" in error.details()

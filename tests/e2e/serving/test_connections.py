@@ -237,6 +237,7 @@ def test_metrics_are_served_over_ipv6():
 
 
 @pytest.mark.parametrize("over_unix", [False, True])
+@pytest.mark.skipif(IS_SANITIZED, reason="UBSan needs a descriptor to check an object's type")
 def test_clients_that_wait_for_a_descriptor_are_accepted(tmp_path, over_unix):
     def cpu_seconds():
         fields = Path(f"/proc/{pid}/stat").read_text().split()

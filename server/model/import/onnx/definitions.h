@@ -36,7 +36,8 @@ struct NodeDef {
 // What a file says of a value.
 struct ValueDef {
   Tensor description;
-  absl::Status flaw;  // Why it is no tensor that opserve has.
+  absl::Status flaw;                        // Why it is no tensor that opserve has.
+  std::vector<std::string> dim_names = {};  // Empty ones for dims that have none.
 };
 
 struct GraphDef {

@@ -49,7 +49,8 @@ std::vector<double> OnnxNode::FloatsOf(size_t index) {
 }
 
 void OnnxNode::Promise(size_t output, DType dtype, std::optional<size_t> rank) {
-  site_.Promise(output, {.dtype = dtype, .shape = rank ? Dims(*rank, kUnknownDim) : Dims{kUnknownRank}});
+  site_.Promise(output,
+                {.dtype = dtype, .shape = rank ? Dims(*rank, kUnknownDim) : Dims{kUnknownRank}});
 }
 
 void OnnxNode::PromiseLike(size_t output, Val model) {
@@ -74,8 +75,12 @@ T OnnxNode::Get(const char* name, std::optional<T> otherwise) {
          ", but is of type ", AttrTypeName(TypeOf(found->second)));
 }
 
-int64_t OnnxNode::Int(const char* name, std::optional<int64_t> otherwise) { return Get(name, otherwise); }
-float OnnxNode::Float(const char* name, std::optional<float> otherwise) { return Get(name, otherwise); }
+int64_t OnnxNode::Int(const char* name, std::optional<int64_t> otherwise) {
+  return Get(name, otherwise);
+}
+float OnnxNode::Float(const char* name, std::optional<float> otherwise) {
+  return Get(name, otherwise);
+}
 
 std::string OnnxNode::String(const char* name, std::optional<std::string> otherwise) {
   return Get(name, std::move(otherwise));
@@ -124,7 +129,8 @@ void OnnxNode::CheckAllWasRead() const {
     Refuse("attribute ", Quote(name), " is not supported in opset ", opset_);
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i] && !inputs_read_.contains(i)) Refuse("input ", i, " is not supported in opset ", opset_);
+    if (inputs_[i] && !inputs_read_.contains(i))
+      Refuse("input ", i, " is not supported in opset ", opset_);
   }
 }
 
@@ -142,7 +148,8 @@ Lower InFloat32(Lower lower) {
     Outputs outputs = lower(n);
     for (Val& output : outputs) {
       const bool was_widened = given != n.input(0).dtype();
-      if (output && was_widened && output.dtype() == DType::kFloat) output = ir::Cast(output, given);
+      if (output && was_widened && output.dtype() == DType::kFloat)
+        output = ir::Cast(output, given);
     }
     return outputs;
   };

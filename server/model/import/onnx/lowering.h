@@ -5,7 +5,8 @@
 //      return n.input(0) / (1 + Apply("Abs", {n.input(0)}));
 //    })},
 //
-// An attribute or an input that a lowering does not read is refused, so none is ignored by accident.
+// An attribute or an input that a lowering does not read is refused, so none is ignored by
+// accident.
 #pragma once
 
 #include <functional>

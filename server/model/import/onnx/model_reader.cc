@@ -28,7 +28,8 @@ std::string DomainOf(const std::string& name) { return name == "ai.onnx" ? "" : 
 template <typename Imports>
 Opsets OpsetsOf(const Imports& imports) {
   Opsets opsets;
-  for (const onnx_file::OpsetImport& each : imports) opsets[DomainOf(each.domain())] = each.version();
+  for (const onnx_file::OpsetImport& each : imports)
+    opsets[DomainOf(each.domain())] = each.version();
   return opsets;
 }
 
@@ -38,7 +39,8 @@ ValueDef ValueOf(const onnx_file::ValueInfo& message) {
   if (type.has_sequence_type()) value.flaw = InvalidArgument("sequences are not supported");
   if (type.has_map_type()) value.flaw = InvalidArgument("maps are not supported");
   if (type.has_optional_type()) value.flaw = InvalidArgument("optional values are not supported");
-  if (type.has_sparse_tensor_type()) value.flaw = InvalidArgument("sparse tensors are not supported");
+  if (type.has_sparse_tensor_type())
+    value.flaw = InvalidArgument("sparse tensors are not supported");
   if (type.tensor_type().elem_type() == 0) return value;
 
   const absl::StatusOr<DType> dtype = DTypeOfNumber(type.tensor_type().elem_type());
@@ -49,6 +51,7 @@ ValueDef ValueOf(const onnx_file::ValueInfo& message) {
   for (const onnx_file::ValueInfo::Dim& dim : type.tensor_type().shape().dim()) {
     const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;
     value.description.shape.push_back(is_fixed ? dim.dim_value() : kUnknownDim);
+    value.dim_names.push_back(dim.dim_param());
   }
   return value;
 }
@@ -92,7 +95,8 @@ class DefinitionReader {
     }
     GraphDef graph;
     OPSERVE_RETURN_IF_ERROR(ReadNodes(message.node(), graph));
-    for (const onnx_file::ValueInfo& input : message.input()) graph.inputs.push_back(ValueOf(input));
+    for (const onnx_file::ValueInfo& input : message.input())
+      graph.inputs.push_back(ValueOf(input));
     for (const onnx_file::ValueInfo& output : message.output()) {
       graph.declared[output.name()] = graph.outputs.emplace_back(ValueOf(output)).description;
     }
@@ -131,7 +135,8 @@ class DefinitionReader {
     return absl::OkStatus();
   }
 
-  // What is wrong with a value becomes the node's flaw, so that unsupported operators are named first.
+  // What is wrong with a value becomes the node's flaw, so that unsupported operators are named
+  // first.
   absl::Status ReadAttribute(const onnx_file::Attribute& message, NodeDef& node) {
     const std::string& name = message.name();
     if (!message.ref_attr_name().empty()) {
@@ -186,10 +191,12 @@ std::string_view WhatItIs(std::string_view start) {
   if (start.starts_with("version https://git-lfs")) {
     return "it is a Git LFS pointer, not the model; fetch that with `git lfs pull`";
   }
-  if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02") || start.starts_with("\x80\x04")) {
+  if (start.starts_with("PK\x03\x04") || start.starts_with("\x80\x02") ||
+      start.starts_with("\x80\x04")) {
     return "it is a zip archive or a pickle, as PyTorch saves; export it with torch.onnx.export";
   }
-  if (start.size() > kSafetensorsLength && start.substr(kSafetensorsLength - 2).starts_with(std::string_view("\0\0{", 3))) {
+  if (start.size() > kSafetensorsLength &&
+      start.substr(kSafetensorsLength - 2).starts_with(std::string_view("\0\0{", 3))) {
     return "it is a .safetensors file, which has weights but no graph; export the model to ONNX";
   }
   if (start.starts_with('<') || start.starts_with('{')) return "it is text, not an ONNX model";
@@ -229,7 +236,8 @@ absl::StatusOr<ModelDef> ReadModelFile(const std::filesystem::path& path, Alloca
   file.read(start.data(), start.size());
   const std::string_view other_kind = WhatItIs({start.data(), static_cast<size_t>(file.gcount())});
   if (!other_kind.empty()) return InvalidArgument(other_kind);
-  if (size > kMostBytes) return InvalidArgument("it has 2 GiB or more; save its weights as external data");
+  if (size > kMostBytes)
+    return InvalidArgument("it has 2 GiB or more; save its weights as external data");
 
   OPSERVE_ASSIGN_OR_RETURN(Buffer bytes, allocator.Allocate(size));
   file.clear();

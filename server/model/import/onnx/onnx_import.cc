@@ -16,7 +16,7 @@ namespace {
 using InputNames = std::set<std::string>;
 
 absl::Status CheckInterface(std::string_view kind, const std::vector<ValueDef>& values) {
-  for (const auto& [description, flaw] : values) {
+  for (const auto& [description, flaw, dim_names] : values) {
     const std::string& name = description.name;
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat(kind, " ", Quote(name)), flaw));
     if (name.empty() || Printable(name) != name) {
@@ -46,7 +46,8 @@ class Describer {
     std::string name = Printable(NameOf(node), limits::kMaxNameBytes);
     std::ranges::replace(name, ':', '_');
     while (name.empty() || !names_.insert(name).second) name += Cat("#", nodes_.size());
-    GraphNode& described = imported_.description.nodes.emplace_back(GraphNode{name, Printable(node.op_type)});
+    GraphNode& described =
+        imported_.description.nodes.emplace_back(GraphNode{name, Printable(node.op_type)});
     for (const std::string& input : node.inputs) described.inputs.push_back(Printable(input));
     imported_.node_names.push_back(std::move(name));
     nodes_.push_back(&node);
@@ -76,10 +77,16 @@ absl::StatusOr<ImportedGraph> Import(const ModelDef& model, const InputNames& co
   Graph& description = imported.description;
   description.description = model.description;
   for (const ValueDef& input : model.graph.inputs) {
-    if (!constant.contains(input.description.name)) description.inputs.push_back(input.description);
+    if (constant.contains(input.description.name)) continue;
+    for (size_t axis = 0; axis < input.dim_names.size(); ++axis) {
+      const std::string& name = input.dim_names[axis];
+      if (!name.empty()) imported.named_dims[name].emplace_back(description.inputs.size(), axis);
+    }
+    description.inputs.push_back(input.description);
   }
   OPSERVE_RETURN_IF_ERROR(CheckDeclarations(description.inputs));
-  for (const ValueDef& output : model.graph.outputs) description.outputs.push_back(output.description.name);
+  for (const ValueDef& output : model.graph.outputs)
+    description.outputs.push_back(output.description.name);
   for (const Tensor& each : model.graph.initializers) {
     description.constants.push_back({Printable(each.name), each.dtype, each.shape});
   }
@@ -92,8 +99,8 @@ absl::StatusOr<ImportedGraph> Import(const ModelDef& model, const InputNames& co
     describer.AddOutputs(scope);
     return outputs;
   };
-  OPSERVE_ASSIGN_OR_RETURN(imported.graph,
-                           ir::Builder::Build(engine, cancellation, ir::Builder::Infers::kAll, add));
+  OPSERVE_ASSIGN_OR_RETURN(
+      imported.graph, ir::Builder::Build(engine, cancellation, ir::Builder::Infers::kAll, add));
 
   // Where inference has to wait for a call, clients still need a dtype.
   for (const ValueDef& output : model.graph.outputs) {
@@ -118,10 +125,12 @@ absl::StatusOr<Model> CompileModel(ModelDef definition, const Engine& engine,
   OPSERVE_RETURN_IF_ERROR(CheckInterface("input", graph.inputs));
   OPSERVE_RETURN_IF_ERROR(CheckInterface("output", graph.outputs));
   if (graph.outputs.empty() || graph.outputs.size() > limits::kMaxOutputs) {
-    return InvalidArgument("it has ", graph.outputs.size(), " outputs; give it 1 to ", limits::kMaxOutputs);
+    return InvalidArgument("it has ", graph.outputs.size(), " outputs; give it 1 to ",
+                           limits::kMaxOutputs);
   }
   const InputNames feedable = InitializedInputs(graph);
-  OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported, Import(definition, feedable, engine, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported,
+                           Import(definition, feedable, engine, cancellation));
 
   // Unless a variant may need them, the weights that folding replaces are freed as it goes.
   std::shared_ptr<const ModelDef> kept;

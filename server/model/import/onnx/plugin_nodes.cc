@@ -44,9 +44,11 @@ ir::Vals AddPluginNode(ir::Builder& builder, std::shared_ptr<const Op> op, const
   if (counts || !op->has_shape_function()) {
     outputs.resize(counts ? node.outputs.size() : prototype.outputs.size());
   }
-  for (size_t i = 0; !op->has_shape_function() && i < std::min(outputs.size(), node.outputs.size()); ++i) {
+  for (size_t i = 0; !op->has_shape_function() && i < std::min(outputs.size(), node.outputs.size());
+       ++i) {
     const auto found = declared.find(node.outputs[i]);
-    if (found != declared.end()) outputs[i] = {.dtype = found->second.dtype, .shape = found->second.shape};
+    if (found != declared.end())
+      outputs[i] = {.dtype = found->second.dtype, .shape = found->second.shape};
   }
   return builder.Add(std::move(op), inputs, std::move(attrs), std::move(outputs));
 }

@@ -36,7 +36,9 @@ class Scope {
         builder_(caller.builder_),
         graph_(graph),
         opsets_(opsets),
-        source_index_(caller.source_index_) {}
+        source_index_(caller.source_index_),
+        call_citation_(caller.call_citation_),
+        is_repeated_(caller.is_repeated_) {}
 
   ir::Vals AddInner(const ir::Vals& inputs);
   ir::Vals AddNode(const NodeDef& written) const;
@@ -49,6 +51,8 @@ class Scope {
   const Scope* outer_ = nullptr;
   const AttrMap* function_attrs_ = nullptr;  // Within a function: those of its call.
   size_t source_index_ = 0;
+  std::string call_citation_;  // Of the outermost call of a function, if this is within one.
+  bool is_repeated_ = false;   // Within a Loop or a Scan.
   absl::flat_hash_map<std::string, ir::Val> values_;
 };
 

@@ -10,7 +10,8 @@ namespace {
 
 Vals Part(const Vals& all, size_t begin, size_t end = SIZE_MAX) {
   end = std::min(end, all.size());
-  return {all.begin() + static_cast<int64_t>(std::min(begin, end)), all.begin() + static_cast<int64_t>(end)};
+  return {all.begin() + static_cast<int64_t>(std::min(begin, end)),
+          all.begin() + static_cast<int64_t>(end)};
 }
 
 Vals AddIf(const Scope& scope, const NodeDef& node, OnnxNode& n) {
@@ -38,13 +39,14 @@ Vals AddLoop(const Scope& scope, const NodeDef& node, OnnxNode& n) {
 // An axis and a direction for each scanned input or output.
 struct ScanWays {
   ScanWays(OnnxNode& n, const char* axes_name, const char* directions_name, size_t count)
-      : axes(n.Ints(axes_name)), directions(n.Ints(directions_name)) {
-    for (Integers* const list : {&axes, &directions}) {
-      if (list->empty()) list->resize(count);
-      if (list->size() != count) {
-        Refuse("\"", axes_name, "\" and \"", directions_name, "\" must have ", count, " values");
-      }
-    }
+      : axes(ListOf(n, axes_name, count)), directions(ListOf(n, directions_name, count)) {}
+
+  // Zeros if it is left out, or has no name.
+  static Integers ListOf(OnnxNode& n, const char* name, size_t count) {
+    if (name == nullptr || !n.Has(name)) return Integers(count);
+    Integers list = n.Ints(name);
+    if (list.size() != count) Refuse("\"", name, "\" must have ", count, " values");
+    return list;
   }
 
   Val Directed(Val x, size_t index, int64_t axis) const {
@@ -67,27 +69,55 @@ Val CommonLength(const Vals& scanned, const Integers& axes) {
   return ir::DimOf(scanned[0], axes[0]) + zeros;
 }
 
-Vals AddScan(const Scope& scope, const NodeDef& node, OnnxNode& n) {
-  if (n.opset() < 9) Refuse("Scan is not supported before opset 9");
-  const Vals inputs = n.inputs();
+size_t CountScanStates(const NodeDef& node, OnnxNode& n, size_t input_count) {
   const auto scan_count = static_cast<size_t>(n.Int("num_scan_inputs"));
-  const size_t state_count = inputs.size() - scan_count;
-  if (scan_count == 0 || scan_count > inputs.size() || node.outputs.size() < state_count) {
-    Refuse("\"num_scan_inputs\" does not fit its ", inputs.size(), " inputs and ", node.outputs.size(), " outputs");
+  if (scan_count == 0 || scan_count > input_count ||
+      node.outputs.size() < input_count - scan_count) {
+    Refuse("\"num_scan_inputs\" does not fit its ", input_count, " inputs and ",
+           node.outputs.size(), " outputs");
   }
-  const ScanWays in(n, "scan_input_axes", "scan_input_directions", scan_count);
-  const ScanWays out(n, "scan_output_axes", "scan_output_directions", node.outputs.size() - state_count);
+  return input_count - scan_count;
+}
 
+// The inputs are the states, and then those that `in` describes.
+Vals ScanInputs(const Scope& scope, const NodeDef& node, const Vals& inputs, const ScanWays& in) {
+  const size_t state_count = inputs.size() - in.axes.size();
   Vals scanned = Part(inputs, state_count);
-  for (size_t i = 0; i < scan_count; ++i) scanned[i] = in.Directed(scanned[i], i, in.axes[i]);
+  for (size_t i = 0; i < scanned.size(); ++i) scanned[i] = in.Directed(scanned[i], i, in.axes[i]);
   const auto step = [&](Val iteration, const Vals& states) {
     Vals given = states;
-    for (size_t i = 0; i < scan_count; ++i) given.push_back(ir::Gather(scanned[i], iteration, in.axes[i]));
+    for (size_t i = 0; i < scanned.size(); ++i)
+      given.push_back(ir::Gather(scanned[i], iteration, in.axes[i]));
     const Vals outputs = scope.AddSubgraph(node, "body", given);
     return ir::LoopStep{{}, Part(outputs, 0, state_count), Part(outputs, state_count)};
   };
+  return scope.builder().Loop(CommonLength(scanned, in.axes), {}, Part(inputs, 0, state_count),
+                              step);
+}
+
+// In opset 8, everything has a batch axis in front.
+Vals AddBatchedScan(const Scope& scope, const NodeDef& node, OnnxNode& n) {
+  Vals inputs;
+  for (size_t i = 1; i < node.inputs.size(); ++i) inputs.push_back(n.input(i));
+  const ScanWays in(n, nullptr, "directions",
+                    inputs.size() - CountScanStates(node, n, inputs.size()));
+  const auto scan_one = [&](Val index, const Vals& /*carried*/) {
+    Vals own;
+    for (const Val& input : inputs) own.push_back(ir::Gather(input, index, 0));
+    return ir::LoopStep{.scanned = ScanInputs(scope, node, own, in)};
+  };
+  return scope.builder().Loop(CommonLength(inputs, Integers(inputs.size())), {}, {}, scan_one);
+}
+
+Vals AddScan(const Scope& scope, const NodeDef& node, OnnxNode& n) {
+  if (n.opset() < 9) return AddBatchedScan(scope, node, n);
+  const Vals inputs = n.inputs();
+  const size_t state_count = CountScanStates(node, n, inputs.size());
+  const ScanWays in(n, "scan_input_axes", "scan_input_directions", inputs.size() - state_count);
+  const ScanWays out(n, "scan_output_axes", "scan_output_directions",
+                     node.outputs.size() - state_count);
   ir::Builder& builder = scope.builder();
-  Vals outputs = builder.Loop(CommonLength(scanned, in.axes), {}, Part(inputs, 0, state_count), step);
+  Vals outputs = ScanInputs(scope, node, inputs, in);
   for (size_t i = 0; i < out.axes.size() && state_count + i < outputs.size(); ++i) {
     Val& output = outputs[state_count + i];
     output = out.Directed(output, i, 0);

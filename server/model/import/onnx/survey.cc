@@ -16,7 +16,8 @@ namespace {
 
 class Surveyor {
  public:
-  Surveyor(const ModelDef& model, const OpRegistry& registry) : model_(model), registry_(registry) {}
+  Surveyor(const ModelDef& model, const OpRegistry& registry)
+      : model_(model), registry_(registry) {}
 
   absl::Status Run() && {
     OPSERVE_RETURN_IF_ERROR(Visit(model_.graph, model_.opsets, 0));
@@ -24,12 +25,13 @@ class Surveyor {
     constexpr size_t kLongestList = 1500;
     const auto describe = [](std::string* out, const auto& entry) {
       const auto& [count, first] = entry.second;
-      *out += Cat(entry.first, " (", count, count == 1 ? " node, " : " nodes, the first ", Quote(first), ")");
+      *out += Cat(entry.first, " (", count, count == 1 ? " node, " : " nodes, the first ",
+                  Quote(first), ")");
     };
     return InvalidArgument(
         unsupported_.size(), unsupported_.size() == 1 ? " operator is" : " operators are",
         " not supported: ", Printable(absl::StrJoin(unsupported_, ", ", describe), kLongestList),
-        has_foreign_ ? ". A plugin can supply those of other domains: see `opserve new`" : "");
+        absl::StrJoin(advice_, ""));
   }
 
  private:
@@ -49,7 +51,9 @@ class Surveyor {
       } else if (node.domain.empty()) {
         OPSERVE_RETURN_IF_ERROR(CheckStandard(node, opsets));
       } else if (PluginFor(node, registry_) == nullptr) {
-        has_foreign_ |= !node.domain.starts_with("ai.onnx");
+        if (!node.domain.starts_with("ai.onnx")) {
+          advice_.insert(". A plugin can supply those of other domains: see `opserve new`");
+        }
         Note(Cat(node.domain, ".", node.op_type), node);
       }
       for (const auto& [name, inner] : node.graphs) {
@@ -61,7 +65,8 @@ class Surveyor {
 
   absl::Status CheckStandard(const NodeDef& node, const Opsets& opsets) {
     const auto imported = opsets.find("");
-    if (imported == opsets.end()) return InvalidArgument("it imports no opset of the standard domain");
+    if (imported == opsets.end())
+      return InvalidArgument("it imports no opset of the standard domain");
     const int64_t opset = imported->second;
     const auto lowering = AllLowerings().find(node.op_type);
     const bool is_known = lowering != AllLowerings().end();
@@ -76,6 +81,12 @@ class Surveyor {
   }
 
   void Note(const std::string& op_type, const NodeDef& node) {
+    if (node.domain.starts_with("com.microsoft")) {
+      advice_.insert(
+          ". ONNX Runtime's tools write com.microsoft nodes: try the file from before them");
+    } else if (node.domain.empty() && node.op_type.find("Sequence") != std::string::npos) {
+      advice_.insert(". PyTorch's default exporter (dynamo=True) often needs no sequences");
+    }
     ++unsupported_.try_emplace(op_type, 0, NameOf(node)).first->second.first;
   }
 
@@ -83,7 +94,7 @@ class Surveyor {
   const OpRegistry& registry_;
   size_t node_count_ = 0;
   std::map<std::string, std::pair<size_t, std::string>> unsupported_;  // How many, and the first.
-  bool has_foreign_ = false;
+  std::set<std::string> advice_;
 };
 
 // Adds the names that a node takes from its graph or an outer one, its subgraphs' too.
@@ -107,19 +118,20 @@ void AddNamesUsed(const NodeDef& node, std::vector<absl::string_view>& names) {
 }  // namespace
 
 bool IsControlFlow(const NodeDef& node) {
-  return node.domain.empty() && (node.op_type == "If" || node.op_type == "Loop" || node.op_type == "Scan");
+  return node.domain.empty() &&
+         (node.op_type == "If" || node.op_type == "Loop" || node.op_type == "Scan");
 }
 
 std::vector<OpSummary> SupportedOperators() {
   std::map<std::string_view, Lowering> all = AllLowerings();
   all["If"].since = all["Loop"].since = kOldestOpset;
-  all["Scan"].since = 9;
+  all["Scan"] = {.op_type = "Scan", .since = 8, .lower = nullptr, .limits = "sequence_lens"};
   std::vector<OpSummary> summaries;
   summaries.reserve(all.size());
   for (const auto& [name, lowering] : all) {
-    summaries.push_back({std::string(name),
-                         Cat("From opset ", std::max(lowering.since, kOldestOpset), ".",
-                             lowering.limits.empty() ? "" : " Refused: ", lowering.limits)});
+    summaries.push_back(
+        {std::string(name), Cat("From opset ", std::max(lowering.since, kOldestOpset), ".",
+                                lowering.limits.empty() ? "" : " Refused: ", lowering.limits)});
   }
   return summaries;
 }
@@ -156,7 +168,8 @@ absl::StatusOr<std::vector<size_t>> OrderOfNodes(const GraphDef& graph) {
   std::vector<std::pair<size_t, std::vector<absl::string_view>>> path;  // With the names left.
   const auto enter = [&](size_t node) {
     states[node] = State::kOnPath;
-    AddNamesUsed(graph.nodes[node], path.emplace_back(node, std::vector<absl::string_view>()).second);
+    AddNamesUsed(graph.nodes[node],
+                 path.emplace_back(node, std::vector<absl::string_view>()).second);
   };
   for (size_t next = 0; next < graph.nodes.size(); ++next) {
     if (states[next] == State::kUnseen) enter(next);
@@ -173,7 +186,8 @@ absl::StatusOr<std::vector<size_t>> OrderOfNodes(const GraphDef& graph) {
       if (producer == producers.end() || states[producer->second] == State::kOrdered) continue;
       if (states[producer->second] == State::kOnPath) {
         return InvalidArgument("node ", Quote(NameOf(graph.nodes[node])),
-                               " is in a cycle, through the value ", Quote(StdView(producer->first)));
+                               " is in a cycle, through the value ",
+                               Quote(StdView(producer->first)));
       }
       enter(producer->second);
     }

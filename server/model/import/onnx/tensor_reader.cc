@@ -24,8 +24,10 @@ absl::StatusOr<ExternalPlace> PlaceOf(const onnx_file::Tensor& message) {
   for (const onnx_file::Tensor::Entry& entry : message.external_data()) {
     if (entry.key() == "location") place.location = entry.value();
     if (entry.key() != "offset" && entry.key() != "length") continue;
-    if (!absl::SimpleAtoi(entry.value(), entry.key() == "offset" ? &place.offset : &place.length.emplace())) {
-      return InvalidArgument("its ", entry.key(), " is ", Quote(entry.value()), ", which is no size");
+    if (!absl::SimpleAtoi(entry.value(),
+                          entry.key() == "offset" ? &place.offset : &place.length.emplace())) {
+      return InvalidArgument("its ", entry.key(), " is ", Quote(entry.value()),
+                             ", which is no size");
     }
   }
   return place;
@@ -39,13 +41,13 @@ absl::Status WrongSize(size_t wanted, size_t given) {
 
 absl::StatusOr<DType> DTypeOfNumber(int64_t number) {
   constexpr std::array kDTypes = {
-      DType::kUndefined, DType::kFloat,     DType::kUint8,      DType::kInt8,    DType::kUint16,
-      DType::kInt16,     DType::kInt32,     DType::kInt64,      DType::kUndefined, DType::kBool,
-      DType::kFloat16,   DType::kDouble,    DType::kUint32,     DType::kUint64,  DType::kComplex64,
+      DType::kUndefined,  DType::kFloat,   DType::kUint8,  DType::kInt8,      DType::kUint16,
+      DType::kInt16,      DType::kInt32,   DType::kInt64,  DType::kUndefined, DType::kBool,
+      DType::kFloat16,    DType::kDouble,  DType::kUint32, DType::kUint64,    DType::kComplex64,
       DType::kComplex128, DType::kBfloat16};
-  constexpr std::array kLater = {"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-                                 "uint4",        "int4",           "float4e2m1", "float8e8m0",
-                                 "uint2",        "int2"};
+  constexpr std::array kLater = {
+      "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
+      "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
   constexpr int64_t kString = 8;
   const auto index = static_cast<size_t>(number);
   if (index < kDTypes.size() && kDTypes[index] != DType::kUndefined) return kDTypes[index];

@@ -19,7 +19,8 @@ class TensorReader {
 
  private:
   absl::StatusOr<Buffer> Allocate(size_t bytes) const;
-  absl::StatusOr<Buffer> ReadLists(const onnx_file::Tensor& message, DType dtype, size_t bytes) const;
+  absl::StatusOr<Buffer> ReadLists(const onnx_file::Tensor& message, DType dtype,
+                                   size_t bytes) const;
   absl::StatusOr<Buffer> ReadExternal(const std::string& location, size_t offset, size_t bytes);
 
   const std::filesystem::path model_path_;

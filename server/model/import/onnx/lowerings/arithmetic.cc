@@ -122,7 +122,7 @@ double LargestFiniteOf(DType dtype) {
 Outputs LowerClip(OnnxNode& n) {
   const Val x = n.input(0);
   const auto bound = [&](const char* name, size_t index, double sign) {
-    if (n.opset() >= 11 && n.has_input(index)) return n.input(index);
+    if (n.opset() >= 11 && n.has_input(index)) return Reshape(n.input(index), Ints({}));
     const bool is_attribute = n.opset() < 11 && n.Has(name);
     return n.Number(is_attribute ? n.Float(name) : sign * LargestFiniteOf(x.dtype()), x.dtype());
   };

@@ -119,6 +119,7 @@ Outputs LowerAttention(OnnxNode& n) {
   const Val scaled = n.Has("scale") ? queries * n.Float("scale") : ScaleByHeadWidth(queries);
   const Val scores = MultiplyByHeads(scaled, Widened(keys), /*transposes_shared=*/true);
   const double cap = n.Float("softcap", 0);
+  if (cap < 0) Refuse("\"softcap\" is ", cap, "; use 0 for none, or more");
   const Val capped = cap != 0 ? Apply("Tanh", {scores / cap}) * cap : scores;
   const AttentionBias bias = AttentionBiasOf(n, queries, keys);
   const Val biased = bias.values ? capped + bias.values : capped;
@@ -243,8 +244,8 @@ Outputs LowerLinearAttention(OnnxNode& n) {
                     .scanned = wants_states ? Vals{output, state} : Vals{output}};
   };
   const Vals results = n.builder().Loop(
-      steps, {}, {ReshapeJoined(past, {batch, Ints({k_heads, states_each}), k_width, v_width})},
-      step);
+      steps * Min(batch, 1), {},
+      {ReshapeJoined(past, {batch, Ints({k_heads, states_each}), k_width, v_width})}, step);
 
   const auto batch_first = [&](Val stacked, Val item_shape) {
     return MoveAxis(ReshapeJoined(stacked, {steps, batch, item_shape}), 1, 0);

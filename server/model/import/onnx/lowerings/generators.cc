@@ -12,7 +12,7 @@ Outputs LowerConstant(OnnxNode& n) {
   if (n.Has("value_int")) return n.Constant(Int(n.Int("value_int")));
   if (n.Has("value_ints")) return n.Constant(Ints(n.Ints("value_ints")));
   if (n.Has("value_float")) return n.Number(n.Float("value_float"), DType::kFloat);
-  if (!n.Has("value_floats")) return n.Constant(n.TensorAttr("value"));
+  if (!n.Has("value_floats")) return n.builder().Weights(n.TensorAttr("value"));
   const std::vector<float> values = n.Floats("value_floats");
   return n.Constant({.dtype = DType::kFloat,
                      .shape = {std::ssize(values)},

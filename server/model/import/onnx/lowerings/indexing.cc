@@ -121,6 +121,15 @@ Outputs LowerScatterElements(OnnxNode& n) {
                          ScatterReductionOf(n));
 }
 
+// The row-major place of each tuple among `dims`. One that is out of range gets `count`.
+Val PlacesOfTuples(Val tuples, Val dims, Val count) {
+  const Val inside = Select(Less(tuples, 0.0), tuples + dims, tuples);
+  const Val is_outside = Apply("LogicalOr", {Less(inside, 0.0), Greater(inside, dims - 1)});
+  const Val strides = Apply("Cumprod", {dims, Int(0)}, {{"exclusive", true}, {"reverse", true}});
+  const Val terms = Select(is_outside, count, inside * strides);
+  return Min(Reduce("ReduceSum", terms, {-1}, /*keeps_dims=*/false), Squeeze(count, {0}));
+}
+
 // The data is seen as a matrix, with a row for each slice that a tuple can name.
 Outputs LowerScatterND(OnnxNode& n) {
   const Val data = n.input(0);
@@ -128,9 +137,12 @@ Outputs LowerScatterND(OnnxNode& n) {
   const Val shape = ShapeOf(data);
   const Val indexed = Slice(shape, 0, Ints({0}), DimOf(indices, -1));
   const Val rows = ProductOf(indexed);
-  const Val width = ProductOf(Slice(shape, 0, DimOf(indices, -1), Ints({INT64_MAX})));
-  const Val named = Apply("GatherNd", {Reshape(Iota(rows), indexed), indices});
-  const Val updates = ReshapeJoined(n.input(2), {ProductOf(ShapeOf(named)), width});
+  const Val slice = Slice(shape, 0, DimOf(indices, -1), Ints({INT64_MAX}));
+  const Val width = ProductOf(slice);
+  const Val named =
+      PlacesOfTuples(Cast(indices, DType::kInt64), Reshape(indexed, DimOf(indices, -1)), rows);
+  const Val fitted = Apply("BroadcastTo", {n.input(2), Concat({ShapeOf(named), slice})});
+  const Val updates = ReshapeJoined(fitted, {ProductOf(ShapeOf(named)), width});
   const Val places = Apply("BroadcastTo", {Reshape(named, Ints({-1, 1})), ShapeOf(updates)});
   const Val matrix = ReshapeJoined(data, {rows, width});
   return Reshape(ScatterReducing(matrix, {places, 0}, updates, ScatterReductionOf(n)), shape);

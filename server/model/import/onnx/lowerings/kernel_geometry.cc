@@ -30,8 +30,9 @@ KernelGeometry::KernelGeometry(OnnxNode& n, Integers sides, bool has_dilations, 
     : kernel(std::move(sides)),
       strides(SpatialListOf(n, "strides", rank(), 1)),
       dilations(has_dilations ? SpatialListOf(n, "dilations", rank(), 1) : Integers(rank(), 1)),
-      auto_pad(has_auto_pad ? n.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"})
-                            : "NOTSET") {
+      auto_pad(has_auto_pad && !n.String("auto_pad", "").empty()
+                   ? n.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"})
+                   : "NOTSET") {
   if (kernel.empty()) Refuse("its kernel has no spatial axis");
   CheckSpatialList("kernel_shape", kernel, 1);
   const Integers pads = SpatialListOf(n, "pads", 2 * rank(), 0);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "server/model/import/onnx/lowering.h"
+#include "server/model/import/onnx/lowerings/operand_facts.h"
 
 namespace opserve::onnx {
 namespace {
@@ -53,10 +54,14 @@ Outputs LowerSplit(OnnxNode& n) {
   const int64_t axis = n.Int("axis", 0);
   const auto count = static_cast<int64_t>(n.output_count());
   const AttrMap attrs = {{"num_split", count}};
-  if (n.opset() < 13 && n.Has("split"))
-    return ApplyAll("SplitV", {x, Ints(n.Ints("split")), Int(axis)}, attrs);
-  if (n.opset() >= 13 && n.has_input(1))
-    return ApplyAll("SplitV", {x, n.input(1), Int(axis)}, attrs);
+  const bool has_list = n.opset() < 13 && n.Has("split");
+  if (has_list || (n.opset() >= 13 && n.has_input(1))) {
+    const Val sizes = has_list ? n.Constant(Ints(n.Ints("split"))) : n.input(1);
+    if (sizes.known().is_constant() && !IsKnownAtLeast(sizes, 0)) {
+      Refuse("its sizes must be integers, none of them negative");
+    }
+    return ApplyAll("SplitV", {x, sizes, Int(axis)}, attrs);
+  }
   if (n.opset() < 18) return ApplyAll("Split", {Int(axis), x}, attrs);
   if (n.Int("num_outputs") != count || count == 0)
     Refuse("\"num_outputs\" is not its ", count, " outputs");
@@ -68,13 +73,39 @@ Outputs LowerSplit(OnnxNode& n) {
   return ApplyAll("SplitV", {x, sizes, Int(axis)}, attrs);
 }
 
+// Going backwards, a start before the axis means its first element, where Python takes none.
+Val SliceStartsOf(OnnxNode& n) {
+  const Val starts = n.input(1);
+  if (!n.has_input(4) || IsKnownAtLeast(n.input(4), 1) || IsKnownAtLeast(starts, -1)) return starts;
+  const Val axes = n.has_input(3) ? n.input(3) : Iota(DimOf(starts, 0));
+  const Val first = -Gather(ShapeOf(n.input(0)), axes, 0);
+  return Cast(Max(Cast(starts, DType::kInt64), first), starts.dtype());
+}
+
 Outputs LowerSlice(OnnxNode& n) {
   if (n.opset() >= 10) {
-    return Apply("StridedSliceV2",
-                 {n.input(0), n.input(1), n.input(2), n.optional_input(3), n.optional_input(4)});
+    return Apply("StridedSliceV2", {n.input(0), SliceStartsOf(n), n.input(2), n.optional_input(3),
+                                    n.optional_input(4)});
   }
   const Val axes = n.Has("axes") ? n.Constant(Ints(n.Ints("axes"))) : Val();
   return Apply("StridedSliceV2", {n.input(0), Ints(n.Ints("starts")), Ints(n.Ints("ends")), axes});
+}
+
+Integers DistinctAxesOf(Val x, Integers axes) {
+  std::set<int64_t> seen;
+  for (int64_t& axis : axes) {
+    axis = x.Axis(axis);
+    if (!seen.insert(axis).second) Refuse("its axes name axis ", axis, " twice");
+  }
+  return axes;
+}
+
+// A crop past the far end of an axis takes the rest from the padding there.
+Val PadsWithinAxes(Val x, Val pads) {
+  if (IsKnownAtLeast(pads, 0)) return pads;
+  const Val both_sides = Reshape(pads, Ints({2, -1}));
+  const Val within = Max(both_sides, -ShapeOf(x));
+  return Reshape(within + Gather(both_sides - within, Ints({1, 0}), 0), ShapeOf(pads));
 }
 
 // PadV3 neither wraps nor reflects more than once, so those borders are gathered.
@@ -97,8 +128,7 @@ Outputs LowerPad(OnnxNode& n) {
   Val pads = has_inputs ? n.input(1) : n.Constant(Ints(n.Ints("pads")));
   const Val value = has_inputs ? n.optional_input(2) : n.Number(n.Float("value", 0), x.dtype());
   if (n.opset() >= 18 && n.has_input(3)) {
-    Integers places = n.IntsOf(3);
-    for (int64_t& axis : places) axis = x.Axis(axis);
+    Integers places = DistinctAxesOf(x, n.IntsOf(3));
     for (size_t i = 0, count = places.size(); i < count; ++i)
       places.push_back(places[i] + x.rank());
     pads = Apply("ScatterElements", {Ints(Integers(2 * x.rank())), Ints(places), pads});
@@ -107,7 +137,8 @@ Outputs LowerPad(OnnxNode& n) {
     return Apply("PadV3", {x, counts, how == "constant" ? value : Val()},
                  {{"mode", how}, {"paddings_contiguous", false}});
   };
-  if (mode == "constant" || mode == "edge") return pad(pads, mode);
+  if (mode == "constant") return pad(PadsWithinAxes(x, pads), mode);
+  if (mode == "edge") return pad(pads, mode);
 
   const int64_t rank = x.rank();
   if (pads.dims() != Integers{2 * rank}) Refuse("its pads must be two for each of ", rank, " axes");
@@ -128,8 +159,7 @@ Outputs LowerPad(OnnxNode& n) {
 Outputs LowerCenterCropPad(OnnxNode& n) {
   const Val x = n.input(0);
   n.PromiseLike(0, x);
-  Integers axes = n.Has("axes") ? n.Ints("axes") : Sequence(0, x.rank());
-  for (int64_t& axis : axes) axis = x.Axis(axis);
+  const Integers axes = n.Has("axes") ? DistinctAxesOf(x, n.Ints("axes")) : Sequence(0, x.rank());
   const Val shape =
       Apply("ScatterElements", {ShapeOf(x), Ints(axes), Cast(n.input(1), DType::kInt64)});
   // The odd element is added or taken at the end.
@@ -177,7 +207,7 @@ Outputs LowerReverseSequence(OnnxNode& n) {
   }
   n.PromiseLike(0, n.input(0));
   const Val x = MoveAxis(n.input(0), time, 1);
-  const Val lengths = Unsqueeze(Apply("BroadcastTo", {n.input(1), DimOf(x, 0)}), {1});
+  const Val lengths = CheckedSequenceLengths(n.input(1), DimOf(x, 1), DimOf(x, 0));
   const Val steps = Iota(DimOf(x, 1));
   const Val sources = Select(Less(steps, lengths), lengths - 1 - steps, steps);
   return MoveAxis(Apply("GatherV2", {x, sources, Int(1)}, {{"batch_dims", int64_t{1}}}), 1, time);

@@ -30,7 +30,7 @@ Val AlongChannelsOf(Val x, Val vector) {
 }
 
 Val ScaledPerChannel(Val x, Val scale, Val bias) {
-  return x * AlongChannelsOf(x, scale) + AlongChannelsOf(x, bias);
+  return InShapeOf(x, x * AlongChannelsOf(x, scale) + AlongChannelsOf(x, bias));
 }
 
 struct Standardization {
@@ -75,8 +75,8 @@ Outputs LowerLayerNormalization(OnnxNode& n) {
   const auto [standard, mean, variance] = StandardizeFrom(Cast(x, wide), axis, NormEpsilonOf(n));
   const Val scaled = standard * Cast(scale, wide);
   const DType stash = n.Type("stash_type", DType::kFloat);
-  return {Cast(bias ? scaled + Cast(bias, wide) : scaled, x.dtype()), Cast(mean, stash),
-          Cast(Apply("Rsqrt", {variance + NormEpsilonOf(n)}), stash)};
+  return {Cast(InShapeOf(x, bias ? scaled + Cast(bias, wide) : scaled), x.dtype()),
+          Cast(mean, stash), Cast(Apply("Rsqrt", {variance + NormEpsilonOf(n)}), stash)};
 }
 
 Outputs LowerRmsNormalization(OnnxNode& n) {
@@ -86,7 +86,7 @@ Outputs LowerRmsNormalization(OnnxNode& n) {
   const Val mean_square = Reduce("ReduceMean", x * x, TrailingAxesFrom(x, n.Int("axis", -1)), true);
   const Val normalized = x / Apply("Sqrt", {mean_square + NormEpsilonOf(n)});
   const Val wide_scale = Widened(scale);
-  return Cast(Cast(normalized, wide_scale.dtype()) * wide_scale, scale.dtype());
+  return Cast(InShapeOf(x, Cast(normalized, wide_scale.dtype()) * wide_scale), scale.dtype());
 }
 
 Outputs LowerInstanceNormalization(OnnxNode& n) {
@@ -141,7 +141,7 @@ Outputs LowerBatchNormalization(OnnxNode& n) {
   const Val scale = parameter(1) / Apply("Sqrt", {parameter(4) + NormEpsilonOf(n)});
   const Val bias = parameter(2) - parameter(3) * scale;
   const bool is_per_channel = n.opset() >= 9 || n.Flag("spatial", true);
-  return Cast(is_per_channel ? ScaledPerChannel(x, scale, bias) : x * scale + bias,
+  return Cast(is_per_channel ? ScaledPerChannel(x, scale, bias) : InShapeOf(x, x * scale + bias),
               n.input(0).dtype());
 }
 

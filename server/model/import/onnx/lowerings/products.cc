@@ -64,7 +64,7 @@ Outputs LowerGemm(OnnxNode& n) {
     return factor == 1 ? x : x * factor;
   };
   const Val product = scaled(multiply({}), alpha);
-  return Cast(c ? product + scaled(c, beta) : product, dtype);
+  return Cast(c ? InShapeOf(product, product + scaled(c, beta)) : product, dtype);
 }
 
 // Every row meets every group, which takes far less memory than a matrix gathered for each row.

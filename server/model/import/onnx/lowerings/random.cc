@@ -102,7 +102,7 @@ std::vector<Lowering> RandomLowerings() {
   return {
       {"Bernoulli", 15, LowerBernoulli},
       {"Dropout", 7, LowerDropout},
-      {"Multinomial", 7, LowerMultinomial},
+      {"Multinomial", 7, LowerMultinomial, "More samples times classes than the budget has bytes"},
       {"RandomNormal", 1, DrawInStatedShape(DrawNormal)},
       {"RandomNormalLike", 1, DrawLikeInput(DrawNormal)},
       {"RandomUniform", 1, DrawInStatedShape(DrawUniform)},

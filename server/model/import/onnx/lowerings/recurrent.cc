@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "core/text/text.h"
 #include "server/model/import/onnx/lowering.h"
+#include "server/model/import/onnx/lowerings/operand_facts.h"
 
 namespace opserve::onnx {
 namespace {
@@ -179,19 +180,15 @@ std::vector<GateActivation> GateActivationsOf(OnnxNode& n, const RecurrentKind& 
   return activations;
 }
 
-// As a column. Gathering refuses a length that is out of range.
-Val CheckedSequenceLengths(Val given, Val steps, Val batch) {
-  const Val lengths = Cast(ReshapeJoined(given, {batch, Ints({1})}), DType::kInt64);
-  return Gather(Iota(steps + 1), Select(Less(lengths, 0.0), steps + 1, lengths), 0);
-}
-
 // Gives the first state after each step, then the last states. Past its length, if there are
 // lengths, a sequence keeps its states and gives zeros.
 Vals RunRecurrence(const RecurrentCell& cell, Val from_inputs, const Vals& initial, Val lengths,
                    bool is_reversed) {
   const Val steps = Squeeze(DimOf(from_inputs, 0), {0});
   const Val last = steps - 1;
-  Vals results = steps.builder().Loop(steps, {}, initial, [&](Val iteration, const Vals& states) {
+  // An empty batch may be of any length.
+  const Val trips = steps * Min(DimOf(from_inputs, 1), 1);
+  Vals results = steps.builder().Loop(trips, {}, initial, [&](Val iteration, const Vals& states) {
     const Val time = is_reversed ? last - iteration : iteration;
     Vals next = cell.step(Gather(from_inputs, time, 0), states);
     if (!lengths) return LoopStep{.carried = next, .scanned = {next[0]}};

@@ -23,7 +23,11 @@ def _window_calls(x: Array) -> list[Call]:
     for rank, sides in ((2, (len(x) // 4,) * 2), (3, (4, len(x) // 8, len(x) // 8))):
         data = x.reshape(1, 16, *sides)
         layout = "NCHW" if rank == 2 else "NCDHW"
-        window = {"strides": [1] * (rank + 2), "pads": [1] * 2 * rank, "data_format": layout}
+        window: dict[str, object] = {
+            "strides": [1] * (rank + 2),
+            "pads": [1] * 2 * rank,
+            "data_format": layout,
+        }
         operands = {"x": data, "filter": uniform((16, 16, *[3] * rank))}
         pools = ["AvgPoolV2", "MaxPoolV3"] if rank == 2 else ["AvgPool3D", "MaxPool3DWithArgmax"]
         calls += [

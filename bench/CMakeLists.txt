@@ -1,8 +1,15 @@
-add_executable(opserve-bench-kernels kernels/bare_acos.cc kernels/main.cc kernels/runners.cc)
-opserve_compile_simd_files_alone(kernels/bare_acos.cc)
-target_compile_definitions(opserve-bench-kernels PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(opserve-bench-kernels PRIVATE
-  nlohmann_json::nlohmann_json opserve_builtins opserve_cli_io opserve_model_files opserve_simd)
+add_library(opserve_bench_support STATIC kernels/bare_loops.cc kernels/requests.cc)
+opserve_compile_simd_files_alone(kernels/bare_loops.cc)
+target_compile_definitions(opserve_bench_support PUBLIC OPSERVE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opserve_bench_support
+  PUBLIC nlohmann_json::nlohmann_json opserve_cli_io opserve_model_files PRIVATE opserve_simd)
+
+add_executable(opserve-bench-kernels kernels/main.cc kernels/runners.cc)
+target_link_libraries(opserve-bench-kernels PRIVATE opserve_bench_support opserve_builtins)
+
+add_executable(opserve-bench-models models/main.cc)
+target_link_libraries(opserve-bench-models PRIVATE opserve_bench_support opserve_builtins)
+opserve_optimize_lightly(opserve_bench_support opserve-bench-models)
 
 add_executable(opserve-bench-floor wire/floor_main.cc)
 target_include_directories(opserve-bench-floor PRIVATE ${PROJECT_SOURCE_DIR})

@@ -109,6 +109,9 @@ void AddServingFlags(Flags flags, ServerOptions& options) {
             "Serve the graph files in this folder");
   flags.AddList("--model", "[NAME=]FILE", options.models.onnx_files, ParseModelFile,
                 "Serve this ONNX model, by default under the file's stem; may be repeated");
+  flags.Add("--precision", "float32|bfloat16", options.models.precision,
+            Choice<Precision>({"float32", "bfloat16"}),
+            "What the factors of models' products by weights are rounded to [float32]");
   flags.Add("--threads", "N", options.threads, Count(limits::kMaxThreads),
             "Compute threads [the CPUs that affinity and the cgroup allow]");
   flags.Add("--io-threads", "N", options.grpc.io_threads, Count(limits::kMaxThreads),

@@ -16,6 +16,9 @@ absl::StatusOr<std::shared_ptr<const Snapshot>> SnapshotSource::Load(
   for (const std::string& file : passed_over) {
     Log(LogLevel::kInfo, "passed over a file that is no graph", {{"file", file}});
   }
+  if (!IsInEffect(options.models.precision)) {
+    Log(LogLevel::kWarning, "this processor lacks bfloat16 products, so they stay float32", {});
+  }
   for (const ModelFile& file : options.models.onnx_files) {
     Log(LogLevel::kInfo, "loaded a model", {{"name", file.name}, {"file", file.path}});
   }

@@ -1,27 +1,19 @@
 """Times operators beside NumPy, PyTorch and ONNX Runtime. Start it with bench/run kernels."""
 
-# It exists only in the benchmark's environment.
-# mypy: disable-error-code="import-not-found, import-untyped"
-
 import argparse
-import json
 import os
-import statistics
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tabulate import tabulate
-
 from .contenders import BenchmarkError, Contender, started
-from .field import Cells, Field
+from .field import Field
+from .report import Results, report
 from .sections import all_rows
 
 THREADS = 2
 ROUNDS = 5
-
-Results = dict[str, dict[str, Cells]]  # By section, and then by row.
 
 
 def start_field(stack: ExitStack, programs: Path, torch_python: Path) -> Field:
@@ -59,15 +51,6 @@ def measure(field: Field, wanted: str) -> Results:
     return results
 
 
-def as_text(section: str, rows: dict[str, Cells]) -> str:
-    table = [{section.title(): name, **cells} for name, cells in rows.items()]
-    text: str = tabulate(table, "keys", "github", floatfmt=".3g")
-    if speed_ups := [value for cells in rows.values() if (value := cells.get("Speed-up"))]:
-        mean = statistics.geometric_mean(speed_ups)
-        text += f"\n\nSpeed-up: geometric mean {mean:.2f}x, worst {min(speed_ups):.2f}x"
-    return text
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of the built programs")
@@ -83,12 +66,7 @@ def main() -> None:
     except BenchmarkError as error:
         sys.exit(str(error))
     versions = {each.name: each.about["version"] for each in [field.ours, *field.peers]}
-    print(", ".join(f"{name} {version}" for name, version in versions.items()))
-    for section, rows in results.items():
-        print(f"\n{as_text(section, rows)}")
-    if arguments.json:
-        document = {"versions": versions, "sections": results}
-        arguments.json.write_text(json.dumps(document, indent=2) + "\n")
+    report(versions, results, arguments.json)
 
 
 if __name__ == "__main__":

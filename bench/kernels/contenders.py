@@ -29,6 +29,7 @@ class Contender:
 
     def __init__(self, name: str, process: subprocess.Popen[str]) -> None:
         self.name = name
+        self.pid = process.pid
         self._process = process
         self.about = self._read()
 

@@ -5,48 +5,18 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <fstream>
 #include <functional>
 #include <iostream>
 #include <string>
 #include <vector>
 
-#include "bench/kernels/bare_acos.h"
+#include "bench/kernels/bare_loops.h"
 #include "bench/kernels/runners.h"
 #include "core/exec/buffer_pool.h"
 #include "core/status.h"
 
 namespace opserve::bench {
 namespace {
-
-// Quick calls are timed in batches, beside which reading the clock costs nothing.
-double MedianSeconds(const std::function<void()>& run, double seconds) {
-  const auto time = [&](int64_t calls) {
-    const Clock::time_point start = Clock::now();
-    for (int64_t i = 0; i < calls; ++i) run();
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
-  int64_t batch = 1;
-  while (time(batch) < 1e-4) batch *= 2;
-  std::vector<double> samples;
-  while (seconds > 0 || samples.size() < 3) seconds -= samples.emplace_back(time(batch));
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2] / static_cast<double>(batch);
-}
-
-Json Save(const std::vector<Tensor>& outputs, const std::string& prefix) {
-  Json saved = Json::array();
-  for (const Tensor& output : outputs) {
-    const std::string path = Cat(prefix, saved.size(), ".bin");
-    std::ofstream(path, std::ios::binary)
-        .write(reinterpret_cast<const char*>(output.data.data()),
-               static_cast<std::streamsize>(output.data.size()));
-    saved.push_back({{"path", path},
-                     {"dtype", DTypeName(output.dtype)},
-                     {"shape", std::vector(output.shape.begin(), output.shape.end())}});
-  }
-  return saved;
-}
 
 // Loops over the first input with nothing around them, to compare operators with.
 std::function<void()> Baseline(const std::string& name, const Buffer& x, const Buffer& y,
@@ -70,8 +40,7 @@ absl::StatusOr<Json> Measure(const Json& request, const std::shared_ptr<const Op
                              WorkerPool& pool) {
   BufferPool buffers;
   const Engine engine(registry, pool, buffers);
-  ModelEngine graphs(engine);
-  OPSERVE_ASSIGN_OR_RETURN(const Runner runner, RunnerFor(request, engine, graphs));
+  OPSERVE_ASSIGN_OR_RETURN(const Runner runner, RunnerFor(request, engine));
 
   Json reply;
   {
@@ -100,11 +69,9 @@ int main(int argc, char** argv) try {
   const auto registry = opserve::BuiltInRegistry().value();
   Json operators = Json::array();
   for (const auto& op : registry->ops()) operators.push_back(op->prototype().op_type);
-  std::cout << Json{{"version", OPSERVE_VERSION}, {"operators", operators}} << '\n';
-  for (std::string line; std::getline(std::cin, line);) {
-    const absl::StatusOr<Json> reply = opserve::bench::Measure(Json::parse(line), registry, pool);
-    std::cout << (reply.ok() ? *reply : Json{{"error", reply.status().ToString()}}) << '\n';
-  }
+  opserve::bench::Serve(
+      {{"version", OPSERVE_VERSION}, {"operators", operators}},
+      [&](const Json& request) { return opserve::bench::Measure(request, registry, pool); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

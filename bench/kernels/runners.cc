@@ -3,34 +3,14 @@
 #include <string>
 #include <utility>
 
-#include "client/cli/input/call_builder.h"
 #include "core/status.h"
 #include "opserve/client.h"
-#include "server/engine/call_memory.h"
 #include "server/model/import/graph_files.h"
+#include "server/model/import/model_files.h"
 #include "server/model/model_engine.h"
 
 namespace opserve::bench {
 namespace {
-
-absl::StatusOr<OpCall> ReadCall(const Json& request, const Prototype& prototype,
-                                const Engine& engine) {
-  cli::CallArguments arguments;
-  for (const Json& input : request["inputs"]) {
-    arguments.inputs.push_back(Cat(input["name"].get<std::string>(), "=@",
-                                   input["path"].get<std::string>(), ":",
-                                   input["dtype"].get<std::string>(), input["shape"].dump()));
-  }
-  for (const auto& [name, value] : request["attrs"].items()) {
-    arguments.attrs.push_back(
-        Cat(name, "=", value.is_string() ? value.get<std::string>() : value.dump()));
-  }
-  if (request["is_nchw"]) arguments.formats.emplace_back("x=NCHW");
-  OPSERVE_ASSIGN_OR_RETURN(OpCall call, cli::BuildCall(prototype, arguments));
-  for (Tensor& input : call.inputs)
-    OPSERVE_RETURN_IF_ERROR(MoveData(input, engine.allocator(), engine.pool()));
-  return call;
-}
 
 // REQUIRES: the nodes are a chain of unary operators, in order.
 absl::StatusOr<OpResult> RunNodeByNode(const Client& client, const GraphCall& call) {
@@ -42,17 +22,24 @@ absl::StatusOr<OpResult> RunNodeByNode(const Client& client, const GraphCall& ca
   return result;
 }
 
-absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, ModelEngine& graphs) {
-  GraphCall call;
-  OPSERVE_ASSIGN_OR_RETURN(call.graph, ReadGraphFile(request["graph"], engine.allocator()));
-  Prototype ports;
-  for (const Tensor& input : call.graph->inputs)
-    ports.inputs.push_back({input.name, PortKind::kRequired, {input.dtype}});
-  OPSERVE_ASSIGN_OR_RETURN(const OpCall read, ReadCall(request, ports, engine));
-  call.inputs = read.inputs;
-  if (!request.contains("server"))
-    return Runner{call.inputs, [&graphs, call] { return graphs.Run(call); }};
+// As a server has it, after loading it by name.
+absl::StatusOr<Runner> LoadedGraphRunner(const Json& request, const Engine& engine) {
+  const std::string name = request["op"];
+  OPSERVE_ASSIGN_OR_RETURN(
+      const NamedModels loaded,
+      LoadModels({.graph_files = {{name, request["graph"]}}}, engine, Cancellation()));
+  OPSERVE_ASSIGN_OR_RETURN(GraphCall call,
+                           ReadGraphCall(request, loaded.at(name)->description(), engine));
+  call.graph_name = name;
+  return Runner{call.inputs, [graphs = std::make_shared<ModelEngine>(engine, loaded), call] {
+                  return graphs->Run(call);
+                }};
+}
 
+absl::StatusOr<Runner> RemoteGraphRunner(const Json& request, const Engine& engine) {
+  OPSERVE_ASSIGN_OR_RETURN(const auto graph, ReadGraphFile(request["graph"], engine.allocator()));
+  OPSERVE_ASSIGN_OR_RETURN(GraphCall call, ReadGraphCall(request, *graph, engine));
+  call.graph = graph;
   OPSERVE_ASSIGN_OR_RETURN(const Client client, Client::Connect(request["server"]));
   if (request.contains("node_by_node"))
     return Runner{call.inputs, [=] { return RunNodeByNode(client, call); }};
@@ -61,8 +48,9 @@ absl::StatusOr<Runner> GraphRunner(const Json& request, const Engine& engine, Mo
 
 }  // namespace
 
-absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine, ModelEngine& graphs) {
-  if (request.contains("graph")) return GraphRunner(request, engine, graphs);
+absl::StatusOr<Runner> RunnerFor(const Json& request, const Engine& engine) {
+  if (request.contains("server")) return RemoteGraphRunner(request, engine);
+  if (request.contains("graph")) return LoadedGraphRunner(request, engine);
   OPSERVE_ASSIGN_OR_RETURN(const auto op, engine.registry().Find(request["op"].get<std::string>()));
   OPSERVE_ASSIGN_OR_RETURN(const OpCall call, ReadCall(request, op->prototype(), engine));
   return Runner{call.inputs, [&engine, call] { return engine.Run(call); }};

@@ -85,6 +85,7 @@ def sweep_calls(side: int) -> list[Call]:
     add("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift TruncateDiv", x1=ids, x2=ids % 7 + 1)
     add("Bitcast", {"type": "int32"}, x=x)
     add("DFT", x=x[..., None])
+    add("DynamicQuantizeLinear", x=x)
     add("RandomStandardNormal RandomUniform", {"dtype": "float32"}, shape=ints(*square))
     add("LogSoftmaxV2", logits=x)
     add("LayerNorm", {"begin_norm_axis": 1, "begin_params_axis": 1}, x=x, gamma=x[0], beta=x[1])

@@ -25,12 +25,13 @@ size_t LaneIndex(int64_t cost) {
 
 // Waits for what usually comes sooner than a thread could sleep and wake. Returns whether it did.
 // It does not yield, which on a busy core would cost a whole time slice.
-template <typename Condition>
-bool SpinUntil(const Condition& holds) {
-  constexpr std::chrono::microseconds kLongestSpin{50};
+template <typename Condition, typename Patience>
+bool SpinUntil(const Condition& holds, const Patience& is_patient) {
+  constexpr std::chrono::microseconds kUsualSpin{50};
+  constexpr std::chrono::microseconds kPatientSpin{1000};
   if (holds()) return true;
-  const auto end = std::chrono::steady_clock::now() + kLongestSpin;
-  while (std::chrono::steady_clock::now() < end) {
+  const Clock::time_point start = Clock::now();
+  while (Clock::now() - start < (is_patient() ? kPatientSpin : kUsualSpin)) {
     if (holds()) return true;
   }
   return false;
@@ -38,7 +39,7 @@ bool SpinUntil(const Condition& holds) {
 
 // The threads of a loop all want the lock at the same moments.
 void LockSoon(std::unique_lock<std::mutex>& lock) {
-  if (!SpinUntil([&] { return lock.try_lock(); })) lock.lock();
+  if (!SpinUntil([&] { return lock.try_lock(); }, std::false_type())) lock.lock();
 }
 
 }  // namespace
@@ -152,7 +153,8 @@ void WorkerPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> blo
 
   while (loop.RunOneBlock()) {
   }
-  SpinUntil([&] { return loop.helpers == 0; });
+  SpinUntil([&] { return loop.helpers == 0; },
+            [this] { return engagements_ > 0 && busy_ <= threads_; });
 
   LockSoon(lock);
   std::erase(loops_, &loop);
@@ -239,16 +241,17 @@ void WorkerPool::Work() {
     }
     if (stopping_) return;
     // A kernel often has several loops, and a graph several kernels.
-    Rest(lock, /*expects_work=*/has_helped);
+    Rest(lock, /*expects_work=*/has_helped || (engagements_ > 0 && busy_ + spinning_ < threads_));
   }
 }
 
 void WorkerPool::Rest(std::unique_lock<std::mutex>& lock, bool expects_work) {
   ++sleeping_;
   if (expects_work) {
-    ++spinning_;
+    const int spinners = ++spinning_;
     lock.unlock();
-    SpinUntil([this] { return wakeups_ > 0; });
+    SpinUntil([this] { return wakeups_ > 0; },
+              [&] { return engagements_ > 0 && busy_ + spinners <= threads_; });
     LockSoon(lock);
     --spinning_;
   }

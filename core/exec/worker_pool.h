@@ -32,6 +32,19 @@ class WorkerPool final : public Parallel {
     int running = 0;
   };
 
+  // While one lives, loops follow one another closely, so threads that have a core to themselves
+  // stay awake between them.
+  class Engagement {
+   public:
+    explicit Engagement(WorkerPool& pool) : pool_(pool) { ++pool_.engagements_; }
+    Engagement(const Engagement&) = delete;
+    Engagement& operator=(const Engagement&) = delete;
+    ~Engagement() { --pool_.engagements_; }
+
+   private:
+    WorkerPool& pool_;
+  };
+
   // For tasks whose size nobody knows. They share a lane, which is not the shortest.
   static constexpr int64_t kUnknownCost = int64_t{1} << 20;
 
@@ -99,6 +112,7 @@ class WorkerPool final : public Parallel {
   bool stopping_ = false;
   // Threads in a task or a loop. Changed under `mutex_`; helpers read it between blocks.
   std::atomic<int> busy_ = 0;
+  std::atomic<int> engagements_ = 0;
 };
 
 }  // namespace opserve

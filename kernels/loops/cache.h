@@ -17,8 +17,18 @@ inline uint64_t LastLevelCacheBytes() {
   return bytes > 0 ? bytes : UINT64_MAX;
 }
 
-// Starts fetching the memory `bytes` after `from`, which need not exist. GCC drops calls of these
-// two unless it inlines them early.
+inline int64_t SecondLevelCacheBytes() {
+  static const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return bytes > 0 ? bytes : 512 << 10;
+}
+
+// These start fetching memory, which need not exist. GCC drops their calls unless it inlines them
+// early.
+[[gnu::always_inline]] inline void PrefetchToSecondLevel(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 [[gnu::always_inline]] inline void PrefetchPast(const void* from, int64_t bytes) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + bytes));

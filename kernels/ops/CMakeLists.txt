@@ -17,7 +17,16 @@ if(OPSERVE_SANITIZE)
 endif()
 target_compile_definitions(opserve_simd INTERFACE "HWY_DISABLED_TARGETS=(${disabled})")
 
+# The loops that models' fused steps call too.
+file(GLOB shared_sources CONFIGURE_DEPENDS ../loops/attention/*.cc ../loops/axis_split.cc
+  ../loops/chain/*.cc ../loops/channels_last/*.cc ../loops/gemm/*.cc)
+opserve_compile_simd_files_alone(${shared_sources})
+add_library(opserve_loops STATIC ${shared_sources})
+target_compile_options(opserve_loops PRIVATE $<$<CONFIG:Release>:-O3>)
+target_link_libraries(opserve_loops PUBLIC opserve_core opserve_op_api PRIVATE opserve_simd)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)
+list(REMOVE_ITEM sources ${shared_sources})
 opserve_compile_simd_files_alone(${sources})
 # An object library, since nothing refers to a kernel but its own registration.
 add_library(opserve_builtin_kernels OBJECT ${sources})
@@ -25,5 +34,5 @@ target_compile_options(opserve_builtin_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
 target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(opserve_builtin_kernels SYSTEM PRIVATE ${OPSERVE_BLIS_INCLUDE_DIR})
 target_link_libraries(opserve_builtin_kernels PUBLIC
-  opserve_op_api opserve_simd absl::function_ref absl::inlined_vector absl::statusor
+  opserve_loops opserve_op_api opserve_simd absl::function_ref absl::inlined_vector absl::statusor
   hwy::hwy_contrib PkgConfig::SLEEF ${OPSERVE_BLIS_LIBRARY})

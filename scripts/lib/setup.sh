@@ -4,6 +4,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 CACHE_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/opserve
+EXPORTED_MODELS=$CACHE_DIR/models
 export PATH="$PATH:$CACHE_DIR/bin"
 
 # Installs those of the named Debian packages that are missing.
@@ -64,6 +65,20 @@ python_with_torch() {
     touch "$environment/complete"
   fi
   echo "$environment/bin/python"
+}
+
+# Downloads pretrained models, and exports them with PyTorch into $EXPORTED_MODELS.
+export_models() {
+  [[ ! -e $EXPORTED_MODELS/complete ]] || return 0
+  local python exporter=$CACHE_DIR/exporter
+  python=$(
+    set -e
+    python_with_torch
+  )
+  "$python" -m pip install --quiet --disable-pip-version-check --upgrade --target "$exporter" \
+    -r tests/models/requirements.txt
+  PYTHONPATH=$exporter "$python" tests/models/export.py "$EXPORTED_MODELS"
+  touch "$EXPORTED_MODELS/complete"
 }
 
 # Builds a Go program that Debian does not package, such as example.com/cmd/tool@v1.2.3.

@@ -46,6 +46,26 @@ bool IsCheap(const BoundCall& call, int64_t cost) {
   return std::cmp_less_equal(cost, kCostWorthAThread + std::min(bytes, kMostCachedBytes));
 }
 
+double CountMultiplications(const BoundCall& call) {
+  const std::string& op_type = call.prototype->op_type;
+  const std::vector<Tensor>& inputs = call.inputs.tensors;
+  const bool is_product = op_type == "MatMulV2" || op_type == "BatchMatMulV2";
+  if (!is_product && !op_type.starts_with("Conv2D") && !op_type.starts_with("Conv3D")) return 0;
+  const Tensor& y = call.outputs.tensors[0];
+  if (MostElements(y) == 0) return 0;
+  if (is_product) {
+    const Dims& a = inputs[0].shape;
+    return MostElements(y) * static_cast<double>(a.back() * a.rbegin()[1] / y.shape.rbegin()[1]);
+  }
+  // The whole filter is used once at each position.
+  const bool is_transposed = op_type.ends_with("Transpose");
+  const Tensor& positions = is_transposed ? inputs[1] : y;
+  const size_t axis = std::get<std::string>(*call.FindAttr("data_format")).find('C');
+  return MostElements(positions) /
+         static_cast<double>(std::max<int64_t>(positions.shape[axis], 1)) *
+         MostElements(inputs[is_transposed ? 2 : 1]);
+}
+
 absl::StatusOr<int64_t> CountBlocks(const BoundCall& call, int64_t cost) {
   constexpr int64_t kMostBlocks = 256;
   const OpInfo& info = call.prototype->info;

@@ -21,4 +21,8 @@ bool IsCheap(const BoundCall& call, int64_t cost);
 // blockDimByIndex names. It does not depend on the thread count, and so neither do the results.
 absl::StatusOr<int64_t> CountBlocks(const BoundCall& call, int64_t cost);
 
+// Those of a built-in's matrix products or convolution, for profiles; 0 for any other operator.
+// REQUIRES: the outputs' shapes are known.
+double CountMultiplications(const BoundCall& call);
+
 }  // namespace opserve

@@ -1,10 +1,18 @@
-file(GLOB sources CONFIGURE_DEPENDS ir/*.cc passes/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS ir/*.cc)
 add_library(opserve_ir STATIC ${sources})
 target_link_libraries(opserve_ir PUBLIC opserve_engine PRIVATE absl::cleanup)
 
+file(GLOB sources CONFIGURE_DEPENDS fusions/*.cc)
+add_library(opserve_fusions STATIC ${sources})
+target_link_libraries(opserve_fusions PUBLIC opserve_ir opserve_loops)
+
+file(GLOB sources CONFIGURE_DEPENDS passes/*.cc)
+add_library(opserve_passes STATIC ${sources})
+target_link_libraries(opserve_passes PUBLIC opserve_fusions)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc run/*.cc)
 add_library(opserve_model STATIC ${sources} import/graph_import.cc import/wiring.cc)
-target_link_libraries(opserve_model PUBLIC opserve_ir)
+target_link_libraries(opserve_model PUBLIC opserve_passes)
 
 file(GLOB sources CONFIGURE_DEPENDS import/onnx/lowerings/*.cc)
 add_library(opserve_onnx_lowerings OBJECT ${sources})
@@ -19,4 +27,4 @@ add_library(opserve_model_files STATIC ${sources}
   import/safetensors.cc $<TARGET_OBJECTS:opserve_onnx_lowerings>)
 target_link_libraries(opserve_model_files
   PUBLIC opserve_model PRIVATE nlohmann_json::nlohmann_json opserve_onnx_messages opserve_wire)
-opserve_optimize_lightly(opserve_ir opserve_model_files)
+opserve_optimize_lightly(opserve_ir opserve_model_files opserve_passes)

@@ -200,7 +200,7 @@ absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellati
 }
 
 void ModelEngine::StartWithin(int64_t cost, GraphCall call, const Cancellation& cancellation,
-                              GraphDone done) const {
+                              GraphDone done, std::vector<StepTime>* steps) const {
   const std::string name = call.graph_name;
   Prepared prepared;
   const absl::Status status =
@@ -209,6 +209,7 @@ void ModelEngine::StartWithin(int64_t cost, GraphCall call, const Cancellation& 
     prepared = {};
     return done(InGraph(name, status));
   }
+  if (steps != nullptr) prepared.run->TimeSteps(prepared.model->outline.node_names, *steps);
   prepared.run->Start(cost, [name, model = std::move(prepared.model),
                              disagreement = std::move(prepared.disagreement),
                              done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
@@ -230,11 +231,11 @@ void ModelEngine::Start(GraphCall call, Planning planning, const Cancellation& c
   StartWithin(cost, std::move(call), cancellation, std::move(done));
 }
 
-absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call,
-                                             const Cancellation& cancellation) const {
+absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call, const Cancellation& cancellation,
+                                             std::vector<StepTime>* steps) const {
   if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
   return Await<GraphResult>([&](GraphDone done) {
-    StartWithin(INT64_MAX, std::move(call), cancellation, std::move(done));
+    StartWithin(INT64_MAX, std::move(call), cancellation, std::move(done), steps);
   });
 }
 

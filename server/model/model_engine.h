@@ -24,8 +24,9 @@ class ModelEngine {
   // These two work on this thread, with the pool's help.
   absl::StatusOr<GraphShapes> Infer(GraphCall call,
                                     const Cancellation& cancellation = Cancellation()) const;
-  absl::StatusOr<GraphResult> Run(GraphCall call,
-                                  const Cancellation& cancellation = Cancellation()) const;
+  // Any `steps` gains those of the call.
+  absl::StatusOr<GraphResult> Run(GraphCall call, const Cancellation& cancellation = Cancellation(),
+                                  std::vector<StepTime>* steps = nullptr) const;
 
   // Where planning a call may block, and what that may cost.
   struct Planning {
@@ -64,8 +65,8 @@ class ModelEngine {
                                                           const Cancellation& cancellation) const;
   absl::Status CheckAhead(const Model& model, std::span<const Tensor> inputs,
                           const Cancellation& cancellation) const;
-  void StartWithin(int64_t cost, GraphCall call, const Cancellation& cancellation,
-                   GraphDone done) const;
+  void StartWithin(int64_t cost, GraphCall call, const Cancellation& cancellation, GraphDone done,
+                   std::vector<StepTime>* steps = nullptr) const;
 
   const Engine& engine_;
   const NamedModels models_;

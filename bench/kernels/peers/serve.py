@@ -51,7 +51,7 @@ def _answer(request: dict[str, Any], prepare: Prepare) -> dict[str, object]:
     return {"seconds": _median_seconds(run, request["seconds"])}
 
 
-def serve(version: str, prepare: Prepare) -> None:
-    print(json.dumps({"version": version}), flush=True)
+def serve(version: str, prepare: Prepare, **about: object) -> None:
+    print(json.dumps({"version": version, **about}), flush=True)
     for line in sys.stdin:
         print(json.dumps(_answer(json.loads(line), prepare)), flush=True)

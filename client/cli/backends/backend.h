@@ -12,6 +12,7 @@
 #include "core/text/address.h"
 #include "opserve/client.h"
 #include "server/model/import/model_files.h"
+#include "server/model/run/step_time.h"
 
 namespace opserve::cli {
 
@@ -29,7 +30,8 @@ struct BackendOptions {
   std::vector<std::string> plugins;
   bool isolate_plugins = true;
   std::optional<std::string> graph_folder;
-  std::optional<ModelFile> model_file;
+  std::optional<ModelFile> model_file;  // Of a model or a graph.
+  Precision precision = Precision::kFloat32;
 };
 
 // Where operators run. The methods are those of Client.
@@ -43,6 +45,10 @@ class Backend {
   virtual absl::StatusOr<Prototype> Describe(const std::string& op_type) const = 0;
   virtual absl::StatusOr<GraphResult> RunGraph(GraphCall call,
                                                const Residency& residency) const = 0;
+  // Runs it, and gives its steps.
+  virtual absl::StatusOr<std::vector<StepTime>> ProfileGraph(GraphCall /*call*/) const {
+    return absl::UnimplementedError("only a graph that runs in this process can be profiled");
+  }
   virtual absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const = 0;
   virtual absl::StatusOr<std::vector<GraphSummary>> ListGraphs() const = 0;
   virtual absl::StatusOr<Graph> DescribeGraph(const std::string& name) const = 0;

@@ -1,3 +1,4 @@
+#include <cstdio>
 #include <utility>
 
 #include "client/cli/backends/backend.h"
@@ -23,9 +24,15 @@ class LocalBackend final : public Backend {
   absl::Status Load(const BackendOptions& options) {
     OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const OpRegistry> registry, plugins_.Load(Deadline()));
     const Engine engine(std::move(registry), workers_, buffers_);
-    ModelSources sources = {options.graph_folder.value_or("")};
-    if (options.model_file)
-      sources.onnx_files = {{options.model_file->name, options.model_file->path}};
+    ModelSources sources = {.graph_folder = options.graph_folder.value_or(""),
+                            .precision = options.precision};
+    if (const std::optional<ModelFile>& file = options.model_file) {
+      (IsOnnxFileName(file->path) ? sources.onnx_files : sources.graph_files) = {*file};
+    }
+    if (!IsInEffect(options.precision)) {
+      std::fputs("[warning] this processor lacks bfloat16 products, so they stay float32\n",
+                 stderr);
+    }
     OPSERVE_ASSIGN_OR_RETURN(NamedModels models, LoadModels(sources, engine, Deadline()));
     service_ =
         std::make_unique<Service>(std::make_shared<const Snapshot>(engine, std::move(models)));
@@ -50,6 +57,13 @@ class LocalBackend final : public Backend {
   absl::StatusOr<GraphResult> RunGraph(GraphCall call, const Residency& residency) const override {
     if (!residency.empty()) return Pin().status();
     return Call<GraphResult>(&Service::RunGraph, GraphRequest{std::move(call)});
+  }
+
+  absl::StatusOr<std::vector<StepTime>> ProfileGraph(GraphCall call) const override {
+    std::vector<StepTime> steps;
+    OPSERVE_RETURN_IF_ERROR(
+        service_->snapshot()->models.Run(std::move(call), Deadline(), &steps).status());
+    return steps;
   }
 
   absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const override {

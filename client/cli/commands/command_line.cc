@@ -23,6 +23,7 @@ constexpr const char* kExamples = R"(Examples:
   opserve infer Add 'x1=float32[?,3]' 'x2=float32[3]'
   opserve put table @table.npy
   opserve run-graph search.textproto queries=@q.npy --resident table=table
+  opserve bench model.onnx 'input_ids=int64[1,128]'
   opserve new MyOp
   opserve build MyOp --out MyOp/plugin
   opserve run --local --plugin MyOp/plugin MyOp 'x=[1,2,3]')";
@@ -31,7 +32,7 @@ constexpr const char* kValues = R"(Values:
   1.5  [[1,2],[3,4]]  [nan,inf]  1+2j   a literal, in the dtype that the operator calls for
   [1,2]:int8  [1,2,3,4]:int8[2,2]       a literal with a dtype, or a dtype and a shape
   @x.npy  @x.json  @x.bin:float16[2,3]  a file; @- is standard input
-  float32[?,1..8,3]  float32[...]       for infer, a description without values)";
+  float32[?,1..8,3]  float32[...]       for infer and bench, a description without values)";
 
 // CLI11 would split "[1,2]" into two arguments, and take "-inf" for a flag.
 bool IsMisread(absl::string_view argument) {
@@ -71,6 +72,7 @@ class Parser {
     AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
     AddCommand(Command::kHealth, "health", "Check that the server is serving");
     AddGraphCommands();
+    AddBenchOptions(AddCommand(Command::kBench, "bench", "Time an operator or a model here"));
     AddResidentCommands();
     AddNewOptions(AddCommand(Command::kNew, "new", "Write the sources of a new operator"));
     AddBuildOptions(AddCommand(Command::kBuild, "build", "Compile operators into a plugin"));
@@ -94,6 +96,10 @@ class Parser {
     }
     if (app_.get_subcommands().empty()) return InvalidArgument("a command is needed; ", Advice());
     OPSERVE_RETURN_IF_ERROR(CheckOptionsSuit(*app_.get_subcommands().front()));
+    if (line_.command == Command::kBench) {
+      if (server_) return InvalidArgument("bench runs in this process; load a server with ghz");
+      line_.backend.local = true;
+    }
     if (UsesBackend(line_.command)) OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
     OPSERVE_RETURN_IF_ERROR(ResolveNumbers());
     OPSERVE_RETURN_IF_ERROR(ResolveResidency());
@@ -133,6 +139,8 @@ class Parser {
               "With --local: run plugins in workers (the default) or in this process");
     AddSingle(app, "--graphs", "DIR", line_.backend.graph_folder, "With --local: load these graphs")
         ->transform(Unshield);
+    AddSingle(app, "--precision", "float32|bfloat16", precision_,
+              "With --local: what the factors of models' products are rounded to");
     app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a request after 30s, 200ms...");
     app.add_flag("--json", line_.json, "Print JSON");
@@ -214,9 +222,26 @@ class Parser {
   void AddCallOptions(CLI::App& app) {
     AddOperator(app);
     AddInputOptions(app);
+    AddOperatorOptions(app);
+  }
+
+  void AddOperatorOptions(CLI::App& app) {
     AddRepeatable(app, "--attr", "NAME=VALUE", line_.call.attrs, "Set an attribute");
     AddRepeatable(app, "--declare", "NAME=DTYPE[SHAPE]", line_.call.declared_outputs,
                   "Declare an output that cannot be inferred");
+  }
+
+  void AddBenchOptions(CLI::App& app) {
+    app.footer(kValues);
+    AddRequired(app, "OPERATOR_OR_MODEL", line_.subject,
+                "An operator, an .onnx file, a graph file, or a graph among --graphs");
+    app.add_option("INPUT", line_.call.inputs, "NAME=VALUE, or every VALUE in order")
+        ->type_name("");
+    AddFormatOption(app);
+    AddOperatorOptions(app);
+    AddSingle(app, "--time", "TIME", bench_time_, "How long to go on calling; default 2s");
+    AddSingle(app, "--trace", "FILE", line_.trace_file, "Write a timeline, which Perfetto opens")
+        ->transform(Unshield);
   }
 
   void AddNewOptions(CLI::App& app) {
@@ -291,6 +316,12 @@ class Parser {
     if (!backend.local && backend.graph_folder) {
       return InvalidArgument("--graphs works only with --local; a server takes its own --graphs");
     }
+    if (precision_) {
+      if (!backend.local) {
+        return InvalidArgument("--precision works only with --local; a server takes its own");
+      }
+      OPSERVE_ASSIGN_OR_RETURN(backend.precision, ParsePrecision(*precision_));
+    }
     const char* const from_environment = std::getenv("OPSERVE_SERVER");
     if (server_) {
       backend.address = *server_;
@@ -316,6 +347,9 @@ class Parser {
     if (expiry_) {
       OPSERVE_ASSIGN_OR_RETURN(line_.residency.keep.expires_in,
                                ParseTime("--expires-in", *expiry_));
+    }
+    if (bench_time_) {
+      OPSERVE_ASSIGN_OR_RETURN(line_.bench_time, ParseTime("--time", *bench_time_));
     }
     if (jobs_) {
       OPSERVE_ASSIGN_OR_RETURN(line_.build.jobs, ParseThreads("--jobs", *jobs_));
@@ -355,6 +389,8 @@ class Parser {
   std::optional<std::string> threads_;
   std::optional<std::string> timeout_;
   std::optional<std::string> isolation_;
+  std::optional<std::string> precision_;
+  std::optional<std::string> bench_time_;
   std::optional<std::string> jobs_;
   std::optional<std::string> seed_;
   std::optional<std::string> expiry_;

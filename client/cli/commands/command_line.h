@@ -24,6 +24,7 @@ enum class Command {
   kInferGraph,
   kDraw,
   kGraphs,
+  kBench,
   kPut,
   kGet,
   kTensors,
@@ -45,6 +46,8 @@ struct CommandLine {
   bool time_nodes = false;
   bool draws_dot = false;
   bool lists_onnx = false;
+  std::chrono::milliseconds bench_time{2000};
+  std::optional<std::string> trace_file;
   NewArguments new_project;
   BuildArguments build;
   CheckArguments check;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cli/backends/plugin_trial.h"
+#include "client/cli/commands/bench_command.h"
 #include "client/cli/commands/graph_commands.h"
 #include "client/cli/commands/resident_commands.h"
 #include "client/cli/files.h"
@@ -12,6 +13,7 @@
 #include "client/cli/output/output_files.h"
 #include "client/cli/output/text_output.h"
 #include "core/status.h"
+#include "server/model/import/graph_files.h"
 #include "server/model/import/onnx/survey.h"
 
 namespace opserve::cli {
@@ -82,7 +84,9 @@ Printout WithBackend(Printout (*command)(const Backend&, const CommandLine&),
 
 // A model's file is loaded by the backend, under its path as its name.
 Printout WithGraph(Printout (*command)(const Backend&, const CommandLine&), CommandLine line) {
-  if (IsOnnxFileName(line.subject) && line.backend.local) {
+  // As a server loads it, with its weights packed.
+  const bool is_timed_graph = line.command == Command::kBench && IsGraphFileName(line.subject);
+  if (is_timed_graph || (IsOnnxFileName(line.subject) && line.backend.local)) {
     line.backend.model_file = {line.subject, ExpandHome(line.subject)};
   } else if (IsOnnxFileName(line.subject) && Exists(ExpandHome(line.subject))) {
     return InvalidArgument(
@@ -117,6 +121,8 @@ absl::StatusOr<std::string> Execute(const CommandLine& line) {
       return WithGraph(Draw, line);
     case Command::kGraphs:
       return WithGraph(ShowGraphs, line);
+    case Command::kBench:
+      return WithGraph(Bench, line);
     case Command::kPut:
       return WithBackend(PutTensor, line);
     case Command::kGet:

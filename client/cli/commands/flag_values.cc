@@ -31,6 +31,12 @@ absl::StatusOr<uint64_t> ParseSeed(const std::string& text) {
   return InvalidArgument("--seed takes a whole number from 0 to 2^64 - 1, not ", Quote(text));
 }
 
+absl::StatusOr<Precision> ParsePrecision(const std::string& text) {
+  if (text == "float32") return Precision::kFloat32;
+  if (text == "bfloat16") return Precision::kBfloat16;
+  return InvalidArgument("--precision takes float32 or bfloat16, not ", Quote(text));
+}
+
 absl::StatusOr<bool> ParseIsolation(const std::string& text) {
   if (text == "process" || text == "none") return text == "process";
   return InvalidArgument("--plugin-isolation takes process or none, not ", Quote(text));

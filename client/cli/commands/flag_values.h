@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/model/precision.h"
 
 namespace opserve::cli {
 
@@ -16,6 +17,7 @@ absl::StatusOr<std::chrono::milliseconds> ParseTime(std::string_view flag, const
 absl::StatusOr<int> ParseThreads(std::string_view flag, const std::string& text);
 absl::StatusOr<uint64_t> ParseSeed(const std::string& text);
 absl::StatusOr<bool> ParseIsolation(const std::string& text);
+absl::StatusOr<Precision> ParsePrecision(const std::string& text);
 absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
     std::string_view flag, const std::vector<std::string>& texts);
 

@@ -33,22 +33,6 @@ absl::StatusOr<ChosenGraph> Choose(const Backend& backend, const std::string& na
   return ChosenGraph{{.graph_name = name_or_file}, std::make_shared<const Graph>(std::move(graph))};
 }
 
-// Lets a graph's arguments be read as an operator's are. Only a run needs all inputs.
-Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool runs) {
-  const PortKind kind = runs ? PortKind::kRequired : PortKind::kOptional;
-  Prototype prototype;
-  for (const Tensor& input : graph.inputs)
-    prototype.inputs.push_back({input.name, kind, {input.dtype}});
-  for (const std::string& argument : arguments.inputs) {
-    const std::string name(SplitAssignment(argument).name);
-    if (graph.inputs.empty())
-      prototype.inputs.push_back({name, PortKind::kOptional, DTypeSet::All()});
-  }
-  for (const std::string& output : graph.outputs)
-    prototype.outputs.push_back({output, PortKind::kRequired, {}});
-  return prototype;
-}
-
 Inference InferenceOf(const Backend& backend, const ChosenGraph& chosen) {
   if (!chosen.outline->inputs.empty()) return {};  // Their dtypes are declared.
   const auto accepts = [&](const OpCall& trial) {
@@ -83,6 +67,21 @@ std::string NodeTimesToText(const std::vector<NodeTime>& times) {
 }
 
 }  // namespace
+
+Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool runs) {
+  const PortKind kind = runs ? PortKind::kRequired : PortKind::kOptional;
+  Prototype prototype;
+  for (const Tensor& input : graph.inputs)
+    prototype.inputs.push_back({input.name, kind, {input.dtype}});
+  for (const std::string& argument : arguments.inputs) {
+    const std::string name(SplitAssignment(argument).name);
+    if (graph.inputs.empty())
+      prototype.inputs.push_back({name, PortKind::kOptional, DTypeSet::All()});
+  }
+  for (const std::string& output : graph.outputs)
+    prototype.outputs.push_back({output, PortKind::kRequired, {}});
+  return prototype;
+}
 
 absl::StatusOr<std::string> RunGraph(const Backend& backend, const CommandLine& line) {
   OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, ChooseWithInputs(backend, line));

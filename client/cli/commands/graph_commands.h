@@ -1,9 +1,12 @@
-// The commands for graphs. Each gives what it prints.
+// The commands for graphs, each of which gives what it prints.
 #pragma once
 
 #include "client/cli/commands/command_line.h"
 
 namespace opserve::cli {
+
+// Lets a graph's arguments be read as an operator's are. Only a run needs all inputs.
+Prototype PrototypeOf(const Graph& graph, const CallArguments& arguments, bool runs);
 
 absl::StatusOr<std::string> RunGraph(const Backend& backend, const CommandLine& line);
 absl::StatusOr<std::string> InferGraph(const Backend& backend, const CommandLine& line);

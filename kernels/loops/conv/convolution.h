@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/loops/conv/window.h"
-#include "kernels/loops/conv/workers.h"
+#include "kernels/loops/workers.h"
 
 namespace aicpu {
 

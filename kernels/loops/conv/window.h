@@ -4,16 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/loops/blocks.h"
+#include "kernels/loops/workers.h"
 
 namespace aicpu {
-
-struct StepRange {
-  int64_t size() const { return end - begin; }
-
-  int64_t begin;
-  int64_t end;
-};
 
 // The i below `count` for which start + i * step is in [0, size).
 inline StepRange StepsInside(int64_t start, int64_t step, int64_t count, int64_t size) {
@@ -39,6 +32,15 @@ struct WindowAxis {
   }
   bool TouchesPadding() const { return before > 0 || PlaceOf(count - 1, kernel - 1) >= size; }
   bool IsPointwise() const { return kernel == 1 && stride == 1 && before == 0 && count == size; }
+
+  // With this padding, or for -1 with what the positions need.
+  WindowAxis Padded(int64_t given_before, int64_t given_after) const {
+    const int64_t needed = std::max<int64_t>(PlaceOf(count - 1, kernel - 1) + 1 - size, 0);
+    WindowAxis padded = *this;
+    padded.before = given_before >= 0 ? given_before : needed / 2;
+    padded.after = given_before >= 0 ? given_after : needed - needed / 2;
+    return padded;
+  }
 
   int64_t size = 1;
   int64_t count = 1;

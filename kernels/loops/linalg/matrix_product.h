@@ -7,37 +7,13 @@
 
 #include "cpu_context.h"
 #include "kernels/loops/blocks.h"
+#include "kernels/loops/gemm/matrix_view.h"
 #include "kernels/loops/scaled_product.h"
 
 namespace aicpu {
 
-// One of the strides, which are in elements, is 1.
-template <typename T>
-struct MatrixView {
-  T* data;
-  int64_t rows;
-  int64_t columns;
-  int64_t row_stride;
-  int64_t column_stride;
-
-  static MatrixView ByRows(T* data, int64_t rows, int64_t columns) {
-    return {data, rows, columns, columns, 1};
-  }
-
-  T& operator()(int64_t row, int64_t column) const {
-    return data[row * row_stride + column * column_stride];
-  }
-  MatrixView Transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  MatrixView Rows(int64_t first, int64_t count) const {
-    return {data + first * row_stride, count, columns, row_stride, column_stride};
-  }
-  MatrixView Columns(int64_t first, int64_t count) const {
-    return {data + first * column_stride, rows, count, row_stride, column_stride};
-  }
-};
-
 // c = a b, on this thread. T is float, double, a complex of those, uint32_t or uint64_t.
-// REQUIRES: no dim is 0, and c overlaps neither a nor b.
+// REQUIRES: no dim is 0, each matrix has a stride of 1, and c overlaps neither a nor b.
 template <typename T>
 void SetToProduct(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixView<T>& c);
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cpu_context.h"
-#include "kernels/loops/conv/workers.h"
+#include "kernels/loops/workers.h"
 #include "status.h"
 
 namespace aicpu {
@@ -19,6 +19,7 @@ class KernelWorkers final : public Workers {
 
   bool ForEach(int64_t count, int64_t item_cost, int64_t scratch_bytes, Work work) const override;
   bool ShouldStop() const override { return CpuKernelUtils::IsCancelled(ctx_); }
+  int threads() const override { return static_cast<int>(CpuKernelUtils::GetCPUNum(ctx_)); }
 
  private:
   const CpuKernelContext& ctx_;

@@ -21,17 +21,12 @@ struct WindowLists {
 inline SlidingWindow WindowOver(const DenseOperand& planes, const DenseOperand& positions,
                                 const WindowLists& lists) {
   const auto along = [&](size_t i) {
-    WindowAxis axis = {.size = planes.dims()[i],
-                       .count = positions.dims()[i],
-                       .kernel = lists.kernel[i],
-                       .stride = lists.strides[planes.axes()[i]],
-                       .dilation = lists.dilations[planes.axes()[i]]};
-    const bool is_given = lists.pads[0] >= 0;
-    const int64_t needed =
-        std::max<int64_t>(axis.PlaceOf(axis.count - 1, axis.kernel - 1) + 1 - axis.size, 0);
-    axis.before = is_given ? lists.pads[2 * i - 4] : needed / 2;
-    axis.after = is_given ? lists.pads[2 * i - 3] : needed - needed / 2;
-    return axis;
+    const WindowAxis axis = {.size = planes.dims()[i],
+                             .count = positions.dims()[i],
+                             .kernel = lists.kernel[i],
+                             .stride = lists.strides[planes.axes()[i]],
+                             .dilation = lists.dilations[planes.axes()[i]]};
+    return axis.Padded(lists.pads[2 * i - 4], lists.pads[2 * i - 3]);
   };
   const size_t rank = planes.dims().size();
   return {rank == 5 ? along(2) : WindowAxis(), along(rank - 2), along(rank - 1)};

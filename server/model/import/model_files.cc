@@ -14,19 +14,20 @@ namespace opserve {
 namespace {
 
 absl::StatusOr<std::shared_ptr<const Model>> LoadGraph(std::shared_ptr<const Graph> graph,
-                                                       const Engine& engine,
+                                                       ir::Passes passes, const Engine& engine,
                                                        const Cancellation& cancellation) {
   OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported, ImportGraph(*graph, engine, cancellation));
   graph.reset();
-  return KeepLoaded(Compile(std::move(imported), engine, cancellation), engine.allocator());
+  return KeepLoaded(Compile(std::move(imported), engine, cancellation, passes), engine.allocator());
 }
 
-absl::StatusOr<std::shared_ptr<const Model>> LoadOnnx(const std::string& path, const Engine& engine,
+absl::StatusOr<std::shared_ptr<const Model>> LoadOnnx(const std::string& path, ir::Passes passes,
+                                                      const Engine& engine,
                                                       const Cancellation& cancellation) try {
   OPSERVE_ASSIGN_OR_RETURN(onnx::ModelDef definition,
                            onnx::ReadModelFile(path, engine.allocator()));
   OPSERVE_ASSIGN_OR_RETURN(Model model,
-                           onnx::CompileModel(std::move(definition), engine, cancellation));
+                           onnx::CompileModel(std::move(definition), engine, cancellation, passes));
   return KeepLoaded(std::move(model), engine.allocator());
 } catch (const std::bad_alloc&) {
   return ResourceExhausted("the server ran out of memory");
@@ -54,22 +55,28 @@ bool IsOnnxFileName(const std::string& path) { return absl::EndsWithIgnoreCase(p
 absl::StatusOr<NamedModels> LoadModels(const ModelSources& sources, const Engine& engine,
                                        const Cancellation& cancellation,
                                        std::vector<std::string>* passed_over) {
+  const ir::Passes passes = {.precision = sources.precision};
   NamedModels models;
   if (!sources.graph_folder.empty()) {
     OPSERVE_ASSIGN_OR_RETURN(
         NamedGraphs graphs, ReadGraphFolder(sources.graph_folder, engine.allocator(), passed_over));
     for (auto& [name, graph] : graphs) {
-      auto model = LoadGraph(std::move(graph), engine, cancellation);
+      auto model = LoadGraph(std::move(graph), passes, engine, cancellation);
       if (!model.ok()) return WithContext(Cat("graph ", Quote(name)), model.status());
       models.emplace(name, *std::move(model));
     }
+  }
+  for (const auto& [name, path] : sources.graph_files) {
+    OPSERVE_ASSIGN_OR_RETURN(auto graph, ReadGraphFile(path, engine.allocator()));
+    OPSERVE_ASSIGN_OR_RETURN(models[name],
+                             LoadGraph(std::move(graph), passes, engine, cancellation));
   }
   for (const auto& [name, path] : sources.onnx_files) {
     if (models.contains(name)) {
       return InvalidArgument(Printable(path), ": the name ", Quote(name),
                              " is taken; give another, as in --model NAME=FILE");
     }
-    auto model = LoadOnnx(path, engine, cancellation);
+    auto model = LoadOnnx(path, passes, engine, cancellation);
     if (!model.ok()) return WithContext(Printable(path), model.status());
     models.emplace(name, *std::move(model));
   }

@@ -22,6 +22,8 @@ bool IsOnnxFileName(const std::string& path);
 struct ModelSources {
   std::string graph_folder = {};  // Empty for none.
   std::vector<ModelFile> onnx_files = {};
+  std::vector<ModelFile> graph_files = {};
+  Precision precision = Precision::kFloat32;
 };
 
 // Loads all of them or none. A failure names the file. The names of files in the folder that are

@@ -8,10 +8,6 @@
 namespace opserve::ir {
 namespace {
 
-bool IsAmong(const Node& node, std::initializer_list<std::string_view> op_types) {
-  return std::ranges::count(op_types, node.op->prototype().op_type) > 0;
-}
-
 struct Operands {
   const Value& operator[](size_t input) const { return values[node.inputs[input]]; }
 
@@ -135,16 +131,17 @@ PartialDims OfExpand(const Operands& x) {
 
 PartialDims DimsOfOutput(const Operands& x) {
   const Node& node = x.node;
-  if (IsAmong(node,
-              {"Add", "Sub", "Mul", "RealDiv", "Pow", "Maximum", "Minimum", "SelectV2", "Equal",
-               "Less", "LessEqual", "Greater", "GreaterEqual", "LogicalAnd", "LogicalOr"})) {
+  if (node.IsAmong({"Add", "Sub", "Mul", "RealDiv", "Pow", "Maximum", "Minimum", "SelectV2",
+                    "Equal", "Less", "LessEqual", "Greater", "GreaterEqual", "LogicalAnd",
+                    "LogicalOr"})) {
     return OfElementwise(x);
   }
-  if (IsAmong(node, {"Cast", "Identity", "Neg", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Relu",
-                     "Gelu", "Sigmoid", "IsNan", "LogicalNot", "SoftmaxV2", "LayerNorm"})) {
+  if (node.IsAmong({"Cast", "Identity", "Neg", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Relu",
+                    "Gelu", "Sigmoid", "IsNan", "LogicalNot", "SoftmaxV2", "LayerNorm",
+                    "DynamicQuantizeLinear"})) {
     return AllOf(x[0]);
   }
-  if (IsAmong(node, {"ReduceMean", "ReduceSum", "ReduceMax"})) return OfReduction(x);
+  if (node.IsAmong({"ReduceMean", "ReduceSum", "ReduceMax"})) return OfReduction(x);
   if (node.IsBuiltIn("BatchMatMulV2")) return OfProduct(x);
   if (node.IsBuiltIn("Transpose")) return OfTranspose(x);
   if (node.IsBuiltIn("GatherV2")) return OfGather(x);
@@ -187,7 +184,7 @@ PartialDims ElementsByRule(const Node& node, std::span<const Value> values, DimN
     return x[0].elements;
   }
   // int32 may well wrap around.
-  if (!IsAmong(node, {"Add", "Mul"}) || x[0].tensor.dtype != DType::kInt64 ||
+  if (!node.IsAmong({"Add", "Mul"}) || x[0].tensor.dtype != DType::kInt64 ||
       x[0].tensor.shape.size() > 1 || x[1].tensor.shape.size() > 1) {
     return {};
   }
@@ -206,8 +203,8 @@ PartialDims ElementsByRule(const Node& node, std::span<const Value> values, DimN
 }
 
 bool MovesElements(const Node& node) {
-  return IsAmong(node, {"GatherV2", "ConcatV2", "StridedSliceV2", "Reshape", "Squeeze", "Unsqueeze",
-                        "Identity"});
+  return node.IsAmong(
+      {"GatherV2", "ConcatV2", "StridedSliceV2", "Reshape", "Squeeze", "Unsqueeze", "Identity"});
 }
 
 }  // namespace opserve::ir

@@ -1,6 +1,7 @@
 // A model while it loads: numbered values, and nodes that run registered operators or subgraphs.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,6 +11,10 @@
 #include "core/attr.h"
 #include "server/engine/op.h"
 #include "server/model/ir/dim.h"
+
+namespace opserve {
+class Fusion;
+}
 
 namespace opserve::ir {
 
@@ -26,6 +31,7 @@ struct Value {
   Tensor tensor = {.shape = {kUnknownRank}};
   std::vector<Dim> dims = {};  // Those of `tensor`, if it has a rank.
   PartialDims elements = {};   // Of a short vector of integers that holds dims; else empty.
+  bool is_packed = false;      // Weights whose data only their user's fusion has.
 
   bool is_constant() const { return static_cast<bool>(tensor.data); }
   bool has_rank() const { return !HasUnknownRank(tensor.shape); }
@@ -90,6 +96,11 @@ struct Node {
   AttrMap attrs = {};
   std::vector<Tensor> declared_outputs = {};
 
+  // What computes it together with the other nodes that have the same. Where that does not fit a
+  // call's shapes, what computes it alone; and failing that, its operator does.
+  std::shared_ptr<const Fusion> group = nullptr;
+  std::shared_ptr<const Fusion> alone = nullptr;
+
   std::vector<Body> bodies = {};
 
   std::shared_ptr<const Recipe> recipe = nullptr;
@@ -97,6 +108,13 @@ struct Node {
 
   bool IsBuiltIn(std::string_view op_type) const {
     return op != nullptr && op->is_built_in() && op->prototype().op_type == op_type;
+  }
+  bool IsAmong(std::initializer_list<std::string_view> built_ins) const {
+    return std::ranges::any_of(built_ins, [&](std::string_view each) { return IsBuiltIn(each); });
+  }
+  // Whether its output is its first input in another shape.
+  bool OnlyReshapes() const {
+    return IsAmong({"Reshape", "ReshapeCust", "Identity", "Squeeze", "Unsqueeze", "ExpandDims"});
   }
   // Whether it may run earlier, or once for several: never a plugin's, nor a random one.
   bool IsPure() const {

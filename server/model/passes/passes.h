@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/model/ir/inference.h"
+#include "server/model/precision.h"
 
 namespace opserve::ir {
 
@@ -11,6 +12,12 @@ namespace opserve::ir {
 struct Passes {
   bool folds_constants = true;
   bool merges_duplicates = true;
+  bool skips_rows = true;
+  bool packs_weights = true;
+  bool fuses_norms = true;
+  bool fuses_attention = true;
+  bool fuses_chains = true;
+  Precision precision = Precision::kFloat32;
 };
 
 void Optimize(Graph& graph, const Engine& engine, const Cancellation& cancellation, Passes passes);
@@ -34,7 +41,28 @@ void FoldConstants(Graph& graph, const Inference& inference, size_t& room);
 // Keeps one of several equal nodes, and of several equal small constants.
 void MergeDuplicates(Graph& graph);
 
+// Replaces a spelled-out LayerNorm by the operator.
+void RecognizeLayerNorms(Graph& graph);
+
+// Moves the choice of one row before the products whose other rows nothing needs.
+void SkipUnneededRows(Graph& graph);
+
+// Lets products read weights transposed, so that folding makes no copy of them.
+void AbsorbTransposedWeights(Graph& graph);
+
+// Gives products, convolutions and pools the fusions that compute them alone.
+void PackWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation,
+                 Precision precision);
+
 // Puts up to `width` independent nodes that run in other processes next to one another.
 void GatherIsolatedNodes(Graph& graph, int width);
+
+// The rest give nodes fusions, and come after all that adds or moves nodes.
+
+// Lets elementwise nodes work on tensors whose channels come last.
+void FitElementwiseToLayouts(Graph& graph);
+void FuseAttention(Graph& graph);
+void FuseRmsNorms(Graph& graph);
+void FuseChains(Graph& graph);
 
 }  // namespace opserve::ir

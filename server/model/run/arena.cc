@@ -67,15 +67,23 @@ void ShareBlocks(Plan& plan) {
     Plan::Step& step = plan.steps[i];
     for (const Plan::Place& output : step.outputs) {
       // What leaves the plan would keep a larger block alive.
-      const int32_t block = last_uses[output.block] == kExported ? -1 : vacant.Take(output.bytes);
+      const bool is_exported = last_uses[output.block] == kExported;
+      int32_t block = -1;
+      for (const int input : step.may_overwrite) {
+        const int32_t own = step.inputs[input].block;
+        if (own < 0 || last_uses[own] != i || shared[own] < first_own) continue;
+        if (!is_exported || sizes[shared[own]] == output.bytes) block = shared[own];
+      }
+      if (block < 0 && !is_exported) block = vacant.Take(output.bytes);
       assign(output.block, block >= 0 ? block : add_block(output.bytes));
     }
     std::vector<int32_t> vacated;
     const auto renumber = [&](Plan::Place& place) {
       if (place.block < 0) return;
-      const bool is_last_use = last_uses[place.block] == i;
       place.block = shared[place.block];
-      if (is_last_use && place.block >= first_own) vacated.push_back(place.block);
+      if (shared_last_uses[place.block] == i && place.block >= first_own) {
+        vacated.push_back(place.block);
+      }
     };
     std::ranges::for_each(step.inputs, renumber);
     std::ranges::for_each(step.outputs, renumber);

@@ -63,8 +63,9 @@ absl::StatusOr<std::shared_ptr<const Program>> Frame::FindPostponed(Context& con
   OPSERVE_ASSIGN_OR_RETURN(
       ir::Graph graph,
       ir::Builder::BuildPostponed(context.engine, context.cancellation, node, inputs, read));
-  // What is folded would stay in the budget as if it were weights.
-  ir::Optimize(graph, context.engine, context.cancellation, {.folds_constants = false});
+  // What is folded or packed would stay in the budget as if it were weights.
+  ir::Optimize(graph, context.engine, context.cancellation,
+               {.folds_constants = false, .packs_weights = false});
   size_t bytes = 0;
   for (const ir::Value& value : graph.values) bytes += value.tensor.data.size();
   auto program = std::make_shared<const Program>(std::move(graph));

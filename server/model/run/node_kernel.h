@@ -4,17 +4,17 @@
 #include <span>
 #include <vector>
 
-#include "server/engine/engine.h"
+#include "server/model/fusions/step_kernel.h"
 #include "server/model/ir/graph.h"
 
 namespace opserve {
 
 // How one node computes, in three stages: it is created with its model, reshaped for each new
-// shape and run for each call. Thread-safe.
-class NodeKernel {
+// shape and run for each call.
+class NodeKernel : public StepKernel {
  public:
   // What follows from the inputs' shapes, and from the values that were read.
-  struct Shaped {
+  struct Reshaped : Shaped {
     enum class Kind {
       kComputes,
       kReadsOnlyShapes,
@@ -22,33 +22,15 @@ class NodeKernel {
       kDependsOnData,     // Its outputs cannot be allocated for it.
     };
 
-    virtual ~Shaped() = default;
     virtual std::span<const Tensor> outputs() const = 0;
     virtual std::span<const uint32_t> inputs_read() const = 0;
-    virtual size_t HeapBytes() const = 0;
 
     Kind kind = Kind::kComputes;
-    int64_t cost = 0;  // In vectorized additions.
   };
-
-  // One call's part in a run. The outputs have their sizes, and may hold earlier data.
-  struct Operands {
-    const Shaped& shaped;
-    std::span<const Buffer> inputs;
-    std::span<const Buffer> outputs;
-    const Cancellation& cancellation;
-    absl::StatusOr<int64_t> blocks = 0;  // Set by the run.
-  };
-
-  virtual ~NodeKernel() = default;
 
   // The inputs have known shapes, and data where it is small and known.
-  virtual absl::StatusOr<std::unique_ptr<const Shaped>> Reshape(
+  virtual absl::StatusOr<std::shared_ptr<const Reshaped>> Reshape(
       const Engine& engine, std::vector<Tensor> inputs) const = 0;
-
-  // Several calls may pass together. Each gets the bits that it would get alone, or its own
-  // failure.
-  virtual void Run(const Engine& engine, std::span<Operands> calls) const = 0;
 };
 
 // The kernel that runs a built-in operator's node. It refers to `node`.

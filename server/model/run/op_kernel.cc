@@ -9,7 +9,7 @@
 namespace opserve {
 namespace {
 
-struct ShapedCall final : NodeKernel::Shaped {
+struct ShapedCall final : NodeKernel::Reshaped {
   std::span<const Tensor> outputs() const override { return bound.outputs.tensors; }
   std::span<const uint32_t> inputs_read() const override { return bound.values_read; }
 
@@ -28,16 +28,19 @@ class OpKernel final : public NodeKernel {
  public:
   explicit OpKernel(const ir::Node& node) : node_(node) {}
 
-  absl::StatusOr<std::unique_ptr<const Shaped>> Reshape(const Engine& engine,
-                                                        std::vector<Tensor> inputs) const override {
-    auto shaped = std::make_unique<ShapedCall>();
+  std::string_view name() const override { return node_.op->prototype().op_type; }
+
+  absl::StatusOr<std::shared_ptr<const Reshaped>> Reshape(
+      const Engine& engine, std::vector<Tensor> inputs) const override {
+    auto shaped = std::make_shared<ShapedCall>();
     BoundCall& bound = shaped->bound;
     OPSERVE_ASSIGN_OR_RETURN(
         bound, engine.Infer(*node_.op, ir::CallOf(node_, std::move(inputs)), Cancellation()));
     for (Tensor& input : bound.inputs.tensors) input.data = {};
     shaped->kind = KindOf(bound);
     shaped->cost = EstimateCost(bound);
-    if (shaped->kind == Shaped::Kind::kComputes) {
+    if (shaped->kind == Reshaped::Kind::kComputes) {
+      shaped->multiplications = CountMultiplications(bound);
       OPSERVE_ASSIGN_OR_RETURN(shaped->block_count, CountBlocks(bound, shaped->cost));
     }
     return shaped;
@@ -48,19 +51,17 @@ class OpKernel final : public NodeKernel {
   }
 
  private:
-  Shaped::Kind KindOf(const BoundCall& bound) const {
+  Reshaped::Kind KindOf(const BoundCall& bound) const {
+    using enum Reshaped::Kind;
     const auto is_known = [](const Tensor& output) { return IsFullyKnown(output.shape); };
-    if (!std::ranges::all_of(bound.outputs.tensors, is_known)) return Shaped::Kind::kDependsOnData;
-    if (node_.IsBuiltIn("Shape")) return Shaped::Kind::kReadsOnlyShapes;
-    for (const char* view :
-         {"Reshape", "ReshapeCust", "Identity", "Squeeze", "Unsqueeze", "ExpandDims"}) {
-      if (node_.IsBuiltIn(view)) return Shaped::Kind::kSharesFirstInput;
-    }
+    if (!std::ranges::all_of(bound.outputs.tensors, is_known)) return kDependsOnData;
+    if (node_.IsBuiltIn("Shape")) return kReadsOnlyShapes;
+    if (node_.OnlyReshapes() || node_.IsBuiltIn("Bitcast")) return kSharesFirstInput;
     const OpInfo& info = bound.prototype->info;
     const bool is_up_to_kernel = info.allocates_outputs ||
                                  info.shape_source == ShapeSource::kKernel ||
                                  info.shape_source == ShapeSource::kKernelWithinRange;
-    return is_up_to_kernel ? Shaped::Kind::kDependsOnData : Shaped::Kind::kComputes;
+    return is_up_to_kernel ? kDependsOnData : kComputes;
   }
 
   absl::StatusOr<int64_t> RunOne(const Engine& engine, const Operands& operands) const {

@@ -15,7 +15,8 @@ namespace opserve {
 using LiveValues = absl::flat_hash_map<ir::ValueId, Tensor>;
 
 // It ends before a node that is no built-in, whose shape rests on data, or that reads a value
-// which a step computes. Shape arithmetic is done by then, and is no step.
+// which a step computes. Shape arithmetic is done by then, and is no step. Only within a plan can
+// nodes be fused, and tensors have their channels last.
 //
 // Its arena is a few blocks, which tensors whose lives do not overlap take in turn. A block exists
 // only from its first use to its last, so a chain never holds more than two.
@@ -28,11 +29,14 @@ struct Plan {
   };
 
   struct Step {
-    const Program::Instruction* instruction = nullptr;
-    std::unique_ptr<const NodeKernel::Shaped> shaped = nullptr;
+    const ir::Node* node = nullptr;  // The last that it computes, or serves.
+    const StepKernel* kernel = nullptr;
+    std::shared_ptr<const StepKernel::Shaped> shaped = nullptr;
+    std::shared_ptr<const NodeKernel::Reshaped> described = nullptr;  // For messages.
     absl::InlinedVector<Place, 2> inputs = {};
     absl::InlinedVector<Place, 1> outputs = {};
     absl::InlinedVector<int32_t, 2> blocks_to_free = {};
+    std::span<const int> may_overwrite = {};  // Inputs that may be its output's memory too.
   };
 
   struct Import {

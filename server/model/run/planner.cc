@@ -1,115 +1,88 @@
+// Decides for each node whether it is run now, left out, fused or made a step.
 #include <algorithm>
 
 #include "core/status.h"
 #include "server/model/ir/heap_charge.h"
-#include "server/model/run/plan.h"
+#include "server/model/run/channels_last.h"
+#include "server/model/run/plan_writer.h"
+#include "server/model/run/reshape_memo.h"
 
 namespace opserve {
 namespace {
 
-using ShapedKind = NodeKernel::Shaped::Kind;
+using ShapedKind = NodeKernel::Reshaped::Kind;
 
 class Planner {
  public:
   Planner(const Engine& engine, const Program& program, const LiveValues& live,
           const Cancellation& cancellation, std::map<ir::ValueId, bool>& used)
-      : engine_(engine), program_(program), live_(live), cancellation_(cancellation), used_(used) {}
+      : engine_(engine),
+        program_(program),
+        cancellation_(cancellation),
+        values_(engine, program, live, used) {}
 
   absl::StatusOr<Plan> Make(size_t begin) && {
     const std::vector<Program::Instruction>& code = program_.code();
-    for (plan_.end = begin; plan_.end < code.size() && code[plan_.end].kernel; ++plan_.end) {
-      const absl::StatusOr<bool> is_planned = Add(code[plan_.end], plan_.end == begin);
-      if (!is_planned.ok()) {
-        return WithContext(code[plan_.end].node.source->citation, is_planned.status());
-      }
+    size_t end = begin;
+    for (; end < code.size() && code[end].kernel; ++end) {
+      const absl::StatusOr<bool> is_planned = Add(code[end], end == begin);
+      if (!is_planned.ok())
+        return WithContext(code[end].node.source->citation, is_planned.status());
       if (!*is_planned) break;
     }
-    for (size_t position = begin; position < plan_.end; ++position) AddExports(code[position].node);
-    for (Plan::Import& import : plan_.imports) import.is_last_use = !Outlives(import.value);
-    ShareBlocks(plan_);
-    return std::move(plan_);
+    // The groups that the plan's ends have cut.
+    for (size_t position = begin; position < end && !waiting_.empty(); ++position) {
+      const auto cut = waiting_.extract(code[position].node.group.get());
+      if (!cut.empty()) OPSERVE_RETURN_IF_ERROR(PlaceApart(cut.mapped()));
+    }
+    return std::move(values_).Finish(begin, end);
   }
 
  private:
-  struct Planned {
-    Tensor tensor;  // With data if it is constant, or small and there already.
-    Plan::Place place = {};
-    // Whether nodes that use it may be run now. For a live value, that ties the plan to its data.
-    bool is_fixed = false;
-    std::optional<ir::ValueId> origin = std::nullopt;  // The live value whose data it has.
+  struct Checked {
+    const ir::Node& node() const { return instruction->node; }
+
+    const Program::Instruction* instruction;
+    PlanWriter::Reshaped reshaped;
   };
 
-  const Planned& Find(ir::ValueId value) {
-    const auto [entry, is_new] = values_.try_emplace(value);
-    Planned& planned = entry->second;
-    if (!is_new) return planned;
-    const Program::Slot& slot = program_.slot(value);
-    if (slot.tensor.data) return planned = Fixed(slot.tensor);
-
-    planned = {.tensor = live_.at(value), .origin = value};
-    planned.place = NewBlock(planned.tensor.data.size());
-    plan_.block_bytes.back() = 0;
-    if (planned.place.bytes > ir::kSmallValueBytes) planned.tensor.data = {};
-    planned.is_fixed = slot.follows_from_shapes && planned.tensor.data;
-    plan_.imports.push_back({value, planned.place.block, false});
-    used_.try_emplace(value, false);
-    return planned;
+  std::vector<Tensor> InputsOf(const ir::Node& node) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ir::ValueId input : node.inputs) inputs.push_back(values_.Describe(input));
+    return inputs;
   }
 
-  static Planned Fixed(Tensor tensor) {
-    const Plan::Place place = {.bytes = tensor.data.size(), .constant = tensor.data};
-    return {.tensor = std::move(tensor), .place = place, .is_fixed = true};
-  }
-
-  Plan::Place NewBlock(size_t bytes) {
-    plan_.block_bytes.push_back(bytes);
-    return {static_cast<int32_t>(plan_.block_bytes.size() - 1), bytes};
-  }
-
-  void NoteRead(ir::ValueId value) {
-    if (const std::optional<ir::ValueId> origin = Find(value).origin) used_[*origin] = true;
-  }
-
-  bool Outlives(ir::ValueId value) const {
-    return program_.slot(value).last_use >= static_cast<int64_t>(plan_.end);
+  absl::StatusOr<PlanWriter::Reshaped> Reshape(const Program::Instruction& instruction) {
+    absl::InlinedVector<const Tensor*, 6> inputs;
+    for (const ir::ValueId input : instruction.node.inputs)
+      inputs.push_back(&values_.Describe(input));
+    if (PlanWriter::Reshaped known = memo_.Find(instruction, inputs)) return known;
+    OPSERVE_ASSIGN_OR_RETURN(PlanWriter::Reshaped reshaped,
+                             instruction.kernel->Reshape(engine_, InputsOf(instruction.node)));
+    memo_.Keep(inputs, reshaped);
+    return reshaped;
   }
 
   // Returns false if the plan has to end before it.
   absl::StatusOr<bool> Add(const Program::Instruction& instruction, bool is_first) {
     OPSERVE_RETURN_IF_ERROR(cancellation_.Check());
     const ir::Node& node = instruction.node;
-    std::vector<Tensor> inputs;
-    inputs.reserve(node.inputs.size());
-    bool is_fixed = node.IsPure();
-    for (const ir::ValueId input : node.inputs) {
-      const Planned& planned = Find(input);
-      inputs.push_back(planned.tensor);
-      is_fixed &= planned.is_fixed;
-    }
-    OPSERVE_ASSIGN_OR_RETURN(std::unique_ptr<const NodeKernel::Shaped> shaped,
-                             instruction.kernel->Reshape(engine_, std::move(inputs)));
-    const auto lacks_data = [&](uint32_t input) { return !Find(node.inputs[input]).tensor.data; };
-    if (shaped->kind == ShapedKind::kDependsOnData ||
-        std::ranges::any_of(shaped->inputs_read(), lacks_data)) {
-      if (is_first) plan_.cost = shaped->cost;
+    OPSERVE_ASSIGN_OR_RETURN(PlanWriter::Reshaped reshaped, Reshape(instruction));
+    const auto lacks_data = [&](uint32_t input) {
+      return !values_.Describe(node.inputs[input]).data;
+    };
+    if (reshaped->kind == ShapedKind::kDependsOnData ||
+        std::ranges::any_of(reshaped->inputs_read(), lacks_data)) {
+      if (is_first) values_.plan().cost = reshaped->cost;
       return false;
     }
-    for (const uint32_t input : shaped->inputs_read()) NoteRead(node.inputs[input]);
-    OPSERVE_RETURN_IF_ERROR(CheckAgainstLoading(node, shaped->outputs()));
+    for (const uint32_t input : reshaped->inputs_read()) values_.NoteRead(node.inputs[input]);
+    OPSERVE_RETURN_IF_ERROR(CheckAgainstLoading(node, reshaped->outputs()));
     OPSERVE_RETURN_IF_ERROR(
-        charge_.Add(shaped->HeapBytes() + 2 * node.outputs.size() * sizeof(Planned)));
-
-    if (shaped->kind == ShapedKind::kSharesFirstInput) {
-      Planned shared = Find(node.inputs[0]);
-      const Buffer data = std::move(shared.tensor.data);
-      shared.tensor = shaped->outputs()[0];
-      shared.tensor.data = data;
-      values_[node.outputs[0]] = std::move(shared);
-    } else if (shaped->kind == ShapedKind::kReadsOnlyShapes || (is_fixed && IsSlight(*shaped))) {
-      OPSERVE_RETURN_IF_ERROR(RunNow(instruction, *shaped));
-    } else {
-      OPSERVE_RETURN_IF_ERROR(AddStep(instruction, std::move(shaped)));
-    }
+        charge_.Add(reshaped->HeapBytes() + 2 * node.outputs.size() * sizeof(PlanWriter::Value)));
+    Checked checked = {&instruction, std::move(reshaped)};
+    OPSERVE_RETURN_IF_ERROR(node.group ? Join(std::move(checked)) : Place(checked));
     return true;
   }
 
@@ -125,71 +98,142 @@ class Planner {
     return absl::OkStatus();
   }
 
-  static bool IsSlight(const NodeKernel::Shaped& shaped) {
-    return shaped.cost <= WorkerPool::kUnknownCost &&
-           std::ranges::all_of(shaped.outputs(), [](const Tensor& output) {
+  // A group's nodes wait for its last.
+  absl::Status Join(Checked checked) {
+    const ir::Node& node = checked.node();
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      values_.Set(node.outputs[i], {checked.reshaped->outputs()[i]});
+    }
+    std::vector<Checked>& members = waiting_[node.group.get()];
+    members.push_back(std::move(checked));
+    if (members.size() < node.group->node_count) return absl::OkStatus();
+    const auto whole = waiting_.extract(node.group.get());
+    if (auto fitted = node.group->Fit(values_)) {
+      return AddFused(*node.group, std::move(fitted), whole.mapped().back());
+    }
+    return PlaceApart(whole.mapped());
+  }
+
+  absl::Status PlaceApart(std::span<const Checked> members) {
+    for (const Checked& member : members) OPSERVE_RETURN_IF_ERROR(Place(member));
+    return absl::OkStatus();
+  }
+
+  absl::Status Place(const Checked& checked) {
+    const ir::Node& node = checked.node();
+    const ShapedKind kind = checked.reshaped->kind;
+    if (kind == ShapedKind::kSharesFirstInput) return Share(checked);
+    const auto is_fixed = [&](ir::ValueId input) { return values_.Find(input).is_fixed; };
+    if (kind == ShapedKind::kReadsOnlyShapes ||
+        (node.IsPure() && std::ranges::all_of(node.inputs, is_fixed) &&
+         IsSlight(*checked.reshaped))) {
+      return RunNow(checked);
+    }
+    if (auto fitted = node.alone ? node.alone->Fit(values_) : nullptr) {
+      return AddFused(*node.alone, std::move(fitted), checked);
+    }
+    if (node.IsBuiltIn("Transpose") && ShareTransposed(checked)) return absl::OkStatus();
+    const auto is_plain = [&](ir::ValueId input) {
+      return values_.LayoutOf(input) == Layout::kPlain;
+    };
+    return AddOperator(checked, std::ranges::all_of(node.inputs, is_plain)
+                                    ? std::nullopt
+                                    : InMemoryOrder(node, InputsOf(node)));
+  }
+
+  absl::Status Share(const Checked& checked) {
+    const ir::Node& node = checked.node();
+    const Tensor& output = checked.reshaped->outputs()[0];
+    PlanWriter::Value shared = values_.Find(node.inputs[0]);
+    if (!KeepsChannels(shared.tensor.shape, output.shape)) {
+      OPSERVE_ASSIGN_OR_RETURN(shared.place, values_.PlaceIn(Layout::kPlain, node.inputs[0], node));
+      shared.layout = Layout::kPlain;
+      shared.converted.reset();
+    }
+    const Buffer data = std::move(shared.tensor.data);
+    shared.tensor = output;
+    shared.tensor.data = data;
+    values_.Set(node.outputs[0], std::move(shared));
+    return absl::OkStatus();
+  }
+
+  bool ShareTransposed(const Checked& checked) {
+    const ir::Node& node = checked.node();
+    const PlanWriter::Value& x = values_.Find(node.inputs[0]);
+    if (x.tensor.data) return false;  // Shape functions would see that in the wrong order.
+    const std::optional<Layout> layout =
+        LayoutOfTransposed(x.tensor.shape, x.layout, values_.Describe(node.inputs[1]));
+    if (!layout) return false;
+    values_.NoteRead(node.inputs[1]);
+    values_.Set(node.outputs[0],
+                {.tensor = checked.reshaped->outputs()[0], .place = x.place, .layout = *layout});
+    return true;
+  }
+
+  static bool IsSlight(const NodeKernel::Reshaped& reshaped) {
+    return reshaped.cost <= WorkerPool::kUnknownCost &&
+           std::ranges::all_of(reshaped.outputs(), [](const Tensor& output) {
              return ByteSize(output.dtype, output.shape).value_or(SIZE_MAX) <= ir::kSmallValueBytes;
            });
   }
 
-  absl::Status RunNow(const Program::Instruction& instruction, const NodeKernel::Shaped& shaped) {
-    const ir::Node& node = instruction.node;
-    std::vector<Buffer> inputs;
+  absl::Status RunNow(const Checked& checked) {
+    const ir::Node& node = checked.node();
+    const NodeKernel::Reshaped& reshaped = *checked.reshaped;
+    absl::InlinedVector<Buffer, 6> inputs;
     for (const ir::ValueId input : node.inputs) {
-      inputs.push_back(Find(input).tensor.data);
-      if (shaped.kind != ShapedKind::kReadsOnlyShapes) NoteRead(input);
+      inputs.push_back(values_.Describe(input).data);
+      if (reshaped.kind != ShapedKind::kReadsOnlyShapes) values_.NoteRead(input);
     }
-    std::vector<Buffer> outputs;
+    absl::InlinedVector<Buffer, 1> outputs;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      Tensor output = shaped.outputs()[i];
+      Tensor output = reshaped.outputs()[i];
       OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(output.dtype, output.shape));
       OPSERVE_ASSIGN_OR_RETURN(output.data, HeapAllocator().Allocate(bytes));
-      plan_.heap_bytes += bytes + 2 * Buffer::kAlignment;
+      values_.plan().heap_bytes += bytes + 2 * Buffer::kAlignment;
       outputs.push_back(output.data);
-      values_[node.outputs[i]] = Fixed(std::move(output));
+      values_.SetFixed(node.outputs[i], std::move(output));
     }
-    NodeKernel::Operands operands = {shaped, inputs, outputs, cancellation_};
-    instruction.kernel->Run(engine_, {&operands, 1});
+    StepKernel::Operands operands = {reshaped, inputs, outputs, cancellation_};
+    checked.instruction->kernel->Run(engine_, {&operands, 1});
     return operands.blocks.status();
   }
 
-  absl::Status AddStep(const Program::Instruction& instruction,
-                       std::unique_ptr<const NodeKernel::Shaped> shaped) {
-    constexpr int64_t kCostOfAStep = int64_t{1} << 13;
-    constexpr int64_t kMostCost = int64_t{1} << 50;
-    const ir::Node& node = instruction.node;
-    Plan::Step step = {&instruction};
-    for (const ir::ValueId input : node.inputs) step.inputs.push_back(Find(input).place);
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      const Tensor& output = shaped->outputs()[i];
-      OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(output.dtype, output.shape));
-      values_[node.outputs[i]] = {output, step.outputs.emplace_back(NewBlock(bytes))};
+  absl::Status AddFused(const Fusion& fusion, std::shared_ptr<const Fusion::Fitted> fitted,
+                        const Checked& last) {
+    Plan::Step step = {&last.node(), &fusion, fitted, last.reshaped};
+    step.may_overwrite = fitted->may_overwrite;
+    for (const auto& [value, layout] : fitted->inputs) {
+      OPSERVE_ASSIGN_OR_RETURN(step.inputs.emplace_back(),
+                               values_.PlaceIn(layout, value, last.node()));
     }
-    plan_.cost = std::min(plan_.cost + kCostOfAStep + shaped->cost, kMostCost);
-    plan_.heap_bytes += sizeof(step) + shaped->HeapBytes() +
-                        (node.inputs.size() + node.outputs.size()) * sizeof(Plan::Place);
-    step.shaped = std::move(shaped);
-    plan_.steps.push_back(std::move(step));
-    return absl::OkStatus();
+    return values_.AddStep(std::move(step), fitted->layout);
   }
 
-  void AddExports(const ir::Node& node) {
-    for (const ir::ValueId output : node.outputs) {
-      if (!Outlives(output)) continue;
-      const Planned& planned = Find(output);
-      plan_.exports.push_back({output, planned.tensor, planned.place});
-      plan_.exports.back().description.data = {};
-      plan_.heap_bytes += sizeof(Plan::Export);
+  absl::Status AddOperator(const Checked& checked, const std::optional<CallInMemory>& in_memory) {
+    const ir::Node& node = checked.node();
+    const NodeKernel& kernel = *checked.instruction->kernel;
+    Plan::Step step = {&node, &kernel, checked.reshaped, checked.reshaped};
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool is_image = in_memory && std::ranges::binary_search(in_memory->images, i);
+      const Layout layout = is_image ? Layout::kChannelsLast : Layout::kPlain;
+      OPSERVE_ASSIGN_OR_RETURN(step.inputs.emplace_back(),
+                               values_.PlaceIn(layout, node.inputs[i], node));
     }
+    if (!in_memory) return values_.AddStep(std::move(step), Layout::kPlain);
+    values_.NoteRead(node.inputs[in_memory->axes]);
+    const Buffer& axes = in_memory->inputs[in_memory->axes].data;
+    step.inputs[in_memory->axes] = {.bytes = axes.size(), .constant = axes};
+    OPSERVE_ASSIGN_OR_RETURN(step.shaped, kernel.Reshape(engine_, in_memory->inputs));
+    return values_.AddStep(std::move(step), Layout::kChannelsLast);
   }
 
   const Engine& engine_;
   const Program& program_;
-  const LiveValues& live_;
   const Cancellation& cancellation_;
-  std::map<ir::ValueId, bool>& used_;
-  absl::flat_hash_map<ir::ValueId, Planned> values_;
-  Plan plan_;
+  PlanWriter values_;
+  ReshapeMemo memo_;
+  absl::flat_hash_map<const Fusion*, std::vector<Checked>> waiting_;
   ir::HeapCharge charge_{engine_.allocator()};
 };
 

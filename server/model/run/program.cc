@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "server/model/key_writer.h"
+
 namespace opserve {
 
 uint64_t NewId() {
@@ -17,11 +19,14 @@ Program::Program(ir::Graph graph)
     const size_t data_bytes = value.tensor.data.size();
     heap_bytes_ += sizeof(Slot) + (data_bytes <= ir::kSmallValueBytes ? data_bytes : 0);
     const bool is_constant = value.is_constant();
-    slots_.push_back({.tensor = std::move(value.tensor), .follows_from_shapes = is_constant});
+    slots_.push_back({.tensor = std::move(value.tensor),
+                      .follows_from_shapes = is_constant,
+                      .is_packed = value.is_packed});
   }
 
   code_.reserve(graph.nodes.size());  // Kernels refer to their nodes.
   const auto follows_from_shapes = [&](ir::ValueId id) { return slots_[id].follows_from_shapes; };
+  absl::flat_hash_map<std::string, size_t> twins;
   for (ir::Node& moved : graph.nodes) {
     for (const ir::ValueId input : moved.inputs) slots_[input].last_use = std::ssize(code_);
     Instruction& instruction = code_.emplace_back(Instruction{std::move(moved)});
@@ -31,7 +36,15 @@ Program::Program(ir::Graph graph)
         (node.IsPure() && std::ranges::all_of(node.inputs, follows_from_shapes));
     for (const ir::ValueId output : node.outputs)
       slots_[output].follows_from_shapes = is_arithmetic;
-    if (node.op != nullptr && node.op->is_built_in()) instruction.kernel = CreateKernel(node);
+    if (node.op != nullptr && node.op->is_built_in()) {
+      instruction.kernel = CreateKernel(node);
+      KeyWriter key;
+      key.Add(node.op->prototype().op_type);
+      key.Add(node.ports);
+      key.Add(node.attrs);
+      key.Add(node.declared_outputs);
+      instruction.twin = twins.try_emplace(std::move(key).Finish(), code_.size() - 1).first->second;
+    }
 
     heap_bytes_ += sizeof(Instruction) + node.inputs.size() * sizeof(std::string);
     for (const auto& [name, attr] : node.attrs) heap_bytes_ += 2 * sizeof(attr) + AttrBytes(attr);

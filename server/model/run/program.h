@@ -24,12 +24,14 @@ class Program {
     ir::Node node;                                       // Its bodies have no graphs left.
     std::unique_ptr<const NodeKernel> kernel = nullptr;  // For a built-in.
     std::vector<std::shared_ptr<const Program>> bodies = {};
+    size_t twin = 0;  // The position of the first with the same built-in and attributes.
   };
 
   struct Slot {
     Tensor tensor;                     // As far as it is known; with data if it is constant.
     int64_t last_use = -1;             // A position; past the last for an output.
     bool follows_from_shapes = false;  // Nothing but shapes and constants leads to it.
+    bool is_packed = false;            // As in ir::Value.
   };
 
   explicit Program(ir::Graph graph);

@@ -53,6 +53,7 @@ void ProgramRun::Start(int64_t cost, GraphDone done) {
 void ProgramRun::Drive() {
   absl::StatusOr<Progress> progress = Progress::kGoesOn;
   try {
+    const WorkerPool::Engagement engagement(context_.engine.pool());
     while (progress.ok() && (frames_.size() > 1 || !frames_.back().is_done())) {
       progress = Advance();
       if (progress.ok() && *progress == Progress::kHasLeft) return;
@@ -116,15 +117,15 @@ absl::Status ProgramRun::RunSteps(Frame& frame, const Plan& plan) {
   std::vector<Buffer> inputs;
   std::vector<Buffer> outputs;
   for (const Plan::Step& step : plan.steps) {
-    const ir::Node& node = step.instruction->node;
-    const Clock::time_point began = clock_ ? Clock::now() : start_;
+    const ir::Node& node = *step.node;
+    const Clock::time_point began = NowIfTimed();
     for (const Plan::Place& input : step.inputs) inputs.push_back(MemoryAt(input, blocks));
     for (const Plan::Place& output : step.outputs) {
       if (!blocks[output.block]) {
         absl::StatusOr<Buffer> block =
             context_.engine.allocator().Allocate(plan.block_bytes[output.block]);
         if (!block.ok()) {
-          const Tensor& described = step.shaped->outputs()[outputs.size()];
+          const Tensor& described = step.described->outputs()[outputs.size()];
           return At(node, WithContext(Cat(node.op->prototype().op_type, ": output \"",
                                           described.name, "\" ", TypeAndShape(described)),
                                       block.status()));
@@ -133,10 +134,10 @@ absl::Status ProgramRun::RunSteps(Frame& frame, const Plan& plan) {
       }
       outputs.push_back(MemoryAt(output, blocks));
     }
-    NodeKernel::Operands operands = {*step.shaped, inputs, outputs, context_.cancellation};
-    step.instruction->kernel->Run(context_.engine, {&operands, 1});
+    StepKernel::Operands operands = {*step.shaped, inputs, outputs, context_.cancellation};
+    step.kernel->Run(context_.engine, {&operands, 1});
     OPSERVE_RETURN_IF_ERROR(At(node, operands.blocks.status()));
-    Record(node, began, *operands.blocks);
+    Record(node, &step, began, NowIfTimed(), *operands.blocks);
     inputs.clear();
     outputs.clear();
     for (const int32_t block : step.blocks_to_free) blocks[block] = {};
@@ -147,11 +148,11 @@ absl::Status ProgramRun::RunSteps(Frame& frame, const Plan& plan) {
 
 absl::Status ProgramRun::RunAlone(Frame& frame) {
   const ir::Node& node = frame.next().node;
-  const Clock::time_point began = Clock::now();
+  const Clock::time_point began = NowIfTimed();
   absl::StatusOr<OpResult> result = context_.engine.Run(
       node.op, ir::CallOf(node, frame.TakeInputs(frame.position())), context_.cancellation);
   if (!result.ok()) return At(node, result.status());
-  Record(node, began, result->stats.blocks);
+  Record(node, nullptr, began, NowIfTimed(), result->stats.blocks);
   return At(node, frame.EndNode(std::move(result->outputs)));
 }
 
@@ -187,8 +188,7 @@ absl::Status ProgramRun::EndIsolated(Frame& frame) {
   for (auto& [result, began, ended] : std::exchange(isolated_, {})) {
     const ir::Node& node = frame.next().node;
     if (!result.ok()) return At(node, result.status());
-    if (clock_) clock_->Add(*node.source, began, ended);
-    most_blocks_ = std::max(most_blocks_, result->stats.blocks);
+    Record(node, nullptr, began, ended, result->stats.blocks);
     OPSERVE_RETURN_IF_ERROR(At(node, frame.EndNode(std::move(result->outputs))));
   }
   return absl::OkStatus();
@@ -235,9 +235,17 @@ absl::Status ProgramRun::Return() {
   return At(node, frame.loop->TakeBodyOutputs(std::move(outputs), context_.engine.allocator()));
 }
 
-void ProgramRun::Record(const ir::Node& node, Clock::time_point began, int64_t blocks) {
+// `step` is null for a node that ran without a plan.
+void ProgramRun::Record(const ir::Node& node, const Plan::Step* step, Clock::time_point began,
+                        Clock::time_point ended, int64_t blocks) {
   most_blocks_ = std::max(most_blocks_, blocks);
-  if (clock_) clock_->Add(*node.source, began, Clock::now());
+  if (clock_) clock_->Add(*node.source, began, ended);
+  if (step_times_ == nullptr) return;
+  step_times_->push_back({(*node_names_)[node.source->index],
+                          std::string(step ? step->kernel->name() : node.op->prototype().op_type),
+                          std::chrono::nanoseconds(began - start_).count(),
+                          std::chrono::nanoseconds(ended - began).count(),
+                          step ? step->shaped->multiplications : 0});
 }
 
 void ProgramRun::Finish(const absl::Status& status) {

@@ -9,6 +9,7 @@
 #include "core/graph.h"
 #include "server/model/run/frame.h"
 #include "server/model/run/node_clock.h"
+#include "server/model/run/step_time.h"
 
 namespace opserve {
 
@@ -21,7 +22,12 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   ProgramRun(const Engine& engine, PlanCache& cache, std::shared_ptr<const Program> program,
              std::vector<Tensor> inputs, const Cancellation& cancellation);
 
+  // `names` has one for each node, by Source::index. Both must outlive the run.
   void TimeNodes(const std::vector<std::string>& names) { clock_.emplace(names, start_); }
+  void TimeSteps(const std::vector<std::string>& names, std::vector<StepTime>& steps) {
+    node_names_ = &names;
+    step_times_ = &steps;
+  }
 
   // Whether one plan takes the whole program, so that all is checked before any step runs.
   absl::StatusOr<bool> PlansAhead();
@@ -47,7 +53,9 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   // Counts `cost` as spent, and says whether the run has left for a lane of longer work.
   bool LeavesFor(int64_t cost);
   void Resume();
-  void Record(const ir::Node& node, Clock::time_point began, int64_t blocks);
+  Clock::time_point NowIfTimed() const { return clock_ || step_times_ ? Clock::now() : start_; }
+  void Record(const ir::Node& node, const Plan::Step* step, Clock::time_point began,
+              Clock::time_point ended, int64_t blocks);
   void Finish(const absl::Status& status);
 
   struct IsolatedCall {
@@ -67,6 +75,8 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   std::vector<IsolatedCall> isolated_;  // Of the nodes from the next on.
   std::atomic<size_t> isolated_running_ = 0;
   std::optional<NodeClock> clock_;
+  const std::vector<std::string>* node_names_ = nullptr;
+  std::vector<StepTime>* step_times_ = nullptr;
   int64_t most_blocks_ = 0;
 };
 

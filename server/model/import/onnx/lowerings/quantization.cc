@@ -88,13 +88,8 @@ Outputs LowerDequantizeLinear(OnnxNode& n) {
 }
 
 Outputs LowerDynamicQuantizeLinear(OnnxNode& n) {
-  const Val x = n.input(0);
-  const Val all = Reshape(x, Ints({-1}));
-  const Val lowest = Min(Reduce("ReduceMin", all, {0}, /*keeps_dims=*/false), 0.0);
-  const Val highest = Max(Reduce("ReduceMax", all, {0}, /*keeps_dims=*/false), 0.0);
-  const Val scale = Select(Equal(lowest, highest), 1, (highest - lowest) / 255);
-  const Val zero_point = QuantizeSteps(-lowest / scale, {}, DType::kUint8);
-  return {QuantizeSteps(x / scale, zero_point, DType::kUint8), scale, zero_point};
+  const Vals results = ApplyAll("DynamicQuantizeLinear", {n.input(0)});
+  return {results[0], results[1], results[2]};
 }
 
 // A factor's scales or zero points, which are the same along its summed axis: -1 or -2.

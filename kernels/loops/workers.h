@@ -1,4 +1,4 @@
-// What the loops over images need from whoever runs them.
+// What loops that know no kernel context need from whoever runs them.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,32 @@
 #include "kernels/loops/blocks.h"
 
 namespace aicpu {
+
+struct StepRange {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin;
+  int64_t end;
+};
+
+// [0, length), cut into `count` parts of whole units, whose sizes differ by at most one unit.
+struct EvenParts {
+  // Into as few as possible of at most `most`. REQUIRES: `most` is a multiple of `unit`.
+  static EvenParts OfAtMost(int64_t most, int64_t length, int64_t unit = 1) {
+    return {length, std::max<int64_t>(CeilDiv(length, most), 1), unit};
+  }
+
+  int64_t most() const { return CeilDiv(CeilDiv(length, unit), count) * unit; }
+  StepRange operator[](int64_t part) const { return {StartOf(part), StartOf(part + 1)}; }
+  int64_t StartOf(int64_t part) const {
+    const int64_t units = CeilDiv(length, unit);
+    return std::min(length, (part * (units / count) + std::min(part, units % count)) * unit);
+  }
+
+  int64_t length;
+  int64_t count;
+  int64_t unit = 1;
+};
 
 class Workers {
  public:
@@ -17,6 +43,8 @@ class Workers {
   virtual bool ForEach(int64_t count, int64_t item_cost, int64_t scratch_bytes,
                        Work work) const = 0;
   virtual bool ShouldStop() const = 0;
+  // Only for cuts that change no result.
+  virtual int threads() const = 0;
 
  protected:
   ~Workers() = default;

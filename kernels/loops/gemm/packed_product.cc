@@ -1,0 +1,261 @@
+// A task is a block of rows times a few panels. It takes the depth in slabs, so that its part of a
+// and two slabs of b, the present one and the next, stay in the second-level cache.
+#include "kernels/loops/gemm/packed_product.h"
+
+#include <cmath>
+
+#include "absl/container/inlined_vector.h"
+#include "kernels/loops/cache.h"
+#include "kernels/loops/range_watch.h"
+
+namespace aicpu {
+namespace {
+
+constexpr int64_t kWordBytes = PackedMatrix::kWordBytes;
+constexpr int64_t kMostSlabWords = 512;
+constexpr int64_t kMostBlockRows = 264;
+constexpr int64_t kFewestBlockRows = 24;
+constexpr int64_t kMostTableBytes = 256 << 10;
+
+// Some whole segments, or a part of one.
+struct Slab {
+  StepRange segments;
+  StepRange words;
+};
+
+// These cuts decide the bits of the sums, so they follow from the shape of b alone.
+class Slabs {
+ public:
+  explicit Slabs(const PackedProduct& product)
+      : length_(product.b->depth() / product.a->segments),
+        across_(EvenParts::OfAtMost(std::max<int64_t>(kMostSlabWords / length_, 1),
+                                    product.a->segments)),
+        within_(EvenParts::OfAtMost(kMostSlabWords, length_, kCacheLine / kWordBytes)) {}
+
+  int64_t count() const { return across_.count * within_.count; }
+  int64_t most_words() const { return across_.most() * within_.most(); }
+  int64_t segment_length() const { return length_; }
+  Slab operator[](int64_t i) const {
+    return {across_[i / within_.count], within_[i % within_.count]};
+  }
+  int64_t FirstRowOf(const Slab& slab) const {
+    return slab.segments.begin * length_ + slab.words.begin;
+  }
+
+ private:
+  int64_t length_;
+  EvenParts across_;
+  EvenParts within_;
+};
+
+// Each row has a place in y, one in the addend, a number, and its segments' starts.
+int64_t ScratchPerRow(const LeftRows& a) {
+  return (3 + a.segments) * int64_t{sizeof(void*)} + a.scratch_bytes_per_row;
+}
+
+struct CutProduct {
+  int64_t tasks() const { return blocks.count * bands.count; }
+
+  const PackedProduct* product;
+  Slabs slabs;
+  EvenParts blocks;  // Of rows.
+  EvenParts bands;   // Of panels.
+  int64_t first_task = 0;
+};
+
+CutProduct Cut(const PackedProduct& product, int64_t threads) {
+  const Slabs slabs(product);
+  const int64_t rows = product.a->count;
+  const int64_t panels = product.b->panels();
+  const int64_t most_rows =
+      std::min({kMostBlockRows, SecondLevelCacheBytes() / 2 / (slabs.most_words() * kWordBytes),
+                kMostTableBytes / ScratchPerRow(*product.a)});
+  constexpr int64_t kUnit = StripKernel::kTileRows;
+  EvenParts blocks = EvenParts::OfAtMost(std::max(most_rows / kUnit * kUnit, kUnit), rows, kUnit);
+
+  const auto is_balanced = [&](int64_t tasks, int64_t fewest_each) {
+    return threads == 1 || (tasks >= fewest_each * threads &&
+                            25 * (CeilDiv(tasks, threads) * threads - tasks) <= tasks);
+  };
+  while (!is_balanced(blocks.count * panels, 1) && rows / (blocks.count + 1) >= kFewestBlockRows) {
+    ++blocks.count;
+  }
+  int64_t band = std::min(panels, 256 / product.b->kernel().panel_columns);
+  while (band > 1 && (panels % band != 0 || !is_balanced(blocks.count * panels / band, 3))) --band;
+  return {&product, slabs, blocks, {panels, panels / band}};
+}
+
+class ProductTask {
+ public:
+  ProductTask(const CutProduct& cut, int64_t index, void* scratch)
+      : product_(*cut.product),
+        b_(*product_.b),
+        slabs_(cut.slabs),
+        rows_(cut.blocks[index / cut.bands.count]),
+        panels_(cut.bands[index % cut.bands.count]),
+        result_rows_(static_cast<int64_t*>(scratch)),
+        c_(reinterpret_cast<std::byte**>(result_rows_ + rows_.size())),
+        addends_(const_cast<const std::byte**>(c_ + rows_.size())),
+        starts_(addends_ + rows_.size()) {}
+
+  void Run(const Workers& workers) {
+    const ProductResult& result = *product_.result;
+    product_.a->Locate(rows_, starts_, result_rows_,
+                       reinterpret_cast<std::byte*>(starts_ + product_.a->segments * rows_.size()));
+    for (int64_t i = 0; i < rows_.size(); ++i) {
+      const int64_t first = result_rows_[i] * result.columns;
+      c_[i] = static_cast<std::byte*>(result.data) + first * kWordBytes;
+      if (result.addend) addends_[i] = reinterpret_cast<const std::byte*>(result.addend + first);
+    }
+    const bool may_overflow = b_.factors() == Factors::kFloat;
+    if (may_overflow) TakeFloatFlags(FE_OVERFLOW);
+    Sum(workers, /*finishes=*/true);
+    if (may_overflow && TakeFloatFlags(FE_OVERFLOW)) SumWithCare(workers);
+    if (result.chain != nullptr) RunChainOnRows();
+  }
+
+ private:
+  int64_t FirstColumnOf(int64_t panel) const {
+    return product_.first_column + b_.ColumnsOf(panel).begin;
+  }
+
+  Strip StripOf(int64_t panel, bool adds, bool finishes) const {
+    const int64_t column = FirstColumnOf(panel);
+    Strip strip = {.rows = rows_.size(),
+                   .columns = b_.ColumnsOf(panel).size(),
+                   .a = starts_,
+                   .a_step = kWordBytes,
+                   .b_step = b_.RowBytesOf(panel),
+                   .c = c_,
+                   .c_offset = column * kWordBytes,
+                   .finish = {adds}};
+    if (!finishes) return strip;
+    const ProductResult& result = *product_.result;
+    const auto at_column = [&](const void* vector) {
+      return vector == nullptr ? nullptr : static_cast<const float*>(vector) + column;
+    };
+    strip.finish = {adds,
+                    at_column(result.offsets),
+                    at_column(result.scales),
+                    at_column(result.bias),
+                    result.addend == nullptr ? nullptr : addends_,
+                    result.rectifies};
+    return strip;
+  }
+
+  void Sum(const Workers& workers, bool finishes) const {
+    const int64_t count = slabs_.count();
+    for (int64_t i = 0; i < count && (i % 8 != 7 || !workers.ShouldStop()); ++i) {
+      const Slab slab = slabs_[i];
+      for (int64_t panel = panels_.begin; panel < panels_.end; ++panel) {
+        Strip strip = StripOf(panel, i > 0, finishes && i + 1 == count);
+        strip.segments = slab.segments.size();
+        strip.depth = slab.words.size();
+        strip.a += slab.segments.begin * rows_.size();
+        strip.a_offset = slab.words.begin * kWordBytes;
+        strip.b = b_.RowOf(panel, slabs_.FirstRowOf(slab));
+        if (panel + 1 < panels_.end) {
+          FetchDuring(strip, panel + 1, slab);
+        } else if (i + 1 < count) {
+          FetchDuring(strip, panels_.begin, slabs_[i + 1]);
+        } else {
+          FetchDuring(strip, panels_.end % b_.panels(), slabs_[0]);  // The next task's.
+        }
+        b_.kernel().multiply(strip);
+      }
+    }
+  }
+
+  void FetchDuring(Strip& strip, int64_t panel, const Slab& slab) const {
+    strip.next = b_.RowOf(panel, slabs_.FirstRowOf(slab));
+    strip.next_bytes = slab.segments.size() * slab.words.size() * b_.RowBytesOf(panel);
+  }
+
+  // An overflow on the way must not spoil a sum that fits.
+  void SumWithCare(const Workers& workers) const {
+    Sum(workers, /*finishes=*/false);
+    PacedStop stop(workers);
+    for (int64_t panel = panels_.begin; panel < panels_.end; ++panel) {
+      Strip strip = StripOf(panel, /*adds=*/true, /*finishes=*/true);
+      for (int64_t at = 0; at < strip.rows * strip.columns; ++at) {
+        const int64_t row = at / strip.columns;
+        float& sum = reinterpret_cast<float*>(c_[row] + strip.c_offset)[at % strip.columns];
+        if (std::isfinite(sum)) continue;
+        if (stop.IsDueAfter(b_.depth())) return;
+        sum = static_cast<float>(SumInDouble(row, panel, at % strip.columns));
+      }
+      b_.kernel().multiply(strip);
+    }
+  }
+
+  double SumInDouble(int64_t row, int64_t panel, int64_t column) const {
+    const int64_t length = slabs_.segment_length();
+    const int64_t stride = b_.RowBytesOf(panel) / kWordBytes;
+    double sum = 0;
+    for (int64_t segment = 0; segment < product_.a->segments; ++segment) {
+      const auto* const a = reinterpret_cast<const float*>(starts_[segment * rows_.size() + row]);
+      const auto* const b = reinterpret_cast<const float*>(b_.RowOf(panel, segment * length));
+      for (int64_t k = 0; k < length; ++k) sum += double{a[k]} * b[k * stride + column];
+    }
+    return sum;
+  }
+
+  void RunChainOnRows() const {
+    const ProductResult& result = *product_.result;
+    const StepRange columns = {FirstColumnOf(panels_.begin),
+                               product_.first_column + b_.ColumnsOf(panels_.end - 1).end};
+    for (int64_t begin = 0, end = 1; begin < rows_.size(); begin = end++) {
+      while (end < rows_.size() && result_rows_[end] == result_rows_[end - 1] + 1) ++end;
+      RunChain(*result.chain, result.chain_operands, static_cast<float*>(result.data),
+               {result_rows_[begin], result_rows_[end - 1] + 1}, columns);
+    }
+  }
+
+  const PackedProduct& product_;
+  const PackedMatrix& b_;
+  const Slabs& slabs_;
+  const StepRange rows_;
+  const StepRange panels_;
+  int64_t* const result_rows_;
+  std::byte** const c_;
+  const std::byte** const addends_;
+  const std::byte** const starts_;
+};
+
+}  // namespace
+
+void DenseRows::Locate(StepRange rows, const std::byte** starts, int64_t* result_rows,
+                       std::byte* /*scratch*/) const {
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    starts[i] = data_ + (rows.begin + i) * row_bytes_;
+    result_rows[i] = rows.begin + i;
+  }
+}
+
+bool Multiply(const Workers& workers, std::span<const PackedProduct> products) {
+  absl::InlinedVector<CutProduct, 1> cuts;
+  int64_t tasks = 0;
+  int64_t scratch_bytes = 0;
+  double multiplications = 0;
+  for (const PackedProduct& product : products) {
+    if (product.a->count == 0) continue;
+    CutProduct& cut =
+        cuts.emplace_back(Cut(product, CeilDiv(workers.threads(), std::ssize(products))));
+    cut.first_task = std::exchange(tasks, tasks + cut.tasks());
+    scratch_bytes = std::max(scratch_bytes, cut.blocks.most() * ScratchPerRow(*product.a));
+    // Few rows take as long as fetching b does.
+    multiplications += static_cast<double>(std::max<int64_t>(product.a->count, 16)) *
+                       static_cast<double>(product.b->depth() * product.b->columns());
+  }
+  if (tasks == 0) return true;
+  const auto work = [&](int64_t begin, int64_t end, void* scratch) {
+    for (int64_t task = begin; task < end; ++task) {
+      const CutProduct& cut = std::ranges::upper_bound(cuts, task, {}, &CutProduct::first_task)[-1];
+      ProductTask(cut, task - cut.first_task, scratch).Run(workers);
+    }
+  };
+  return workers.ForEach(tasks, CostOfMultiplications(multiplications) / tasks, scratch_bytes,
+                         work);
+}
+
+}  // namespace aicpu

@@ -1,0 +1,258 @@
+#include "kernels/loops/gemm/strip.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/loops/cache.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/loops/gemm/strip.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/loops/gemm/dots-inl.h"
+
+// The loops over a tile must vanish, so that its sums can live in registers.
+#undef OPSERVE_UNROLLED
+#if HWY_IS_ASAN || HWY_IS_TSAN
+#define OPSERVE_UNROLLED
+#else
+#define OPSERVE_UNROLLED _Pragma("GCC unroll 24")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace aicpu::HWY_NAMESPACE {
+namespace {
+
+// A tile's share of what its strip fetches.
+struct Fetching {
+  uintptr_t address;
+  uintptr_t step;
+};
+
+template <class Dot>
+inline constexpr int64_t kFetchesPerWord = Dot::kVectors * HWY_MAX_BYTES > 128 ? 2 : 1;
+
+template <int kRows, int kVectors, class D, class V>
+HWY_INLINE void AddToRows(D d, const std::byte* const* rows, int64_t offset,
+                          V (&sums)[kRows * kVectors]) {
+  OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+    const auto* const row = reinterpret_cast<const hn::TFromD<D>*>(rows[i / kVectors] + offset);
+    sums[i] = hn::Add(sums[i], hn::LoadU(d, row + i % kVectors * hn::MaxLanes(d)));
+  }
+}
+
+template <int kRows, int kVectors, class D, class V>
+HWY_INLINE void AddToColumns(D d, const void* terms, V (&sums)[kRows * kVectors]) {
+  OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+    const auto* const first = static_cast<const hn::TFromD<D>*>(terms);
+    sums[i] = hn::Add(sums[i], hn::LoadU(d, first + i % kVectors * hn::MaxLanes(d)));
+  }
+}
+
+template <int kRows, int kVectors, class D, class V>
+HWY_INLINE void StoreRows(D d, V (&sums)[kRows * kVectors], std::byte* const* rows,
+                          int64_t offset) {
+  OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) {
+    auto* const row = reinterpret_cast<hn::TFromD<D>*>(rows[i] + offset);
+    OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      hn::StoreU(sums[i * kVectors + j], d, row + j * hn::MaxLanes(d));
+    }
+  }
+}
+
+template <int kRows, int kVectors, class V>
+HWY_INLINE void FinishFloats(const Strip& strip, int64_t row, V (&sums)[kRows * kVectors]) {
+  const hn::ScalableTag<float> d;
+  const StripFinish& finish = strip.finish;
+  if (finish.scales != nullptr) {
+    OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] = hn::Mul(sums[i], hn::LoadU(d, finish.scales + i % kVectors * hn::MaxLanes(d)));
+    }
+  }
+  if (finish.bias != nullptr) AddToColumns<kRows, kVectors>(d, finish.bias, sums);
+  if (finish.addends != nullptr) {
+    AddToRows<kRows, kVectors>(d, finish.addends + row, strip.c_offset, sums);
+  }
+  if (finish.rectifies) {
+    OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+      sums[i] = hn::IfThenZeroElse(hn::Le(sums[i], hn::Zero(d)), sums[i]);
+    }
+  }
+  StoreRows<kRows, kVectors>(d, sums, strip.c + row, strip.c_offset);
+}
+
+template <class Dot, int kRows, int kVectors>
+HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetching) {
+  using Sum = typename Dot::Sum;
+  using V = typename Dot::V;
+  const hn::ScalableTag<Sum> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  V sums[kRows * kVectors];
+  OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
+
+  const std::byte* b = strip.b;
+  const int64_t a_step = strip.a_step;
+  const int64_t b_step = strip.b_step;
+  for (int64_t segment = 0; segment < strip.segments; ++segment) {
+    const std::byte* a[kRows];
+    OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) a[i] = strip.a[segment * strip.rows + row + i];
+    int64_t at = strip.a_offset;
+    for (int64_t left = strip.depth; left > 0; --left, at += a_step, b += b_step) {
+      V columns[kVectors];
+      OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
+        columns[j] = hn::LoadU(d, reinterpret_cast<const Sum*>(b) + j * kLanes);
+      }
+      OPSERVE_UNROLLED for (int j = 0; j < kFetchesPerWord<Dot>; ++j) {
+        PrefetchToSecondLevel(fetching.address + j * fetching.step);
+      }
+      fetching.address += kFetchesPerWord<Dot> * fetching.step;
+      OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) {
+        Sum word;
+        std::memcpy(&word, a[i] + at, sizeof(word));
+        const V factor = hn::Set(d, word);
+        OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
+          sums[i * kVectors + j] = Dot::Add(factor, columns[j], sums[i * kVectors + j]);
+        }
+      }
+    }
+  }
+
+  const StripFinish& finish = strip.finish;
+  if (finish.adds) AddToRows<kRows, kVectors>(d, strip.c + row, strip.c_offset, sums);
+  if (finish.offsets != nullptr) AddToColumns<kRows, kVectors>(d, finish.offsets, sums);
+  if constexpr (std::is_same_v<Sum, float>) {
+    return FinishFloats<kRows, kVectors>(strip, row, sums);
+  } else if constexpr (std::is_same_v<Sum, int32_t>) {
+    if (finish.scales != nullptr) {
+      const hn::ScalableTag<float> as_float;
+      hn::Vec<decltype(as_float)> floats[kRows * kVectors];
+      OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+        floats[i] = hn::ConvertTo(as_float, sums[i]);
+      }
+      return FinishFloats<kRows, kVectors>(strip, row, floats);
+    }
+  }
+  StoreRows<kRows, kVectors>(d, sums, strip.c + row, strip.c_offset);
+}
+
+using TileFunction = void (*)(const Strip&, int64_t, Fetching);
+
+// For a tile whose last vector is not whole. All that has its columns goes through copies.
+void MultiplyRaggedTile(TileFunction multiply, int64_t bytes, const Strip& strip, int64_t row,
+                        int64_t rows, Fetching fetching) {
+  constexpr int64_t kRows = StripKernel::kTileRows;
+  alignas(kCacheLine) std::byte lines[2 * kRows + 3][StripKernel::kMostPanelBytes];
+  int64_t used = 0;
+  const auto copy_of = [&](const void* from) -> std::byte* {
+    if (from == nullptr) return nullptr;
+    std::memset(lines[used] + bytes / kCacheLine * kCacheLine, 0, kCacheLine);
+    std::memcpy(lines[used], from, bytes);
+    return lines[used++];
+  };
+  std::byte* c[kRows];
+  const std::byte* addends[kRows];
+  Strip padded = strip;
+  StripFinish& finish = padded.finish;
+  for (int64_t i = 0; i < rows; ++i) {
+    c[i] = finish.adds ? copy_of(strip.c[row + i] + strip.c_offset) : lines[used++];
+    if (finish.addends != nullptr) addends[i] = copy_of(finish.addends[row + i] + strip.c_offset);
+  }
+  finish.offsets = copy_of(finish.offsets);
+  finish.scales = reinterpret_cast<const float*>(copy_of(finish.scales));
+  finish.bias = reinterpret_cast<const float*>(copy_of(finish.bias));
+  if (finish.addends != nullptr) finish.addends = addends;
+  padded.a += row;
+  padded.c = c;
+  padded.c_offset = 0;
+  multiply(padded, 0, fetching);
+  for (int64_t i = 0; i < rows; ++i) std::memcpy(strip.c[row + i] + strip.c_offset, c[i], bytes);
+}
+
+template <class Dot, size_t... kShape>
+constexpr std::array<TileFunction, sizeof...(kShape)> TilesOf(
+    std::index_sequence<kShape...> /*shapes*/) {
+  return {&MultiplyTile<Dot, 1 + kShape % Dot::kRows, 1 + kShape / Dot::kRows>...};
+}
+
+template <class Dot>
+void MultiplyStrip(const Strip& strip) {
+  static constexpr auto kTiles =
+      TilesOf<Dot>(std::make_index_sequence<size_t{Dot::kRows} * Dot::kVectors>());
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<typename Dot::Sum>());
+  const int64_t tiles = (strip.rows + Dot::kRows - 1) / Dot::kRows;
+  const int64_t fetches = kFetchesPerWord<Dot> * strip.segments * strip.depth;
+  Fetching fetching = {reinterpret_cast<uintptr_t>(strip.b), 0};
+  if (strip.next_bytes > 0 && fetches > 0) {
+    const int64_t step = std::min((strip.next_bytes - 1) / (tiles * fetches) + 1, kCacheLine);
+    fetching = {reinterpret_cast<uintptr_t>(strip.next), static_cast<uintptr_t>(step)};
+  }
+  // A tile of few rows would wait for b, so all have about as many.
+  const int64_t fewest = strip.rows / tiles;
+  const int64_t taller = strip.rows - fewest * tiles;
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const int64_t rows = fewest + (tile < taller ? 1 : 0);
+    const TileFunction multiply = kTiles[(strip.columns - 1) / kLanes * Dot::kRows + rows - 1];
+    if (strip.columns % kLanes == 0) {
+      multiply(strip, row, fetching);
+    } else {
+      const int64_t bytes = strip.columns * int64_t{sizeof(typename Dot::Sum)};
+      MultiplyRaggedTile(multiply, bytes, strip, row, rows, fetching);
+    }
+    row += rows;
+    fetching.address += fetches * fetching.step;
+  }
+}
+
+template <class Dot>
+const StripKernel* KernelFor() {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<typename Dot::Sum>());
+  static constexpr StripKernel kKernel = {&MultiplyStrip<Dot>, kLanes, kLanes * Dot::kVectors};
+  return &kKernel;
+}
+
+}  // namespace
+
+const StripKernel* StripKernelOfTarget(Factors factors) {
+  switch (factors) {
+    case Factors::kFloat:
+      return KernelFor<PlainDot<float>>();
+    case Factors::kDouble:
+      return KernelFor<PlainDot<double>>();
+    case Factors::kUint32:
+      return KernelFor<PlainDot<uint32_t>>();
+    case Factors::kUint64:
+      return KernelFor<PlainDot<uint64_t>>();
+    case Factors::kInt16Pair:
+      return KernelFor<Int16PairDot>();
+#if OPSERVE_IS_AVX512 || HWY_TARGET == HWY_AVX2
+    case Factors::kSmallBytes:
+      return KernelFor<SmallBytesDot>();
+#endif
+#if OPSERVE_IS_AVX512
+    case Factors::kBytes:
+      return __builtin_cpu_supports("avx512vnni") ? KernelFor<BytesDot>() : nullptr;
+    case Factors::kBfloat16Pair:
+      return __builtin_cpu_supports("avx512bf16") ? KernelFor<Bfloat16PairDot>() : nullptr;
+#endif
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace aicpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace aicpu {
+
+HWY_EXPORT(StripKernelOfTarget);
+
+const StripKernel* FindStripKernel(Factors factors) {
+  return HWY_DYNAMIC_DISPATCH(StripKernelOfTarget)(factors);
+}
+
+}  // namespace aicpu
+#endif

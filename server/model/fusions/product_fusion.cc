@@ -1,0 +1,131 @@
+#include "server/model/fusions/product_fusion.h"
+
+namespace opserve {
+
+// Inputs are given by their places, or are -1.
+struct ProductFusion::FittedProduct final : Fitted {
+  Dims x_shape;
+  Dims y_shape;
+  int64_t columns = 0;
+  int offsets = -1;
+  int correction = -1;
+  int scales = -1;
+  int bias = -1;
+  int addend = -1;
+  bool rectifies = false;
+  std::optional<FittedChain> chain;
+};
+
+std::shared_ptr<Fusion> ProductFusion::With(Epilogue epilogue) const {
+  auto longer = std::make_shared<ProductFusion>(*this);
+  longer->epilogue_ = std::move(epilogue);
+  return longer;
+}
+
+// Takes the first steps, as far as they are what a tile can do, in its order. Returns how many.
+size_t ProductFusion::FitToRegisters(Site& site, FittedProduct& fitted) const {
+  using enum aicpu::ChainOp;
+  using Term = Formula::Term;
+  const std::span steps(epilogue_.formula.steps);
+  size_t taken = 0;
+  // The next step's other term, if it is `op` and the last to use what there is so far.
+  const auto next_is = [&](aicpu::ChainOp op) -> std::optional<Term> {
+    const Term latest =
+        taken == 0 ? Term() : Term{Term::Kind::kStep, static_cast<int32_t>(taken - 1)};
+    const auto uses_it = [&](const Formula::Step& step) {
+      return step.a == latest || step.b == latest;
+    };
+    if (taken == steps.size() || steps[taken].op != op || !uses_it(steps[taken]) ||
+        std::ranges::any_of(steps.subspan(taken + 1), uses_it)) {
+      return std::nullopt;
+    }
+    return steps[taken].a == latest ? steps[taken].b : steps[taken].a;
+  };
+  const auto take = [&](aicpu::ChainOp op, int64_t row_stride) {
+    const std::optional<Term> term = next_is(op);
+    if (!term || term->kind != Term::Kind::kValue) return -1;
+    const Broadcast broadcast(site, term->index, steps[taken].value, fitted.layout);
+    const std::optional<aicpu::ChainOperand> operand = broadcast.InRowsOf(fitted.columns);
+    const bool is_one_row = broadcast.count == fitted.columns;
+    if (!operand || !operand->varies_in_row || operand->run != INT64_MAX ||
+        (operand->row_stride != row_stride && !is_one_row)) {
+      return -1;
+    }
+    ++taken;
+    return fitted.AddInput(broadcast.input);
+  };
+  fitted.scales = take(kMul, 0);
+  fitted.bias = take(kAdd, 0);
+  fitted.addend = take(kAdd, fitted.columns);
+  fitted.rectifies = next_is(kRelu).has_value();
+  return taken + (fitted.rectifies ? 1 : 0);
+}
+
+std::unique_ptr<const Fusion::Fitted> ProductFusion::Fit(Site& site) const {
+  const Layout layout = producer_->layout();
+  if (!producer_->has_weights() && site.LayoutOf(x_) != layout) return nullptr;
+  auto fitted = std::make_unique<FittedProduct>();
+  fitted->layout = layout;
+  fitted->x_shape = site.ShapeOf(x_);
+  fitted->y_shape = site.ShapeOf(product_);
+  fitted->columns = layout == Layout::kPlain ? fitted->y_shape.back() : fitted->y_shape[1];
+  fitted->multiplications = producer_->CountMultiplications(fitted->x_shape, fitted->y_shape);
+  fitted->cost = aicpu::CostOfMultiplications(fitted->multiplications +
+                                              16 * static_cast<double>(site.CountOf(product_)));
+  fitted->AddInput({x_, layout});
+  if (bias_) fitted->offsets = fitted->AddInput({*bias_});
+  if (node_count == 1) return fitted;
+
+  const ir::ValueId result = epilogue_.result;
+  if (site.CountOf(result) != site.CountOf(product_) ||
+      (layout != Layout::kPlain && !KeepsChannels(fitted->y_shape, site.ShapeOf(result))) ||
+      !epilogue_.formula.IsUniform(site, result, layout)) {
+    return nullptr;
+  }
+  if (const std::optional<ir::ValueId> correction = epilogue_.correction) {
+    const Dims& shape = site.ShapeOf(*correction);
+    if (bias_ || shape.empty() || shape.back() != fitted->columns ||
+        site.CountOf(*correction) != fitted->columns) {
+      return nullptr;
+    }
+    fitted->correction = fitted->AddInput({*correction});
+  }
+  const size_t taken = FitToRegisters(site, *fitted);
+  if (taken == epilogue_.formula.steps.size()) return fitted;
+  fitted->chain = FittedChain::Fit(epilogue_.formula, taken, fitted->columns, site, *fitted);
+  if (!fitted->chain) return nullptr;
+  return fitted;
+}
+
+void ProductFusion::Compute(StepWorkers& workers, const Operands& call) const {
+  const auto& fitted = static_cast<const FittedProduct&>(call.shaped);
+  const auto floats = [&](int input) { return input < 0 ? nullptr : call.In<float>(input); };
+  aicpu::ProductResult y = {.data = call.outputs[0].data(),
+                            .columns = fitted.columns,
+                            .offsets = floats(fitted.offsets),
+                            .scales = floats(fitted.scales),
+                            .bias = floats(fitted.bias),
+                            .addend = floats(fitted.addend),
+                            .rectifies = fitted.rectifies};
+  std::vector<uint32_t> negated;
+  if (fitted.correction >= 0) {
+    negated.resize(y.columns);
+    const auto* const correction = call.In<uint32_t>(fitted.correction);
+    std::transform(correction, correction + y.columns, negated.begin(), std::negate());
+    y.offsets = negated.data();
+  }
+  std::vector<float> ones;
+  if (epilogue_.converts && y.scales == nullptr) {
+    ones.assign(y.columns, 1);
+    y.scales = ones.data();
+  }
+  FittedChain::Pointers operands;
+  if (fitted.chain) {
+    operands = fitted.chain->OperandsOf(call);
+    y.chain = &fitted.chain->chain();
+    y.chain_operands = operands;
+  }
+  producer_->Produce({workers, fitted.x_shape, fitted.y_shape, call.inputs[0].data(), y});
+}
+
+}  // namespace opserve

@@ -81,6 +81,10 @@ class Planner {
     OPSERVE_RETURN_IF_ERROR(CheckAgainstLoading(node, reshaped->outputs()));
     OPSERVE_RETURN_IF_ERROR(
         charge_.Add(reshaped->HeapBytes() + 2 * node.outputs.size() * sizeof(PlanWriter::Value)));
+    // A fusion looks at the outputs before they have places.
+    for (size_t i = 0; (node.group || node.alone) && i < node.outputs.size(); ++i) {
+      values_.Set(node.outputs[i], {reshaped->outputs()[i]});
+    }
     Checked checked = {&instruction, std::move(reshaped)};
     OPSERVE_RETURN_IF_ERROR(node.group ? Join(std::move(checked)) : Place(checked));
     return true;
@@ -101,9 +105,6 @@ class Planner {
   // A group's nodes wait for its last.
   absl::Status Join(Checked checked) {
     const ir::Node& node = checked.node();
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      values_.Set(node.outputs[i], {checked.reshaped->outputs()[i]});
-    }
     std::vector<Checked>& members = waiting_[node.group.get()];
     members.push_back(std::move(checked));
     if (members.size() < node.group->node_count) return absl::OkStatus();

@@ -1,9 +1,28 @@
 """Random graphs beside ONNX Runtime, each at several shapes, so that plans are made and reused."""
 
+import contextlib
+
 import numpy as np
 from graphs import run
 from onnx import TensorProto, helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 from serving import difference, make_graph, make_model, serving, unoptimized_session
+from sketches import (
+    Sketch,
+    as_output,
+    attend,
+    batch_norm,
+    conv,
+    gelu,
+    layer_norm,
+    linear,
+    measured,
+    result_of,
+    rms_norm,
+    serving_all,
+    untouched,
+    with_second_user,
+)
 
 WIDTH = 6
 
@@ -114,3 +133,81 @@ def test_random_models_agree_with_onnx_runtime():
                     run(client, seed, **inputs), session.run(None, inputs), 1e-4, 1e-4
                 )
                 assert found is None, f"seed {seed}, shape {shape}"
+
+
+class Mutant(Sketch):
+    """Now and then, a node is not quite what the optimizer looks for."""
+
+    def add(self, op_type, *inputs, **attrs):
+        rng, inputs, touch = self.rng, list(inputs), untouched
+        match rng.integers(24):
+            case 0 | 1 if op_type in ("Add", "Sub", "Mul", "Div", "MatMul"):
+                inputs.reverse()
+            case 0 | 1 | 2 if op_type == "ReduceMean":
+                inputs[1] = [int(rng.integers(-4, 4))]
+            case 0 | 1 | 2 if op_type in ("Softmax", "Gather"):
+                attrs["axis"] = int(rng.integers(-4, 4))
+            case 0 | 1 | 2 if op_type == "Transpose":
+                attrs["perm"] = rng.permutation(4).tolist()
+            case 3 | 4 if op_type == "ReduceMean":
+                attrs["keepdims"] = 0
+            case 3 | 4:
+                factor = np.float32(rng.integers(1, 3, [(), (1, 1), (8,), (8, 1)][rng.integers(4)]))
+                inputs = [each * factor if type(each) is float else each for each in inputs]
+            case 5:
+                touch = rng.choice([as_output, with_second_user, measured])
+        return touch(super().add(op_type, *inputs, **attrs))
+
+
+def mutated_blocks(g):
+    """All dims are 8, so that most mutants are valid."""
+
+    def attention(x):
+        scores = x @ g.Transpose(linear(other, 8, 8), perm=[0, 1, 3, 2]) * 0.25 + g.input(8, 1, 8)
+        scores = g.Where(g.input(8, 8, dtype=bool), scores, -1e4)
+        return g.Transpose(attend(scores, x, g.rng.choice([None, 0.0])), perm=[0, 2, 1, 3])
+
+    def spelling():
+        choices = {"square": ["Pow", "Mul"], "divide": ["Div", "Reciprocal", "1/"]}
+        return {name: g.rng.choice(each) for name, each in choices.items()} | {"epsilon": 0.1}
+
+    blocks = [
+        lambda x: layer_norm(x, **spelling()) * g.weights(8) + g.weights(8),
+        lambda x: rms_norm(x, **spelling()) * g.weights(8),
+        lambda x: gelu(x, g.rng.integers(3)),
+        attention,
+        lambda x: g.Relu(linear(x, 8, 8) * g.weights(8) + other),
+        lambda x: g.Gather(linear(x, 8, 8) + other, [-3], axis=2) + other,
+        lambda x: g.Relu(batch_norm(conv(x, 8, 8, group=int(g.rng.choice([1, 2, 8]))), 8) + other),
+        lambda x: g.MaxPool(conv(x, 8, 8, (1, 1)), kernel_shape=[3, 3], pads=[1] * 4),
+        lambda x: g.Transpose(x, perm=[0, 3, 1, 2]) - other,
+    ]
+    values = [g.input("batch", 8, 8, 8)]
+    for _ in range(g.rng.integers(1, 5)):
+        other = g.rng.choice(values)
+        values.append(g.rng.choice(blocks)(values[-1]))
+    return values[-1]
+
+
+def steady_calls(g):
+    """Inputs and their outputs, if a mutant is valid and does not magnify roundings."""
+    with contextlib.suppress(Fail, InvalidArgument, RuntimeException):
+        session = unoptimized_session(g.model)
+        for batch in [8, 1]:
+            inputs = g.feed({"batch": batch})
+            nudged = {n: x * (1 + 1e-6) if x.dtype == "f4" else x for n, x in inputs.items()}
+            expected = session.run(None, inputs)
+            is_finite = all(np.isfinite(each).all() for each in expected)
+            if is_finite and not difference(session.run(None, nudged), expected, 2e-5, 2e-5):
+                yield inputs, expected
+
+
+def test_mutated_patterns_agree_with_onnx_runtime():
+    mutants = {seed: Mutant(mutated_blocks, seed) for seed in range(90)}
+    calls = {seed: found for seed, g in mutants.items() if (found := list(steady_calls(g)))}
+    assert len(calls) > 70
+    with serving_all([mutants[seed] for seed in calls]) as client:
+        for seed, found in calls.items():
+            for inputs, expected in found:
+                actual = result_of(client, mutants[seed], inputs)
+                assert difference(actual, expected, 1e-4, 1e-4) is None, f"seed {seed}"

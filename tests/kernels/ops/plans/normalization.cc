@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "tests/kernels/ops/sweep_plans.h"
 #include "tests/support/tensors.h"
 
@@ -80,10 +82,31 @@ Calls LayerNormCalls(DType dtype, Random& random) {
   return calls;
 }
 
+// The ends of the span lie anywhere in a vector or a block, and on one side of 0 too.
+Calls DynamicQuantizeCalls(DType dtype, Random& random) {
+  Calls calls;
+  for (const int64_t element_cost : {2, 4}) {
+    for (const Dims& shape : EdgeShapes(element_cost)) {
+      calls.push_back(CallOf({RandomTensor(dtype, shape, 3, random)}));
+    }
+  }
+  for (const long double offset : {-5.0L, 5.0L}) {
+    calls.push_back(CallOf({AroundOffset(dtype, {67}, offset, random)}));
+  }
+  for (const long double last : {0.0L, -7.0L, std::numeric_limits<long double>::infinity(),
+                                 std::numeric_limits<long double>::quiet_NaN()}) {
+    std::vector<Number> values(67);
+    values.back() = last;
+    calls.push_back(CallOf({TensorOf(dtype, {67}, values)}));
+  }
+  return calls;
+}
+
 const bool kNormalizationPlansAdded = AddSweepPlans({
     {.op_type = "SoftmaxV2", .make_calls = SoftmaxCalls, .reference = ReferenceSoftmax},
     {.op_type = "LogSoftmaxV2", .make_calls = LogSoftmaxCalls, .ulps_between_targets = 8},
     {.op_type = "LayerNorm", .make_calls = LayerNormCalls, .ulps_between_targets = 16},
+    {.op_type = "DynamicQuantizeLinear", .make_calls = DynamicQuantizeCalls},
 });
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream.h>
 #include <google/protobuf/wire_format_lite.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -155,6 +157,24 @@ void Payloads::CopyPart(const std::string& field, size_t offset, size_t size,
     std::memcpy(target, field.data() + offset, size);
   } else {
     message_->CopyTo(ReadNote(field).offset + offset, size, target);
+  }
+}
+
+void Payloads::MoveTo(const std::string& field, std::byte* target) const {
+  if (are_inline()) return CopyTo(field, target);
+  constexpr size_t kStep = size_t{2} << 20;
+  const auto page = static_cast<uintptr_t>(getpagesize());
+  const PayloadNote note = ReadNote(field);
+  for (size_t done = 0; done < note.size;) {
+    const ByteChain::Piece piece = message_->PieceAt(note.offset + done);
+    const auto address = reinterpret_cast<uintptr_t>(piece.data());
+    const size_t size = std::min({piece.size(), note.size - done, kStep - address % kStep});
+    std::memcpy(target + done, piece.data(), size);
+    if (const size_t lead = -address % page; size >= lead + page) {
+      madvise(const_cast<std::byte*>(piece.data()) + lead, (size - lead) / page * page,
+              MADV_DONTNEED);
+    }
+    done += size;
   }
 }
 

@@ -45,6 +45,9 @@ class Payloads {
   }
   // REQUIRES: offset + size <= SizeOf(field).
   void CopyPart(const std::string& field, size_t offset, size_t size, std::byte* target) const;
+  // As CopyTo, but gives the source's pages back to the system meanwhile, so that a large message
+  // is never in memory twice. REQUIRES: nothing reads this field's bytes again.
+  void MoveTo(const std::string& field, std::byte* target) const;
 
  private:
   std::shared_ptr<const ByteChain> message_;

@@ -1,7 +1,10 @@
 // opserve's side of the model benchmark: opserve-bench-models THREADS MODEL [bfloat16].
 // kernels/contenders.py has the protocol.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <fstream>
 #include <iostream>
 #include <string>
 
@@ -16,6 +19,12 @@ namespace opserve::bench {
 namespace {
 
 constexpr char kModelName[] = "model";
+
+size_t ResidentBytes() {
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * getpagesize();
+}
 
 double PeakFlops(WorkerPool& pool) {
   constexpr int64_t kBlocksPerThread = 32;
@@ -74,13 +83,14 @@ int main(int argc, char** argv) try {
   const Engine engine(BuiltInRegistry().value(), pool, buffers);
   const ModelSources sources = {.onnx_files = {{bench::kModelName, argv[2]}},
                                 .precision = argc > 3 ? Precision::kBfloat16 : Precision::kFloat32};
+  const size_t idle_bytes = bench::ResidentBytes();
   NamedModels loaded;
   const double seconds =
       bench::SecondsOf([&] { loaded = LoadModels(sources, engine, Cancellation()).value(); });
   const ModelEngine models(engine, std::move(loaded));
   bench::Serve({{"version", OPSERVE_VERSION},
                 {"load_seconds", seconds},
-                {"idle_bytes", 0},
+                {"idle_bytes", idle_bytes},
                 {"has_bfloat16", IsInEffect(Precision::kBfloat16)}},
                [&](const bench::Json& request) { return bench::Answer(request, engine, models); });
 } catch (const std::exception& error) {

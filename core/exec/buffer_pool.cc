@@ -1,5 +1,6 @@
 #include "core/exec/buffer_pool.h"
 
+#include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
@@ -27,6 +28,7 @@ constexpr size_t kShelfCount = size_t{64} << kStepBits;
 // Blocks from this size up are mapped, so that freeing one always lowers the resident size.
 constexpr size_t kMapThreshold = size_t{64} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kHeapWorthTrimming = size_t{16} << 20;
 
 int StepShift(size_t size) { return static_cast<int>(std::bit_width(size - 1)) - 1 - kStepBits; }
 
@@ -97,10 +99,12 @@ class BufferPool::State {
     void Free() const {
       SystemFree(blocks);
       for (const std::shared_ptr<Region>& region : regions) region->Settle();
+      if (trims_heap) malloc_trim(0);
     }
 
     std::vector<Block> blocks;
     std::vector<std::shared_ptr<Region>> regions;
+    bool trims_heap = false;
   };
 
  public:
@@ -150,6 +154,7 @@ class BufferPool::State {
   void Refund(size_t bytes) {
     const std::lock_guard lock(mutex_);
     charged_ -= bytes;
+    refunded_ += std::min(bytes, usage_.limit - refunded_);
   }
 
   void AddCache(const std::weak_ptr<Cache>& cache) {
@@ -257,6 +262,10 @@ class BufferPool::State {
   Surplus EvictToFit() {
     Surplus evicted;
     const size_t room = this->room();
+    if (refunded_ >= kHeapWorthTrimming && refunded_ > room - std::min(room, usage_.cached)) {
+      refunded_ = 0;
+      evicted.trims_heap = true;
+    }
     for (auto shelf = shelves_.rbegin(); shelf != shelves_.rend() && usage_.cached > room;
          ++shelf) {
       while (!shelf->blocks.empty() && usage_.cached > room) evicted.blocks.push_back(Pop(*shelf));
@@ -280,6 +289,7 @@ class BufferPool::State {
   mutable std::mutex mutex_;
   Usage usage_;  // Without what is charged.
   size_t charged_ = 0;
+  size_t refunded_ = 0;  // Malloc keeps freed heap for the thread that took it, until a trim.
   std::vector<std::weak_ptr<Cache>> caches_;
   std::array<Shelf, kShelfCount> shelves_;
   std::vector<std::shared_ptr<Region>> regions_;

@@ -86,7 +86,7 @@ def test_the_text_has_a_line_for_each_type_and_node(bench):
     # Generated integers have to be valid indices into a table of two rows.
     summary, types, nodes = bench("model.onnx", "ids=int64[50]").split("\n\n")
     assert re.fullmatch(r"\d+ calls, after a first of \S+ ms\nLatency in ms: .* p99 .*", summary)
-    assert (len(types.splitlines()), len(nodes.splitlines())) == (1 + 3, 1 + 4)
+    assert (len(types.splitlines()), len(nodes.splitlines())) == (1 + 3 + 1, 1 + 4)
     assert re.search(r"second.* \(PackedMatMul\)", nodes)
 
 
@@ -140,14 +140,15 @@ def test_a_trace_on_standard_output_stands_alone(bench):
         ("Add float32[1000000,1000000,1000] 1", "more than half of the memory"),
         ("absent.onnx", "absent.onnx: No such file"),
         ("broken.onnx", "broken.onnx: "),
-        ("model.onnx", 'input "ids": it is int64[?]; give all its dims'),
+        ("model.onnx", "it is int64[?]; give all its dims, as in ids=int64[1],"),
+        ("ids.npy", "is not named like a model"),
         ("model.onnx ids=[1] idz=[1]", '"idz"'),
         ("model.onnx ids=[1] x=float32[3,3]", "[2,3]"),
         ("model.onnx ids=[2]", "lookup"),
         ("model.onnx ids=[1] --attr axis=1", "--attr and --declare are for operators"),
         ("Add 1 2 --time=0s", "--time takes a time above zero"),
         ("Add 1 2 --precision=half", "--precision takes float32 or bfloat16"),
-        ("Add 1 2 --server=unix:absent", "bench runs in this process"),
+        ("Add 1 2 --server=unix:absent", "--server"),
         # Before the hour is spent.
         ("Add 1 2 --time=3600 --trace=absent/trace.json", "cannot write absent/trace.json"),
     ],

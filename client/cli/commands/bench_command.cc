@@ -89,6 +89,10 @@ absl::StatusOr<std::string> Bench(const Backend& backend, const CommandLine& lin
   if (line.trace_file) OPSERVE_RETURN_IF_ERROR(about_trace(CheckWritable(trace_path)));
   const bool is_graph = backend.DescribeGraph(line.subject).ok() ||
                         (line.backend.graph_folder && !backend.Describe(line.subject).ok());
+  if (!is_graph && Exists(ExpandHome(line.subject)) && !backend.Describe(line.subject).ok()) {
+    return InvalidArgument(Quote(line.subject), " is no operator, and is not named like a model ",
+                           "(.onnx) or a graph file");
+  }
   OPSERVE_ASSIGN_OR_RETURN(const TimedCall call,
                            (is_graph ? GraphCallFor : OpCallFor)(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(const Profile profile, Measure(call, line.bench_time));

@@ -61,7 +61,8 @@ class Parser {
   Parser() {
     app_.footer(kExamples);
     app_.require_subcommand(0, 1);
-    AddSharedOptions(app_);
+    AddServerOptions(app_);
+    AddEngineOptions(app_, "With --local: ");
 
     CLI::App& run = AddCommand(Command::kRun, "run", "Run an operator");
     AddCallOptions(run);
@@ -72,7 +73,8 @@ class Parser {
     AddOperator(AddCommand(Command::kDescribe, "describe", "Show an operator's prototype"));
     AddCommand(Command::kHealth, "health", "Check that the server is serving");
     AddGraphCommands();
-    AddBenchOptions(AddCommand(Command::kBench, "bench", "Time an operator or a model here"));
+    AddBenchOptions(
+        AddCommand(Command::kBench, "bench", "Time an operator or a model, in this process"));
     AddResidentCommands();
     AddNewOptions(AddCommand(Command::kNew, "new", "Write the sources of a new operator"));
     AddBuildOptions(AddCommand(Command::kBuild, "build", "Compile operators into a plugin"));
@@ -96,10 +98,7 @@ class Parser {
     }
     if (app_.get_subcommands().empty()) return InvalidArgument("a command is needed; ", Advice());
     OPSERVE_RETURN_IF_ERROR(CheckOptionsSuit(*app_.get_subcommands().front()));
-    if (line_.command == Command::kBench) {
-      if (server_) return InvalidArgument("bench runs in this process; load a server with ghz");
-      line_.backend.local = true;
-    }
+    if (line_.command == Command::kBench) line_.backend.local = true;
     if (UsesBackend(line_.command)) OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
     OPSERVE_RETURN_IF_ERROR(ResolveNumbers());
     OPSERVE_RETURN_IF_ERROR(ResolveResidency());
@@ -112,13 +111,14 @@ class Parser {
     app.callback([this, command] { line_.command = command; });
     app.footer("");
     command_names_.push_back(name);
-    if (UsesBackend(command)) AddSharedOptions(app);
+    if (!UsesBackend(command)) return app;
+    if (command != Command::kBench) AddServerOptions(app);
+    AddEngineOptions(app, command == Command::kBench ? "" : "With --local: ");
     return app;
   }
 
-  // The program and each command that uses a backend have these, so that they may stand on either
-  // side of its name.
-  void AddSharedOptions(CLI::App& app) {
+  // The program has these two sets too, so that they may stand on either side of a command's name.
+  void AddServerOptions(CLI::App& app) {
     AddSingle(app, "--server", "HOST:PORT", server_,
               Cat("The server; default $OPSERVE_SERVER, else ", line_.backend.address));
     app.add_flag("--tls", security_.tls, "Use TLS; the other --tls options imply it");
@@ -132,16 +132,19 @@ class Parser {
     AddSingle(app, "--token-file", "FILE", security_.token_file,
               "Send the first token in this file; default $OPSERVE_TOKEN");
     app.add_flag("--local", line_.backend.local, "Run operators in this process, with no server");
-    AddSingle(app, "--threads", "N", threads_, "With --local: the threads to compute on");
-    AddRepeatable(app, "--plugin", "DIR", line_.backend.plugins, "With --local: load a plugin")
+  }
+
+  void AddEngineOptions(CLI::App& app, const std::string& when) {
+    AddSingle(app, "--threads", "N", threads_, when + "The threads to compute on");
+    AddRepeatable(app, "--plugin", "DIR", line_.backend.plugins, when + "Load a plugin")
         ->transform(Unshield);
     AddSingle(app, "--plugin-isolation", "process|none", isolation_,
-              "With --local: run plugins in workers (the default) or in this process");
-    AddSingle(app, "--graphs", "DIR", line_.backend.graph_folder, "With --local: load these graphs")
+              when + "Run plugins in workers (the default) or in this process");
+    AddSingle(app, "--graphs", "DIR", line_.backend.graph_folder, when + "Load these graphs")
         ->transform(Unshield);
     AddSingle(app, "--precision", "float32|bfloat16", precision_,
-              "With --local: what the factors of models' products are rounded to");
-    app.add_flag("--verbose", line_.backend.verbose, "With --local: show what operators log");
+              when + "What the factors of models' products are rounded to");
+    app.add_flag("--verbose", line_.backend.verbose, when + "Show what operators log");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a request after 30s, 200ms...");
     app.add_flag("--json", line_.json, "Print JSON");
     app.set_version_flag("--version", OPSERVE_VERSION, "Print the version and exit");
@@ -232,7 +235,7 @@ class Parser {
   }
 
   void AddBenchOptions(CLI::App& app) {
-    app.footer(kValues);
+    app.footer(Cat(kValues, "\n\nA description is filled with floats in [-1, 1), or with ones."));
     AddRequired(app, "OPERATOR_OR_MODEL", line_.subject,
                 "An operator, an .onnx file, a graph file, or a graph among --graphs");
     app.add_option("INPUT", line_.call.inputs, "NAME=VALUE, or every VALUE in order")

@@ -86,6 +86,12 @@ std::string Profile::ToText() const {
                             row.steps,
                             Printable(by_node ? row.node + " (" + row.kernel + ")" : row.kernel));
     }
+    if (!by_node) {
+      double rest_ns = all_ns;
+      for (const Row& row : rows) rest_ns = std::max(rest_ns - row.ns, 0.0);
+      absl::StrAppendFormat(&text, "%10.4f %5.1f%% %15s  (outside any step)\n", rest_ns / 1e6,
+                            100 * rest_ns / all_ns, "");
+    }
     if (shown < rows.size()) {
       absl::StrAppendFormat(&text, "and %d more, which --json lists\n", rows.size() - shown);
     }

@@ -12,8 +12,11 @@ namespace {
 
 absl::Status Generate(Tensor& input, std::mt19937& random) {
   if (!IsFullyKnown(input.shape)) {
-    return InvalidArgument("it is ", TypeAndShape(input),
-                           "; give all its dims, as in NAME=float32[1,128], or a file");
+    Tensor example = {.dtype = input.dtype == DType::kUndefined ? DType::kFloat : input.dtype,
+                      .shape = input.shape};
+    for (int64_t& dim : example.shape) dim = dim < 0 ? 1 : dim;
+    return InvalidArgument("it is ", TypeAndShape(input), "; give all its dims, as in ",
+                           Printable(input.name), "=", TypeAndShape(example), ", or a file");
   }
   OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(input.dtype, input.shape));
   if (bytes > AvailableMemory() / 2) {

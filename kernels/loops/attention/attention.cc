@@ -69,9 +69,9 @@ class QueryTile {
       Multiply(k.Rows(keys.begin, keys.size()), q_, results_, /*adds=*/false);
       for (size_t i = 0; i < data_.masks.size(); ++i)
         Mask(attention_.masks[i], data_.masks[i], keys);
-      Fetch(v, keys);
-      Exponentiate(keys.size(), /*has_sums=*/block > 0);
-      if (block + 1 < blocks.count) Fetch(k, blocks[block + 1]);
+      Exponentiate(v.Rows(keys.begin, keys.size()),
+                   k.Rows(block + 1 < blocks.count ? keys.end : keys.begin, keys.size()),
+                   /*has_sums=*/block > 0);
       Multiply(v.Rows(keys.begin, keys.size()).Transposed(), scores_, results_ + kMostKeys,
                /*adds=*/block > 0);
     }
@@ -81,15 +81,6 @@ class QueryTile {
  private:
   using V = hn::Vec<WideTag<float>>;
   static constexpr WideTag<float> d = {};  // NOLINT(readability-identifier-naming): as elsewhere.
-
-  static HWY_INLINE void Fetch(const MatrixView<const float>& matrix, StepRange rows) {
-    if (matrix.column_stride != 1) return;
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for (int64_t at = 0; at < matrix.columns * int64_t{sizeof(float)}; at += kCacheLine) {
-        PrefetchToSecondLevel(reinterpret_cast<uintptr_t>(&matrix(row, 0)) + at);
-      }
-    }
-  }
 
   void Multiply(const MatrixView<const float>& a, const float* b, std::byte* const* c, bool adds) {
     for (int64_t i = 0; i < a.rows; ++i) starts_[i] = reinterpret_cast<const std::byte*>(&a(i, 0));
@@ -104,7 +95,21 @@ class QueryTile {
                       .finish = {adds}});
   }
 
-  // Gives a row of the tile's width for each key, or one value if the queries share it.
+  // Most masks are, in most places.
+  static bool IsAllZero(const MatrixView<const float>& by_queries) {
+    if (by_queries.column_stride != 1) return false;
+    V bits = hn::Zero(d);
+    for (int64_t i = 0; i < by_queries.rows; ++i) {
+      const float* const row = &by_queries(i, 0);
+      ForEachVector<float>(by_queries.columns, [&](int64_t j, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+        bits = hn::Or(bits, LoadUpTo(lanes, d, row + j, hn::Zero(d)));
+      });
+    }
+    return hn::AllTrue(d, hn::Eq(bits, hn::Zero(d)));
+  }
+
+  // Gives a row of the tile's width for each key, or one value if the queries share it; no rows if
+  // it would add only zeros.
   template <typename T>
   MatrixView<const float> ReadMask(const ScoreMask& mask, const void* data, StepRange keys) {
     MatrixView<const T> part =
@@ -115,6 +120,7 @@ class QueryTile {
     const int64_t width = part.column_stride == 0 ? 1 : width_;
     if (width == 1) part.columns = 1;
     if constexpr (std::is_same_v<T, float>) {
+      if (IsAllZero(part.Transposed())) return {};
       CopyToPanel(part, mask_, width);
     } else {
       std::fill_n(mask_, part.rows * width, 0);
@@ -153,7 +159,10 @@ class QueryTile {
                               exponential_internal::BoostedExp<0>(d, difference));
   }
 
-  void Exponentiate(int64_t keys, bool has_sums) {
+  // Meanwhile, this fetches the values for these keys, and the next keys.
+  HWY_NOINLINE void Exponentiate(const MatrixView<const float> values,
+                                 const MatrixView<const float> next_keys, bool has_sums) {
+    const int64_t keys = values.rows;
     const int64_t width = width_;
     for (int64_t lane = 0; lane < width; lane += kLanes<float>) {
       float* const scores = scores_ + lane;
@@ -170,7 +179,15 @@ class QueryTile {
       hn::Store(largest, d, largest_ + lane);
 
       V total = hn::Zero(d);
+      const auto address_in = [lane](const MatrixView<const float>& matrix) {
+        return reinterpret_cast<uintptr_t>(matrix.data) + lane % matrix.columns * sizeof(float);
+      };
+      const uintptr_t value = address_in(values);
+      const uintptr_t next_key = address_in(next_keys);
+#pragma GCC unroll 2
       for (key = 0; key < keys; ++key) {
+        PrefetchToSecondLevel(value + key * values.row_stride * sizeof(float));
+        PrefetchToSecondLevel(next_key + key * next_keys.row_stride * sizeof(float));
         const V weight = Weight(hn::Sub(hn::Load(d, scores + key * width), largest));
         hn::Store(weight, d, scores + key * width);
         total = hn::Add(total, weight);
@@ -197,8 +214,11 @@ class QueryTile {
   void Finish(const Workers& workers) {
     HWY_ALIGN float flaws[kMostQueries];
     for (int64_t lane = 0; lane < width_; lane += kLanes<float>) {
-      hn::Store(ScaleSums(lane, hn::Div(hn::Set(d, 1), hn::Load(d, totals_ + lane))), d,
-                flaws + lane);
+      const V totals = hn::Load(d, totals_ + lane);
+      V factor = hn::Div(hn::Set(d, 1), totals);
+      // Those are the rows that see no key.
+      if (attention_.zeroes_nan) factor = hn::IfThenZeroElse(hn::Eq(totals, hn::Zero(d)), factor);
+      hn::Store(ScaleSums(lane, factor), d, flaws + lane);
     }
     const auto y = attention_.y.In(data_.y, head_, attention_.queries, attention_.value_depth);
     CopyToRows(MatrixView<float>{sums_, queries_.size(), y.columns, 1, width_},

@@ -10,8 +10,9 @@
 #define HWY_TARGET_INCLUDE "kernels/loops/chain/chain.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/loops/chain/quick_gelu-inl.h"
 #include "kernels/loops/reduce/combiners-inl.h"
-#include "kernels/loops/simd/activations-inl.h"
+#include "kernels/loops/simd/exponential-inl.h"
 #include "kernels/loops/simd/vector_io-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -73,12 +74,13 @@ struct BinaryFormula {
 template <ChainOp kOp>
 struct UnaryFormula {
   HWY_INLINE Floats operator()(WideTag<float> d, Floats x) const {
+    if constexpr (kOp == ChainOp::kRelu) return Rectified(d, x);
     if constexpr (kOp == ChainOp::kNeg) return hn::Neg(x);
     if constexpr (kOp == ChainOp::kAbs) return hn::Abs(x);
     if constexpr (kOp == ChainOp::kSqrt) return hn::Sqrt(x);
     if constexpr (kOp == ChainOp::kExp) return FullRangeExp(d, x);
     const auto is_lowest = hn::Eq(x, hn::Set(d, -std::numeric_limits<float>::infinity()));
-    return hn::IfThenElse(is_lowest, hn::NaN(d), GaussianGated()(d, x));
+    return hn::IfThenElse(is_lowest, hn::NaN(d), QuickGelu()(d, x));
   }
 };
 
@@ -100,7 +102,7 @@ void RunStep(ChainOp op, const PatchStep& step) {
     case kLeakyRelu:
       return MapPatch(step, BinaryFormula<kLeakyRelu>());
     case kRelu:
-      return MapPatch(step, Rectifier());
+      return MapPatch(step, UnaryFormula<kRelu>());
     case kNeg:
       return MapPatch(step, UnaryFormula<kNeg>());
     case kAbs:
@@ -114,7 +116,7 @@ void RunStep(ChainOp op, const PatchStep& step) {
     case kSigmoid:
       return MapPatch(step, Logistic());
     case kGelu:
-      return MapPatch(step, GaussianGated());
+      return MapPatch(step, QuickGelu());
     case kGeluByErf:
       return MapPatch(step, UnaryFormula<kGeluByErf>());
   }

@@ -10,7 +10,7 @@
 
 namespace aicpu {
 
-// Each is its operator's formula.
+// Each is its operator's formula, but for Gelu.
 enum class ChainOp : uint8_t {
   kAdd,
   kSub,

@@ -6,8 +6,8 @@
 #define HWY_TARGET_INCLUDE "kernels/loops/channels_last/channelwise.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/loops/channels_last/finish-inl.h"
 #include "kernels/loops/reduce/combiners-inl.h"
-#include "kernels/loops/simd/activations-inl.h"
 #include "kernels/loops/simd/vector_io-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,9 +29,9 @@ struct InnerTaps {
   float divisor;
 };
 
-// For kVectors vectors of channels, of which the last has `lanes`. `at` is their place in y.
+// For kVectors vectors of channels, each with `lanes`.
 template <Kind kKind, int kVectors>
-HWY_INLINE void JoinTaps(const InnerTaps& taps, int64_t channel, int64_t lanes, int64_t at,
+HWY_INLINE void JoinTaps(const InnerTaps& taps, int64_t channel, int64_t lanes, int64_t position,
                          const ProductResult& result) {
   const WideTag<float> d;
   using V = hn::Vec<WideTag<float>>;
@@ -54,23 +54,17 @@ HWY_INLINE void JoinTaps(const InnerTaps& taps, int64_t channel, int64_t lanes, 
         } else if constexpr (kKind == Kind::kLargest) {
           joined[i] = LargerOfTwo()(d, joined[i], x);
         } else {
+          // Scaled, so that no sum overflows.
           joined[i] = hn::MulAdd(x, hn::Set(d, 1.0F / Channelwise::kMostTaps), joined[i]);
         }
       }
     }
   }
   for (int i = 0; i < kVectors; ++i) {
-    V y = joined[i];
     if constexpr (kKind == Kind::kMean) {
-      y = hn::Div(y, hn::Set(d, taps.divisor / Channelwise::kMostTaps));
-    } else if constexpr (kKind == Kind::kConvolves) {
-      if (result.offsets != nullptr) y = hn::Add(y, load(result.offsets, channel, i));
-      if (result.scales != nullptr) y = hn::Mul(y, load(result.scales, channel, i));
-      if (result.bias != nullptr) y = hn::Add(y, load(result.bias, channel, i));
-      if (result.addend != nullptr) y = hn::Add(y, load(result.addend, at, i));
-      if (result.rectifies) y = Rectifier()(d, y);
+      joined[i] = hn::Div(joined[i], hn::Set(d, taps.divisor / Channelwise::kMostTaps));
     }
-    StoreUpTo(lanes, y, d, static_cast<float*>(result.data) + at + i * kLanes<float>);
+    FinishAndStore(joined[i], result, position, channel + i * kLanes<float>, lanes);
   }
 }
 
@@ -103,11 +97,10 @@ void SlideOverPositions(const Channelwise& job, const ProductResult result, Step
       taps.x += (line * width.size + width.PlaceOf(w, columns.begin)) * channels;
       if (job.filter) taps.filter += (lines.begin * width.kernel + columns.begin) * channels;
     }
-    const int64_t row = position * channels;
     int64_t i = 0;
     for (; i + 4 * kStep <= channels; i += 4 * kStep)
-      JoinTaps<kKind, 4>(taps, i, kStep, row + i, result);
-    for (; i < channels; i += kStep) JoinTaps<kKind, 1>(taps, i, channels - i, row + i, result);
+      JoinTaps<kKind, 4>(taps, i, kStep, position, result);
+    for (; i < channels; i += kStep) JoinTaps<kKind, 1>(taps, i, channels - i, position, result);
     if (++w < width.count) continue;
     w = 0;
     if (++h < height.count) continue;

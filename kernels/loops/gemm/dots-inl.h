@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <type_traits>
 
 HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
@@ -27,7 +28,8 @@ struct DotInto {
   using V = hn::Vec<hn::ScalableTag<T>>;
 
   // A tile's sums, a row of b and a word of a fill the registers.
-  static constexpr int kVectors = kHas32Registers && sizeof(T) == 4 ? 4 : 2;
+  static constexpr bool kIsTuned = std::is_same_v<T, float> || std::is_same_v<T, int32_t>;
+  static constexpr int kVectors = kHas32Registers && kIsTuned ? 4 : 2;
   static constexpr int kRows = !kHas32Registers && kSpareRegisters > 1 ? 5 : 6;
 };
 

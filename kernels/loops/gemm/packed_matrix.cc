@@ -123,4 +123,13 @@ void ConvertRows(const MatrixView<const uint8_t>& a, uint8_t flip, Factors facto
   ConvertIntoWords<uint8_t>(a, words, convert);
 }
 
+void SumRows(const MatrixView<const uint8_t>& a, uint8_t flip, uint32_t* sums) {
+  for (int64_t i = 0; i < a.rows; ++i) {
+    const uint8_t* const row = &a(i, 0);
+    uint32_t sum = 0;
+    for (int64_t k = 0; k < a.columns; ++k) sum += static_cast<uint8_t>(row[k] ^ flip);
+    sums[i] = sum;
+  }
+}
+
 }  // namespace aicpu

@@ -61,5 +61,6 @@ int64_t CountWords(Factors factors, int64_t count);
 void ConvertRows(const MatrixView<const float>& a, std::byte* words);  // To bfloat16.
 void ConvertRows(const MatrixView<const uint8_t>& a, uint8_t flip, Factors factors,
                  std::byte* words);
+void SumRows(const MatrixView<const uint8_t>& a, uint8_t flip, uint32_t* sums);
 
 }  // namespace aicpu

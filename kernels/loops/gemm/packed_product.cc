@@ -12,7 +12,7 @@ namespace aicpu {
 namespace {
 
 constexpr int64_t kWordBytes = PackedMatrix::kWordBytes;
-constexpr int64_t kMostSlabWords = 512;
+constexpr int64_t kMostSlabWords = 768;
 constexpr int64_t kMostBlockRows = 264;
 constexpr int64_t kFewestBlockRows = 24;
 constexpr int64_t kMostTableBytes = 256 << 10;
@@ -131,13 +131,15 @@ class ProductTask {
                    .finish = {adds}};
     if (!finishes) return strip;
     const ProductResult& result = *product_.result;
-    const auto at_column = [&](const void* vector) {
-      return vector == nullptr ? nullptr : static_cast<const float*>(vector) + column;
+    const auto from = [](const auto* vector, int64_t first) {
+      return vector ? vector + first : nullptr;
     };
     strip.finish = {adds,
-                    at_column(result.offsets),
-                    at_column(result.scales),
-                    at_column(result.bias),
+                    from(static_cast<const std::byte*>(result.offsets), strip.c_offset),
+                    from(result.row_terms, rows_.begin),
+                    from(result.term_factors, column),
+                    from(result.scales, column),
+                    from(result.bias, column),
                     result.addend == nullptr ? nullptr : addends_,
                     result.rectifies};
     return strip;
@@ -177,12 +179,17 @@ class ProductTask {
     PacedStop stop(workers);
     for (int64_t panel = panels_.begin; panel < panels_.end; ++panel) {
       Strip strip = StripOf(panel, /*adds=*/true, /*finishes=*/true);
+      const auto* const offsets =
+          static_cast<const float*>(std::exchange(strip.finish.offsets, {}));
       for (int64_t at = 0; at < strip.rows * strip.columns; ++at) {
         const int64_t row = at / strip.columns;
-        float& sum = reinterpret_cast<float*>(c_[row] + strip.c_offset)[at % strip.columns];
+        const int64_t column = at % strip.columns;
+        const float offset = offsets ? offsets[column] : -0.0F;
+        float& sum = reinterpret_cast<float*>(c_[row] + strip.c_offset)[column];
+        sum += offset;
         if (std::isfinite(sum)) continue;
         if (stop.IsDueAfter(b_.depth())) return;
-        sum = static_cast<float>(SumInDouble(row, panel, at % strip.columns));
+        sum = static_cast<float>(SumInDouble(row, panel, column) + offset);
       }
       b_.kernel().multiply(strip);
     }

@@ -45,6 +45,8 @@ struct ProductResult {
   int64_t columns = 0;
   // As in StripFinish, for all the columns.
   const void* offsets = nullptr;
+  const int32_t* row_terms = nullptr;  // By the rows of a.
+  const int32_t* term_factors = nullptr;
   const float* scales = nullptr;
   const float* bias = nullptr;
   const float* addend = nullptr;  // Another such matrix.

@@ -13,10 +13,11 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/loops/gemm/dots-inl.h"
+#include "kernels/loops/simd/math_functions-inl.h"
 
 // The loops over a tile must vanish, so that its sums can live in registers.
 #undef OPSERVE_UNROLLED
-#if HWY_IS_ASAN || HWY_IS_TSAN
+#if HWY_IS_ASAN || HWY_IS_TSAN || HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 #define OPSERVE_UNROLLED
 #else
 #define OPSERVE_UNROLLED _Pragma("GCC unroll 24")
@@ -26,14 +27,15 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
 
-// A tile's share of what its strip fetches.
+// Where another thread shares the core, every instruction beside the multiplications costs time.
+constexpr int64_t kWordsAtOnce = 4;
+
+// A tile's share of what its strip fetches: so many lines for every kWordsAtOnce.
 struct Fetching {
   uintptr_t address;
-  uintptr_t step;
+  int64_t lines;
+  int64_t step;
 };
-
-template <class Dot>
-inline constexpr int64_t kFetchesPerWord = Dot::kVectors * HWY_MAX_BYTES > 128 ? 2 : 1;
 
 template <int kRows, int kVectors, class D, class V>
 HWY_INLINE void AddToRows(D d, const std::byte* const* rows, int64_t offset,
@@ -77,11 +79,28 @@ HWY_INLINE void FinishFloats(const Strip& strip, int64_t row, V (&sums)[kRows * 
     AddToRows<kRows, kVectors>(d, finish.addends + row, strip.c_offset, sums);
   }
   if (finish.rectifies) {
-    OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = hn::IfThenZeroElse(hn::Le(sums[i], hn::Zero(d)), sums[i]);
-    }
+    OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) { sums[i] = Rectified(d, sums[i]); }
   }
   StoreRows<kRows, kVectors>(d, sums, strip.c + row, strip.c_offset);
+}
+
+template <class Dot, int kRows, int kVectors, class V>
+HWY_INLINE void AddWord(const std::byte* const (&a)[kRows], int64_t at, const std::byte* b,
+                        V (&sums)[kRows * kVectors]) {
+  using Sum = typename Dot::Sum;
+  const hn::ScalableTag<Sum> d;
+  V columns[kVectors];
+  OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
+    columns[j] = hn::LoadU(d, reinterpret_cast<const Sum*>(b) + j * hn::MaxLanes(d));
+  }
+  OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) {
+    Sum word;
+    std::memcpy(&word, a[i] + at, sizeof(word));
+    const V factor = hn::Set(d, word);
+    OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
+      sums[i * kVectors + j] = Dot::Add(factor, columns[j], sums[i * kVectors + j]);
+    }
+  }
 }
 
 template <class Dot, int kRows, int kVectors>
@@ -89,7 +108,7 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
   using Sum = typename Dot::Sum;
   using V = typename Dot::V;
   const hn::ScalableTag<Sum> d;
-  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int64_t kRowBytes = kVectors * sizeof(V);
   V sums[kRows * kVectors];
   OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
 
@@ -100,24 +119,23 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
     const std::byte* a[kRows];
     OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) a[i] = strip.a[segment * strip.rows + row + i];
     int64_t at = strip.a_offset;
-    for (int64_t left = strip.depth; left > 0; --left, at += a_step, b += b_step) {
-      V columns[kVectors];
-      OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
-        columns[j] = hn::LoadU(d, reinterpret_cast<const Sum*>(b) + j * kLanes);
-      }
-      OPSERVE_UNROLLED for (int j = 0; j < kFetchesPerWord<Dot>; ++j) {
-        PrefetchToSecondLevel(fetching.address + j * fetching.step);
-      }
-      fetching.address += kFetchesPerWord<Dot> * fetching.step;
-      OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) {
-        Sum word;
-        std::memcpy(&word, a[i] + at, sizeof(word));
-        const V factor = hn::Set(d, word);
-        OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
-          sums[i * kVectors + j] = Dot::Add(factor, columns[j], sums[i * kVectors + j]);
+    int64_t left = strip.depth;
+    if (Dot::kIsTuned && kRows > 2 && a_step == sizeof(Sum) && b_step == kRowBytes) {
+      constexpr int64_t kStep = kWordsAtOnce * sizeof(Sum);
+      const int64_t end = at + left / kWordsAtOnce * kStep;
+      for (left %= kWordsAtOnce; at != end; at += kStep, b += kWordsAtOnce * kRowBytes) {
+#pragma GCC unroll 1
+        for (int64_t line = 0; line < fetching.lines; ++line) {
+          PrefetchToSecondLevel(fetching.address + line * kCacheLine);
+        }
+        fetching.address += fetching.step;
+        OPSERVE_UNROLLED for (int k = 0; k < kWordsAtOnce; ++k) {
+          AddWord<Dot, kRows, kVectors>(a, at + k * int64_t{sizeof(Sum)}, b + k * kRowBytes, sums);
         }
       }
     }
+    for (; left > 0; --left, at += a_step, b += b_step)
+      AddWord<Dot, kRows, kVectors>(a, at, b, sums);
   }
 
   const StripFinish& finish = strip.finish;
@@ -126,6 +144,13 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
   if constexpr (std::is_same_v<Sum, float>) {
     return FinishFloats<kRows, kVectors>(strip, row, sums);
   } else if constexpr (std::is_same_v<Sum, int32_t>) {
+    if (finish.row_terms != nullptr) {
+      OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) {
+        const V factors = hn::LoadU(d, finish.term_factors + i % kVectors * hn::MaxLanes(d));
+        sums[i] =
+            hn::Add(sums[i], hn::Mul(hn::Set(d, finish.row_terms[row + i / kVectors]), factors));
+      }
+    }
     if (finish.scales != nullptr) {
       const hn::ScalableTag<float> as_float;
       hn::Vec<decltype(as_float)> floats[kRows * kVectors];
@@ -144,7 +169,7 @@ using TileFunction = void (*)(const Strip&, int64_t, Fetching);
 void MultiplyRaggedTile(TileFunction multiply, int64_t bytes, const Strip& strip, int64_t row,
                         int64_t rows, Fetching fetching) {
   constexpr int64_t kRows = StripKernel::kTileRows;
-  alignas(kCacheLine) std::byte lines[2 * kRows + 3][StripKernel::kMostPanelBytes];
+  alignas(kCacheLine) std::byte lines[2 * kRows + 4][StripKernel::kMostPanelBytes];
   int64_t used = 0;
   const auto copy_of = [&](const void* from) -> std::byte* {
     if (from == nullptr) return nullptr;
@@ -163,6 +188,8 @@ void MultiplyRaggedTile(TileFunction multiply, int64_t bytes, const Strip& strip
   finish.offsets = copy_of(finish.offsets);
   finish.scales = reinterpret_cast<const float*>(copy_of(finish.scales));
   finish.bias = reinterpret_cast<const float*>(copy_of(finish.bias));
+  finish.term_factors = reinterpret_cast<const int32_t*>(copy_of(finish.term_factors));
+  if (finish.row_terms != nullptr) finish.row_terms += row;
   if (finish.addends != nullptr) finish.addends = addends;
   padded.a += row;
   padded.c = c;
@@ -171,38 +198,51 @@ void MultiplyRaggedTile(TileFunction multiply, int64_t bytes, const Strip& strip
   for (int64_t i = 0; i < rows; ++i) std::memcpy(strip.c[row + i] + strip.c_offset, c[i], bytes);
 }
 
+// Spreads the lines that are left over the turns that are.
+HWY_INLINE void Pace(Fetching& fetching, const Strip& strip, int64_t lines, int64_t turns) {
+  // More at once would hold up the loads of b itself.
+  constexpr int64_t kMostLines = 8;
+  fetching.lines = 0;
+  if (lines > 0 && strip.next_step != 0) fetching.lines = (strip.b_step - 1) / kCacheLine + 1;
+  while (strip.next_step == 0 && fetching.lines * turns < lines && fetching.lines < kMostLines) {
+    ++fetching.lines;
+  }
+  fetching.step = strip.next_step != 0 ? strip.next_step : fetching.lines * kCacheLine;
+}
+
+// Each further height would take as long to compile as one of these.
+template <class Dot>
+constexpr std::array kHeights = {Dot::kRows, 4, 2, 1};
+
 template <class Dot, size_t... kShape>
 constexpr std::array<TileFunction, sizeof...(kShape)> TilesOf(
     std::index_sequence<kShape...> /*shapes*/) {
-  return {&MultiplyTile<Dot, 1 + kShape % Dot::kRows, 1 + kShape / Dot::kRows>...};
+  return {&MultiplyTile<Dot, kHeights<Dot>[kShape % 4], 1 + kShape / 4>...};
 }
 
 template <class Dot>
 void MultiplyStrip(const Strip& strip) {
   static constexpr auto kTiles =
-      TilesOf<Dot>(std::make_index_sequence<size_t{Dot::kRows} * Dot::kVectors>());
+      TilesOf<Dot>(std::make_index_sequence<size_t{4} * Dot::kVectors>());
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<typename Dot::Sum>());
-  const int64_t tiles = (strip.rows + Dot::kRows - 1) / Dot::kRows;
-  const int64_t fetches = kFetchesPerWord<Dot> * strip.segments * strip.depth;
-  Fetching fetching = {reinterpret_cast<uintptr_t>(strip.b), 0};
-  if (strip.next_bytes > 0 && fetches > 0) {
-    const int64_t step = std::min((strip.next_bytes - 1) / (tiles * fetches) + 1, kCacheLine);
-    fetching = {reinterpret_cast<uintptr_t>(strip.next), static_cast<uintptr_t>(step)};
-  }
-  // A tile of few rows would wait for b, so all have about as many.
-  const int64_t fewest = strip.rows / tiles;
-  const int64_t taller = strip.rows - fewest * tiles;
-  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
-    const int64_t rows = fewest + (tile < taller ? 1 : 0);
-    const TileFunction multiply = kTiles[(strip.columns - 1) / kLanes * Dot::kRows + rows - 1];
+  const int64_t turns = strip.segments * (strip.depth / kWordsAtOnce);
+  int64_t lines_left = turns > 0 ? strip.next_bytes / kCacheLine : 0;
+  Fetching fetching = {reinterpret_cast<uintptr_t>(strip.next), 0, 0};
+  for (int64_t row = 0, height = 0; row < strip.rows;) {
+    // A tile of few rows waits for b, so 8 are 4 and 4.
+    const int64_t left = strip.rows - row;
+    while (kHeights<Dot>[height] > left || (height == 0 && left == 8)) ++height;
+    Pace(fetching, strip, lines_left, std::max<int64_t>((left + 2) / Dot::kRows, 1) * turns);
+    const TileFunction multiply = kTiles[(strip.columns - 1) / kLanes * 4 + height];
     if (strip.columns % kLanes == 0) {
       multiply(strip, row, fetching);
     } else {
       const int64_t bytes = strip.columns * int64_t{sizeof(typename Dot::Sum)};
-      MultiplyRaggedTile(multiply, bytes, strip, row, rows, fetching);
+      MultiplyRaggedTile(multiply, bytes, strip, row, kHeights<Dot>[height], fetching);
     }
-    row += rows;
-    fetching.address += fetches * fetching.step;
+    row += kHeights<Dot>[height];
+    fetching.address += fetching.step * turns;
+    lines_left -= fetching.lines * turns;
   }
 }
 

@@ -24,6 +24,9 @@ enum class Factors {
 struct StripFinish {
   bool adds = false;              // What c holds.
   const void* offsets = nullptr;  // Added, in the type of the sums.
+  // For sums in int32: each row's term is added, times each column's factor.
+  const int32_t* row_terms = nullptr;
+  const int32_t* term_factors = nullptr;
   // The rest is for results in float. Sums in int32 become floats if there are scales.
   const float* scales = nullptr;
   const float* bias = nullptr;
@@ -51,6 +54,7 @@ struct Strip {
   // To be fetched meanwhile.
   const std::byte* next = nullptr;
   int64_t next_bytes = 0;
+  int64_t next_step = 0;  // If that is not dense, but in rows as long as those of b.
 };
 
 struct StripKernel {

@@ -8,8 +8,7 @@
 #include <type_traits>
 
 #include "kernels/loops/blocks.h"
-#include "kernels/loops/linalg/panel_product.h"
-#include "kernels/loops/linalg/small_products.h"
+#include "kernels/loops/gemm/plain_product.h"
 #include "status.h"
 
 namespace aicpu {
@@ -65,80 +64,24 @@ void MultiplyWithBlis(T alpha, const MatrixView<T>& a, const MatrixView<T>& b, T
          cast(a.data), a.row_stride, a.column_stride, cast(b.data), b.row_stride, b.column_stride,
          cast(&beta), cast(c.data), c.row_stride, c.column_stride, nullptr, &runtime);
   };
-  if constexpr (std::is_same_v<T, float>) {
-    call(bli_sgemm_ex, static_cast<float*>(nullptr));
-  } else if constexpr (std::is_same_v<T, double>) {
-    call(bli_dgemm_ex, static_cast<double*>(nullptr));
-  } else if constexpr (std::is_same_v<T, std::complex<float>>) {
+  if constexpr (std::is_same_v<T, std::complex<float>>) {
     call(bli_cgemm_ex, static_cast<scomplex*>(nullptr));
   } else {
     call(bli_zgemm_ex, static_cast<dcomplex*>(nullptr));
   }
 }
 
-enum class ProductMethod { kBlis, kRows, kDots, kScalar };
-
-// Up to this many rows or columns, packing an operand for BLIS takes longer than multiplying it.
-constexpr int64_t kThin = 4;
-// Multiplications that take about as long as a call of BLIS does to begin.
-constexpr int64_t kFewScalar = 2048;
-constexpr int64_t kFewVectorized = 8192;
-
-template <typename T>
-ProductMethod ChooseMethod(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixView<T>& c) {
-  const int64_t work = c.rows * c.columns * b.rows;
-  if constexpr (std::is_arithmetic_v<T>) {
-    const bool has_rows = b.column_stride == 1 && c.column_stride == 1;
-    const bool has_dots = a.column_stride == 1 && b.row_stride == 1;
-    const bool shuns_blis = std::is_integral_v<T> || work <= kFewVectorized;
-    if (has_dots && (shuns_blis || std::min(c.rows, c.columns) <= kThin) &&
-        (!has_rows || b.rows > c.columns)) {
-      return ProductMethod::kDots;
-    }
-    if (has_rows && (shuns_blis || c.rows <= kThin)) return ProductMethod::kRows;
-  }
-  return std::is_integral_v<T> || work <= kFewScalar ? ProductMethod::kScalar
-                                                     : ProductMethod::kBlis;
-}
-
-// Whether an operand is small enough to stay in the cache without being packed. BLIS is as fast
-// beyond that, and better tuned to more processors.
-template <typename T>
-bool SuitsPanels(const MatrixView<T>& a, const MatrixView<T>& c) {
-  constexpr int64_t kCachedBytes = 512 << 10;
-  // Then each step along a row of a lands in the same few sets of the cache.
-  const bool thrashes = a.column_stride * sizeof(T) % 1024 == 0 && c.rows > kMostStreamedRows;
-  const bool is_narrow =
-      c.columns <= (a.rows * a.columns * c.columns <= kFewVectorized ? 15 : kThin);
-  return a.rows * a.columns * int64_t{sizeof(T)} <= kCachedBytes && !thrashes && !is_narrow;
-}
-
 // c = a b, or else c -= a b.
 template <typename T>
-void MultiplyTile(MatrixView<T> a, MatrixView<T> b, MatrixView<T> c, bool subtracts) {
-  // The transposed product may be the one with long contiguous rows.
-  if (c.column_stride != 1 || (c.columns == 1 && c.row_stride == 1)) {
-    const MatrixView<T> left = b.Transposed();
-    b = a.Transposed();
-    a = left;
-    c = c.Transposed();
-  }
-  const T sign = subtracts ? T(0) - T(1) : T(1);
-  const ProductMethod method = ChooseMethod(a, b, c);
-  if constexpr (std::is_arithmetic_v<T>) {
-    const bool has_no_other = std::is_integral_v<T> && method == ProductMethod::kScalar;
-    if (!subtracts && method != ProductMethod::kDots && (has_no_other || SuitsPanels(a, c))) {
-      return MultiplyByPanels(a, b, c);
-    }
-  }
-  if constexpr (!std::is_integral_v<T>) {
-    if (method == ProductMethod::kBlis) return MultiplyWithBlis(sign, a, b, T(subtracts), c);
-  }
-  if constexpr (std::is_arithmetic_v<T>) {
-    if (method != ProductMethod::kScalar) {
-      for (int64_t i = 0; !subtracts && i < c.rows; ++i) std::fill_n(&c(i, 0), c.columns, 0);
-      const auto& loops = std::get<SmallProducts<T>>(*BestSmallProducts());
-      return (method == ProductMethod::kRows ? loops.add_rows : loops.add_dots)(sign, a, b, c);
+void MultiplyTile(const MatrixView<T>& a, const MatrixView<T>& b, const MatrixView<T>& c,
+                  bool subtracts) {
+  // Multiplications that take about as long as those loops do to begin.
+  constexpr int64_t kFew = std::is_arithmetic_v<T> ? 128 : 2048;
+  if (c.rows * c.columns * b.rows > kFew) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return MultiplyMatrices(a, b, c, subtracts);
+    } else {
+      return MultiplyWithBlis(T(subtracts ? -1 : 1), a, b, T(subtracts), c);
     }
   }
   for (int64_t i = 0; i < c.rows; ++i) {

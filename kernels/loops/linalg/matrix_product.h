@@ -1,4 +1,4 @@
-// Products of matrices in memory: by BLIS, or by loops of our own where its set-up would dominate.
+// Products of matrices in memory: real ones by the loops in gemm/, and complex ones by BLIS.
 #pragma once
 
 #include <complex>

@@ -148,6 +148,12 @@ HWY_INLINE V AtMost(V x, V most) {
   return kExtremesKeepSecond ? hn::Min(most, x) : hn::IfThenElse(hn::Gt(x, most), most, x);
 }
 
+// Relu of floats. It keeps a NaN, and makes -0 positive.
+template <class D, class V>
+HWY_INLINE V Rectified(D d, V x) {
+  return hn::IfThenZeroElse(hn::Le(x, hn::Zero(d)), x);
+}
+
 // A rounded result and what rounding took from it. Where `value` is not finite, `rest` is useless.
 template <class D>
 struct Unrounded {

@@ -1,10 +1,10 @@
 // Convolutions and pools on images whose channels come last.
 #include <cmath>
-#include <deque>
 #include <vector>
 
 #include "kernels/loops/channels_last/channelwise.h"
 #include "kernels/loops/channels_last/pixel_rows.h"
+#include "kernels/loops/channels_last/winograd.h"
 #include "server/model/fusions/producers.h"
 #include "server/model/ir/operands.h"
 
@@ -86,10 +86,12 @@ class ChannelwiseProducer final : public Producer {
 // of strides apart: such a class is a plain convolution that gives every stride-th position.
 class ConvolutionProducer final : public Producer {
  public:
-  ConvolutionProducer(Geometry geometry, bool is_transposed, std::vector<PackedMatrix> weights)
+  ConvolutionProducer(Geometry geometry, bool is_transposed, std::vector<PackedMatrix> weights,
+                      std::optional<PackedMatrix> winograd)
       : geometry_(std::move(geometry)),
         is_transposed_(is_transposed),
         weights_(std::move(weights)),
+        winograd_(std::move(winograd)),
         zeros_(geometry_.kernel[is_transposed ? 0 : 1]) {}
 
   std::string_view name() const override {
@@ -102,6 +104,11 @@ class ConvolutionProducer final : public Producer {
   }
 
   void Produce(Call call) const override {
+    if (winograd_ && ConvolveByWinograd(call.workers, geometry_.Over(call.x_shape, call.y_shape),
+                                        call.x_shape[0], reinterpret_cast<const float*>(call.x),
+                                        *winograd_, call.y)) {
+      return;
+    }
     const int64_t channels = call.x_shape[1];
     const aicpu::Factors factors = weights_[0].factors();
     Buffer words;
@@ -157,6 +164,7 @@ class ConvolutionProducer final : public Producer {
   Geometry geometry_;
   bool is_transposed_;
   std::vector<PackedMatrix> weights_;
+  std::optional<PackedMatrix> winograd_;
   std::vector<float> zeros_;  // For the channels of x in one group.
 };
 
@@ -226,7 +234,7 @@ std::shared_ptr<const Producer> PackConvolution(const ir::Node& node, const Tens
   }
   const bool is_transposed = node.IsBuiltIn("Conv2DTranspose");
   if (is_transposed && (groups > 1 || !SplitsIntoClasses(*geometry, filter))) return nullptr;
-  if (groups > 1 && groups == filter.shape[0] && filter.shape[1] == 1) {
+  if (!is_transposed && groups == filter.shape[0] && filter.shape[1] == 1) {
     return PackDepthwise(*geometry, filter, packing.memory);
   }
   if (groups > 1 && filter.shape[0] / groups < kFewestChannels) return nullptr;
@@ -241,7 +249,14 @@ std::shared_ptr<const Producer> PackConvolution(const ir::Node& node, const Tens
     if (!packed) return nullptr;
     weights.push_back(*std::move(packed));
   }
-  return std::make_shared<ConvolutionProducer>(*geometry, is_transposed, std::move(weights));
+  std::optional<PackedMatrix> winograd;
+  if (!is_transposed && groups == 1 && filter.shape[2] == 3 && filter.shape[3] == 3 &&
+      std::ranges::max(geometry->strides) == 1 && std::ranges::max(geometry->dilations) == 1) {
+    winograd = PackWinograd(filter.data.As<float>().data(), filter.shape[0], filter.shape[1],
+                            packing.memory, packing.workers);
+  }
+  return std::make_shared<ConvolutionProducer>(*geometry, is_transposed, std::move(weights),
+                                               std::move(winograd));
 }
 
 std::shared_ptr<const Producer> PoolProducer(const ir::Node& node) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "server/model/fusions/product_fusion.h"
+#include "server/model/fusions/word_rows.h"
 #include "server/model/precision.h"
 
 namespace opserve {
@@ -21,10 +22,19 @@ struct Packing {
   }
 };
 
-// Of x and a matrix of float32 or int8. With `is_offset`, the bytes of x are unsigned and stand for
-// 128 less.
+// For x times a matrix of float32.
 std::shared_ptr<const Producer> PackMatMul(const Tensor& weights, bool is_transposed,
-                                           bool is_offset, const Packing& packing);
+                                           const Packing& packing);
+
+// For bytes less their zero point, times a matrix of bytes less its zero points: none, one, or one
+// for each column.
+struct QuantizedWeights {
+  Tensor matrix;
+  bool is_transposed = false;
+  std::vector<int32_t> zero_points = {};
+};
+std::shared_ptr<const Producer> PackQuantizedMatMul(const QuantizedWeights& weights, DType x_dtype,
+                                                    const Packing& packing);
 
 // For Conv2D and Conv2DTranspose.
 std::shared_ptr<const Producer> PackConvolution(const ir::Node& node, const Tensor& filter,
@@ -32,8 +42,5 @@ std::shared_ptr<const Producer> PackConvolution(const ir::Node& node, const Tens
 
 // For MaxPoolV3 and AvgPoolV2.
 std::shared_ptr<const Producer> PoolProducer(const ir::Node& node);
-
-// The rows of `x` as words of bfloat16. Null if the step has failed.
-Buffer RowsAsBfloat16(StepWorkers& workers, const aicpu::MatrixView<const float>& x);
 
 }  // namespace opserve

@@ -8,7 +8,7 @@ struct ProductFusion::FittedProduct final : Fitted {
   Dims y_shape;
   int64_t columns = 0;
   int offsets = -1;
-  int correction = -1;
+  int zero_point = -1;
   int scales = -1;
   int bias = -1;
   int addend = -1;
@@ -63,32 +63,25 @@ size_t ProductFusion::FitToRegisters(Site& site, FittedProduct& fitted) const {
 
 std::unique_ptr<const Fusion::Fitted> ProductFusion::Fit(Site& site) const {
   const Layout layout = producer_->layout();
-  if (!producer_->has_weights() && site.LayoutOf(x_) != layout) return nullptr;
+  if (!producer_->has_weights() && site.LayoutOf(values_.x) != layout) return nullptr;
   auto fitted = std::make_unique<FittedProduct>();
   fitted->layout = layout;
-  fitted->x_shape = site.ShapeOf(x_);
-  fitted->y_shape = site.ShapeOf(product_);
+  fitted->x_shape = site.ShapeOf(values_.x);
+  fitted->y_shape = site.ShapeOf(values_.product);
   fitted->columns = layout == Layout::kPlain ? fitted->y_shape.back() : fitted->y_shape[1];
   fitted->multiplications = producer_->CountMultiplications(fitted->x_shape, fitted->y_shape);
-  fitted->cost = aicpu::CostOfMultiplications(fitted->multiplications +
-                                              16 * static_cast<double>(site.CountOf(product_)));
-  fitted->AddInput({x_, layout});
-  if (bias_) fitted->offsets = fitted->AddInput({*bias_});
+  fitted->cost = aicpu::CostOfMultiplications(
+      fitted->multiplications + 16 * static_cast<double>(site.CountOf(values_.product)));
+  fitted->AddInput({values_.x, layout});
+  if (values_.bias) fitted->offsets = fitted->AddInput({*values_.bias});
+  if (values_.zero_point) fitted->zero_point = fitted->AddInput({*values_.zero_point});
   if (node_count == 1) return fitted;
 
   const ir::ValueId result = epilogue_.result;
-  if (site.CountOf(result) != site.CountOf(product_) ||
+  if (site.CountOf(result) != site.CountOf(values_.product) ||
       (layout != Layout::kPlain && !KeepsChannels(fitted->y_shape, site.ShapeOf(result))) ||
       !epilogue_.formula.IsUniform(site, result, layout)) {
     return nullptr;
-  }
-  if (const std::optional<ir::ValueId> correction = epilogue_.correction) {
-    const Dims& shape = site.ShapeOf(*correction);
-    if (bias_ || shape.empty() || shape.back() != fitted->columns ||
-        site.CountOf(*correction) != fitted->columns) {
-      return nullptr;
-    }
-    fitted->correction = fitted->AddInput({*correction});
   }
   const size_t taken = FitToRegisters(site, *fitted);
   if (taken == epilogue_.formula.steps.size()) return fitted;
@@ -107,13 +100,6 @@ void ProductFusion::Compute(StepWorkers& workers, const Operands& call) const {
                             .bias = floats(fitted.bias),
                             .addend = floats(fitted.addend),
                             .rectifies = fitted.rectifies};
-  std::vector<uint32_t> negated;
-  if (fitted.correction >= 0) {
-    negated.resize(y.columns);
-    const auto* const correction = call.In<uint32_t>(fitted.correction);
-    std::transform(correction, correction + y.columns, negated.begin(), std::negate());
-    y.offsets = negated.data();
-  }
   std::vector<float> ones;
   if (epilogue_.converts && y.scales == nullptr) {
     ones.assign(y.columns, 1);
@@ -125,7 +111,8 @@ void ProductFusion::Compute(StepWorkers& workers, const Operands& call) const {
     y.chain = &fitted.chain->chain();
     y.chain_operands = operands;
   }
-  producer_->Produce({workers, fitted.x_shape, fitted.y_shape, call.inputs[0].data(), y});
+  producer_->Produce({workers, fitted.x_shape, fitted.y_shape, call.inputs[0].data(),
+                      fitted.zero_point < 0 ? nullptr : call.inputs[fitted.zero_point].data(), y});
 }
 
 }  // namespace opserve

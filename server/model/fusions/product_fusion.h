@@ -18,6 +18,7 @@ class Producer {
     const Dims& x_shape;
     const Dims& y_shape;
     const std::byte* x;
+    const std::byte* zero_point;  // Of a quantized x; else null.
     aicpu::ProductResult y;
   };
 
@@ -32,23 +33,22 @@ class Producer {
 };
 
 struct Epilogue {
-  // For a product in int32: what is subtracted from its columns, and whether it becomes float.
-  std::optional<ir::ValueId> correction = std::nullopt;
-  bool converts = false;
+  bool converts = false;  // From int32 to float, first of all.
   Formula formula = {};
   ir::ValueId result = 0;
 };
 
 class ProductFusion final : public Fusion {
  public:
-  // `bias` is the node's own.
-  ProductFusion(std::shared_ptr<const Producer> producer, ir::ValueId x,
-                std::optional<ir::ValueId> bias, ir::ValueId product)
-      : producer_(std::move(producer)),
-        x_(x),
-        bias_(bias),
-        product_(product),
-        epilogue_{.result = product} {}
+  struct Values {
+    ir::ValueId x;
+    ir::ValueId product;
+    std::optional<ir::ValueId> bias = std::nullopt;  // The node's own.
+    std::optional<ir::ValueId> zero_point = std::nullopt;
+  };
+
+  ProductFusion(std::shared_ptr<const Producer> producer, const Values& values)
+      : producer_(std::move(producer)), values_(values), epilogue_{.result = values.product} {}
 
   const Producer& producer() const { return *producer_; }
   std::shared_ptr<Fusion> With(Epilogue epilogue) const;
@@ -63,9 +63,7 @@ class ProductFusion final : public Fusion {
   void Compute(StepWorkers& workers, const Operands& call) const override;
 
   std::shared_ptr<const Producer> producer_;
-  ir::ValueId x_;
-  std::optional<ir::ValueId> bias_;
-  ir::ValueId product_;
+  Values values_;
   Epilogue epilogue_;
 };
 

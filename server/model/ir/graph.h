@@ -92,7 +92,8 @@ struct Node {
   bool is_check = false;
 
   std::shared_ptr<const Op> op = nullptr;
-  std::vector<std::string> ports = {};  // The operator's name for each input.
+  // The operator's name for each input. Any further inputs are only for `alone`.
+  std::vector<std::string> ports = {};
   AttrMap attrs = {};
   std::vector<Tensor> declared_outputs = {};
 

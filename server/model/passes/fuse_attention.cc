@@ -49,7 +49,7 @@ class AttentionFinder {
 
   std::optional<MatMulNode> PlainProduct(const Node& node) const {
     const std::optional<MatMulNode> product = MatMulNode::Of(node);
-    const bool is_plain = product && !product->has_bias && index_->IsFree(node) && !node.alone &&
+    const bool is_plain = product && !product->has_bias && index_->IsFree(node) &&
                           Known(node.outputs[0]).dtype == DType::kFloat;
     return is_plain ? product : std::nullopt;
   }

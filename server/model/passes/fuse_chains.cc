@@ -67,7 +67,11 @@ class GrowingChain {
   }
 
   bool Add(const Node& node) {
-    if (!index_->IsFree(node) || (*index_)[node.outputs[0]].dtype != DType::kFloat) return false;
+    const auto is_float = [&](ValueId value) { return (*index_)[value].dtype == DType::kFloat; };
+    if (!index_->IsFree(node) || node.inputs.empty() || !is_float(node.inputs[0]) ||
+        !is_float(node.outputs[0])) {
+      return false;
+    }
     const auto gelu = gelus_->find(index_->PositionOf(node));
     if (gelu != gelus_->end()) {
       result_ = gelu->second->result;
@@ -191,15 +195,9 @@ class GrowingChain {
   std::optional<Layout> seed_layout_;
 };
 
-// A product in int32 has to become float first, perhaps after a correction for a zero point.
+// A product in int32 has to become float first.
 bool FollowIntoFloats(const GraphIndex& index, GraphIndex::Nodes& nodes, Epilogue& epilogue) {
-  const Node* next = index.OnlyReaderOf(epilogue.result);
-  if (next != nullptr && next->IsBuiltIn("Sub") && index.IsFree(*next) &&
-      next->inputs[1] != epilogue.result) {
-    epilogue.correction = next->inputs[1];
-    nodes.insert(index.PositionOf(*next));
-    next = index.OnlyReaderOf(next->outputs[0]);
-  }
+  const Node* const next = index.OnlyReaderOf(epilogue.result);
   if (next == nullptr || !next->IsBuiltIn("Cast") || !index.IsFree(*next) ||
       index[next->outputs[0]].dtype != DType::kFloat) {
     return false;

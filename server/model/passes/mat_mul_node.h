@@ -6,10 +6,10 @@
 
 namespace opserve::ir {
 
-// What MatMulV2 and BatchMatMulV2 have in common.
+// What MatMulV2 and BatchMatMulV2 have in common, unless they are packed.
 struct MatMulNode {
   static std::optional<MatMulNode> Of(const Node& node) {
-    if (!node.IsAmong({"MatMulV2", "BatchMatMulV2"}) || PlaceOf(node, "offset_w") ||
+    if (!node.IsAmong({"MatMulV2", "BatchMatMulV2"}) || node.alone || PlaceOf(node, "offset_w") ||
         AttrOf<int64_t>(node, "offset_x") != 0) {
       return std::nullopt;
     }
@@ -18,7 +18,7 @@ struct MatMulNode {
     const std::optional<bool> a = AttrOf<bool>(node, is_batched ? "adj_x1" : "transpose_x1");
     const std::optional<bool> b = AttrOf<bool>(node, b_attr);
     if (!a || !b) return std::nullopt;
-    return MatMulNode{*a, *b, b_attr, node.inputs.size() > 2};
+    return MatMulNode{*a, *b, b_attr, PlaceOf(node, "bias").has_value()};
   }
 
   bool transposes_a;

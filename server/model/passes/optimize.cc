@@ -18,7 +18,10 @@ void OptimizeWithin(size_t& room, Graph& graph, const Engine& engine,
   DropUnused(graph);
   // Before folding, so that weights which are used twice stay shared.
   if (passes.merges_duplicates) MergeDuplicates(graph);
-  if (passes.packs_weights) AbsorbTransposedWeights(graph);
+  if (passes.packs_weights) {
+    AbsorbTransposedWeights(graph);
+    PackQuantizedWeights(graph, engine, cancellation);
+  }
   if (passes.folds_constants) FoldConstants(graph, Inference(engine, cancellation), room);
   DropUnused(graph);
   if (passes.fuses_norms) RecognizeLayerNorms(graph);

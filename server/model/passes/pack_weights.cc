@@ -1,7 +1,9 @@
 #include <map>
 #include <tuple>
 
+#include "core/text/element_text.h"
 #include "server/model/fusions/producers.h"
+#include "server/model/key_writer.h"
 #include "server/model/passes/graph_index.h"
 #include "server/model/passes/mat_mul_node.h"
 #include "server/model/passes/passes.h"
@@ -9,59 +11,131 @@
 namespace opserve::ir {
 namespace {
 
+bool IsMatrixOfWeights(const Tensor& tensor) {
+  return tensor.shape.size() == 2 && tensor.data.size() > 0;
+}
+bool HoldsBytes(const Tensor& tensor) {
+  return tensor.dtype == DType::kInt8 || tensor.dtype == DType::kUint8;
+}
+
 class WeightPacker {
  public:
-  WeightPacker(Graph& graph, const Packing& packing)
-      : graph_(graph), index_(graph), packing_(packing), uses_(CountUses(graph)) {}
+  WeightPacker(Graph& graph, const Engine& engine, const Cancellation& cancellation,
+               Precision precision)
+      : graph_(graph),
+        index_(graph),
+        engagement_(engine.pool()),
+        workers_(engine, cancellation),
+        packing_{workers_, engine.allocator(), precision},
+        uses_(CountUses(graph)) {}
 
-  void Run() && {
+  // Calls `pack` for each node that a fusion may take.
+  void Run(void (WeightPacker::*pack)(Node&)) && {
     for (Node& node : graph_.nodes) {
-      if (!index_.IsFree(node)) continue;
-      if (const std::optional<MatMulNode> product = MatMulNode::Of(node)) {
-        PackProduct(node, *product);
-      } else if (node.IsAmong({"Conv2D", "Conv2DTranspose"})) {
-        PackFilter(node);
-      } else if (node.IsAmong({"MaxPoolV3", "AvgPoolV2"}) &&
-                 index_[node.inputs[0]].dtype == DType::kFloat) {
-        Attach(node, PoolProducer(node), 0);
-      }
+      if (index_.IsFree(node) && node.alone == nullptr) std::invoke(pack, this, node);
     }
     InsertNodes(graph_, std::move(bitcasts_));
     DropUnused(graph_);
   }
 
+  void PackAny(Node& node) {
+    if (const std::optional<MatMulNode> product = MatMulNode::Of(node)) {
+      PackProduct(node, *product);
+    } else if (node.IsAmong({"Conv2D", "Conv2DTranspose"})) {
+      PackFilter(node);
+    } else if (node.IsAmong({"MaxPoolV3", "AvgPoolV2"}) &&
+               index_[node.inputs[0]].dtype == DType::kFloat) {
+      Attach(node, PoolProducer(node), 0);
+    }
+  }
+
+  // The node becomes a product of bytes for its shape function; its fusion knows the rest.
+  void PackWidened(Node& node) {
+    const std::optional<MatMulNode> product = MatMulNode::Of(node);
+    if (!product || product->transposes_a || product->transposes_b || product->has_bias) return;
+    const std::optional<Widened> x = WidenedOf(node.inputs[0]);
+    const std::optional<Widened> weights = WidenedOf(node.inputs[1]);
+    if (!x || !weights || !IsMatrixOfWeights(index_[weights->bytes])) return;
+    QuantizedWeights quantized = {index_[weights->bytes]};
+    const DType x_dtype = index_[x->bytes].dtype;
+    std::optional<ValueId> zero_point = x->zero_point;
+    if (zero_point && !(zero_point = AsOneByte(*zero_point, x_dtype))) return;
+    if (weights->zero_point && !ReadZeroPoints(index_[*weights->zero_point], quantized)) return;
+    std::shared_ptr<const Producer> producer = PackQuantizedMatMul(quantized, x_dtype, packing_);
+    if (producer == nullptr) return;
+
+    Tensor as_signed = index_[x->bytes];
+    as_signed.dtype = quantized.matrix.dtype = DType::kInt8;
+    node.inputs = {AddValue(graph_, std::move(as_signed)), AddPacked(std::move(quantized.matrix))};
+    if (zero_point) node.inputs.push_back(*zero_point);
+    bitcasts_.emplace(index_.PositionOf(node), BuiltInNode("Bitcast", {x->bytes}, {node.inputs[0]},
+                                                           node.source, {{"type", DType::kInt8}}));
+    node.alone = std::make_shared<ProductFusion>(
+        std::move(producer),
+        ProductFusion::Values{node.inputs[0], node.outputs[0], std::nullopt, zero_point});
+  }
+
  private:
-  // The uint8 from which `x` was made by subtracting 128, as quantized products are lowered.
-  std::optional<ValueId> UnsignedSourceOf(ValueId x) const {
-    const Node* const cast = index_.MakerOf(x);
-    const Node* const sub =
-        cast && cast->IsBuiltIn("Cast") ? index_.MakerOf(cast->inputs[0]) : nullptr;
-    if (sub == nullptr || !sub->IsBuiltIn("Sub") || index_[x].dtype != DType::kInt8) return {};
-    const Tensor& offset = index_[sub->inputs[1]];
-    const bool is_128 = offset.dtype == DType::kUint8 && offset.shape.empty() && offset.data &&
-                        offset.data.As<uint8_t>()[0] == 128;
-    return is_128 ? std::optional(sub->inputs[0]) : std::nullopt;
+  // Bytes that were cast to int32, less any zero point.
+  struct Widened {
+    ValueId bytes;
+    std::optional<ValueId> zero_point = std::nullopt;  // Before any cast.
+  };
+
+  ValueId BeforeCast(ValueId value) const {
+    const Node* const cast = index_.MakerOf(value);
+    const bool widens = cast != nullptr && cast->IsBuiltIn("Cast") &&
+                        HoldsBytes(index_[cast->inputs[0]]) && index_[value].dtype == DType::kInt32;
+    return widens ? cast->inputs[0] : value;
+  }
+
+  std::optional<Widened> WidenedOf(ValueId value) const {
+    std::optional<ValueId> zero_point;
+    if (const Node* const sub = index_.MakerOf(value); sub != nullptr && sub->IsBuiltIn("Sub")) {
+      value = sub->inputs[0];
+      zero_point = BeforeCast(sub->inputs[1]);
+    }
+    const ValueId bytes = BeforeCast(value);
+    return bytes == value ? std::nullopt : std::optional(Widened{bytes, zero_point});
+  }
+
+  // A constant has been cast already.
+  std::optional<ValueId> AsOneByte(ValueId value, DType dtype) {
+    const Tensor& given = index_[value];
+    if (!given.shape.empty()) return std::nullopt;
+    if (given.dtype == dtype) return value;
+    std::byte byte{};
+    if (!given.data || !StoreElement(ElementAt(given, 0), dtype, &byte).ok()) return std::nullopt;
+    return AddValue(graph_, {.dtype = dtype, .data = Buffer::CopyOf(&byte, 1)});
+  }
+
+  static bool ReadZeroPoints(const Tensor& tensor, QuantizedWeights& weights) {
+    const int64_t count = ElementCount(tensor.shape).value_or(0);
+    if (!tensor.data || tensor.shape.size() > 1 ||
+        (count != 1 && count != weights.matrix.shape[1])) {
+      return false;
+    }
+    for (int64_t j = 0; j < count; ++j) {
+      const Element element = ElementAt(tensor, j);
+      const auto* const is_signed = std::get_if<int64_t>(&element);
+      const int64_t value =
+          is_signed ? *is_signed : static_cast<int64_t>(std::get<uint64_t>(element));
+      if (value < INT16_MIN || value > INT16_MAX) return false;
+      weights.zero_points.push_back(static_cast<int32_t>(value));
+    }
+    return true;
   }
 
   void PackProduct(Node& node, const MatMulNode& product) {
-    const ValueId weights = node.inputs[1];
-    if (product.transposes_a || !index_[weights].data) return;
-    const std::optional<ValueId> source = UnsignedSourceOf(node.inputs[0]);
-    std::shared_ptr<const Producer>& producer =
-        products_[{weights, product.transposes_b, source.has_value()}];
-    if (producer == nullptr) {
-      producer = PackMatMul(index_[weights], product.transposes_b, source.has_value(), packing_);
+    const Tensor& weights = index_[node.inputs[1]];
+    if (product.transposes_a || !IsMatrixOfWeights(weights)) return;
+    std::shared_ptr<const Producer>& producer = SharedProducer(node, node.inputs[1]);
+    if (producer == nullptr && weights.dtype == DType::kFloat) {
+      producer = PackMatMul(weights, product.transposes_b, packing_);
+    } else if (producer == nullptr && weights.dtype == DType::kInt8) {
+      producer = PackQuantizedMatMul({weights, product.transposes_b}, DType::kInt8, packing_);
     }
-    if (producer == nullptr) return;
-    if (source) {
-      // Only for the shape function, which wants int8.
-      node.inputs[0] = AddValue(graph_, index_[node.inputs[0]]);
-      bitcasts_.emplace(index_.PositionOf(node),
-                        BuiltInNode("Bitcast", {*source}, {node.inputs[0]}, node.source,
-                                    {{"type", DType::kInt8}}));
-    }
-    Attach(node, producer, 0);
-    Withdraw(node.inputs[1]);
+    if (Attach(node, producer, 0)) Withdraw(node.inputs[1]);
   }
 
   void PackFilter(Node& node) {
@@ -70,32 +144,53 @@ class WeightPacker {
     // Otherwise the node might have to run without a plan.
     const bool knows_size = x == 0 || index_[node.inputs[0]].data;
     if (!filter.data || !knows_size || PlaceOf(node, "offset_w")) return;
-    Attach(node, PackConvolution(node, filter, packing_), x);
-    if (node.alone != nullptr) Withdraw(node.inputs[x + 1]);
+    std::shared_ptr<const Producer>& producer = SharedProducer(node, node.inputs[x + 1]);
+    if (producer == nullptr) producer = PackConvolution(node, filter, packing_);
+    if (Attach(node, producer, x)) Withdraw(node.inputs[x + 1]);
   }
 
-  static void Attach(Node& node, std::shared_ptr<const Producer> producer, size_t x) {
-    if (producer == nullptr) return;
-    std::optional<ValueId> bias;
-    if (const std::optional<size_t> place = PlaceOf(node, "bias")) bias = node.inputs[*place];
-    node.alone =
-        std::make_shared<ProductFusion>(std::move(producer), node.inputs[x], bias, node.outputs[0]);
+  // Nodes that differ only in their other inputs need their weights packed once.
+  std::shared_ptr<const Producer>& SharedProducer(const Node& node, ValueId weights) {
+    KeyWriter key;
+    key.Add(weights);
+    if (const std::optional<MatMulNode> product = MatMulNode::Of(node)) {
+      key.Add(product->transposes_b);
+    } else {
+      key.Add(node.op->prototype().op_type);
+      key.Add(node.attrs);
+    }
+    return producers_[std::move(key).Finish()];
+  }
+
+  static bool Attach(Node& node, std::shared_ptr<const Producer> producer, size_t x) {
+    if (producer == nullptr) return false;
+    ProductFusion::Values values = {node.inputs[x], node.outputs[0]};
+    if (const std::optional<size_t> place = PlaceOf(node, "bias"))
+      values.bias = node.inputs[*place];
+    node.alone = std::make_shared<ProductFusion>(std::move(producer), values);
+    return true;
+  }
+
+  ValueId AddPacked(Tensor weights) {
+    weights.data = {};
+    const ValueId packed = AddValue(graph_, std::move(weights));
+    graph_.values[packed].is_packed = true;
+    return packed;
   }
 
   // At once, so that the next weights can be packed into that memory.
   void Withdraw(ValueId& weights) {
-    Tensor description = index_[weights];
-    description.data = {};
     if (--uses_[weights] == 0) graph_.values[weights].tensor.data = {};
-    weights = AddValue(graph_, std::move(description));
-    graph_.values[weights].is_packed = true;
+    weights = AddPacked(index_[weights]);
   }
 
   Graph& graph_;
   const GraphIndex index_;
-  const Packing& packing_;
+  const WorkerPool::Engagement engagement_;
+  StepWorkers workers_;
+  const Packing packing_;
   std::vector<int> uses_;
-  std::map<std::tuple<ValueId, bool, bool>, std::shared_ptr<const Producer>> products_;
+  std::map<std::string, std::shared_ptr<const Producer>> producers_;
   std::multimap<size_t, Node> bitcasts_;
 };
 
@@ -117,12 +212,13 @@ void AbsorbTransposedWeights(Graph& graph) {
   DropUnused(graph);
 }
 
+void PackQuantizedWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation) {
+  WeightPacker(graph, engine, cancellation, Precision::kFloat32).Run(&WeightPacker::PackWidened);
+}
+
 void PackWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation,
                  Precision precision) {
-  StepWorkers workers(engine, cancellation);
-  const WorkerPool::Engagement engagement(engine.pool());
-  const Packing packing = {workers, engine.allocator(), precision};
-  WeightPacker(graph, packing).Run();
+  WeightPacker(graph, engine, cancellation, precision).Run(&WeightPacker::PackAny);
 }
 
 }  // namespace opserve::ir

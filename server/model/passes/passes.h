@@ -50,6 +50,10 @@ void SkipUnneededRows(Graph& graph);
 // Lets products read weights transposed, so that folding makes no copy of them.
 void AbsorbTransposedWeights(Graph& graph);
 
+// As PackWeights, for products of bytes that are widened and less their zero points, as quantized
+// ones are lowered. It comes before folding, which would widen the weights.
+void PackQuantizedWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation);
+
 // Gives products, convolutions and pools the fusions that compute them alone.
 void PackWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation,
                  Precision precision);

@@ -25,12 +25,12 @@ class Planner {
     const std::vector<Program::Instruction>& code = program_.code();
     size_t end = begin;
     for (; end < code.size() && code[end].kernel; ++end) {
-      const absl::StatusOr<bool> is_planned = Add(code[end], end == begin);
+      const absl::StatusOr<bool> is_planned = Add(code[end], begin);
       if (!is_planned.ok())
         return WithContext(code[end].node.source->citation, is_planned.status());
       if (!*is_planned) break;
     }
-    // The groups that the plan's ends have cut.
+    // The groups that the plan's end has cut.
     for (size_t position = begin; position < end && !waiting_.empty(); ++position) {
       const auto cut = waiting_.extract(code[position].node.group.get());
       if (!cut.empty()) OPSERVE_RETURN_IF_ERROR(PlaceApart(cut.mapped()));
@@ -48,8 +48,9 @@ class Planner {
 
   std::vector<Tensor> InputsOf(const ir::Node& node) {
     std::vector<Tensor> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const ir::ValueId input : node.inputs) inputs.push_back(values_.Describe(input));
+    inputs.reserve(node.ports.size());
+    for (size_t i = 0; i < node.ports.size(); ++i)
+      inputs.push_back(values_.Describe(node.inputs[i]));
     return inputs;
   }
 
@@ -65,7 +66,7 @@ class Planner {
   }
 
   // Returns false if the plan has to end before it.
-  absl::StatusOr<bool> Add(const Program::Instruction& instruction, bool is_first) {
+  absl::StatusOr<bool> Add(const Program::Instruction& instruction, size_t begin) {
     OPSERVE_RETURN_IF_ERROR(cancellation_.Check());
     const ir::Node& node = instruction.node;
     OPSERVE_ASSIGN_OR_RETURN(PlanWriter::Reshaped reshaped, Reshape(instruction));
@@ -74,7 +75,7 @@ class Planner {
     };
     if (reshaped->kind == ShapedKind::kDependsOnData ||
         std::ranges::any_of(reshaped->inputs_read(), lacks_data)) {
-      if (is_first) values_.plan().cost = reshaped->cost;
+      if (&instruction == &program_.code()[begin]) values_.plan().cost = reshaped->cost;
       return false;
     }
     for (const uint32_t input : reshaped->inputs_read()) values_.NoteRead(node.inputs[input]);
@@ -86,7 +87,8 @@ class Planner {
       values_.Set(node.outputs[i], {reshaped->outputs()[i]});
     }
     Checked checked = {&instruction, std::move(reshaped)};
-    OPSERVE_RETURN_IF_ERROR(node.group ? Join(std::move(checked)) : Place(checked));
+    const bool may_fuse = node.group && instruction.group_begin >= begin;
+    OPSERVE_RETURN_IF_ERROR(may_fuse ? Join(std::move(checked)) : Place(checked));
     return true;
   }
 

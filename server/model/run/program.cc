@@ -27,10 +27,12 @@ Program::Program(ir::Graph graph)
   code_.reserve(graph.nodes.size());  // Kernels refer to their nodes.
   const auto follows_from_shapes = [&](ir::ValueId id) { return slots_[id].follows_from_shapes; };
   absl::flat_hash_map<std::string, size_t> twins;
+  absl::flat_hash_map<const Fusion*, size_t> groups;
   for (ir::Node& moved : graph.nodes) {
     for (const ir::ValueId input : moved.inputs) slots_[input].last_use = std::ssize(code_);
     Instruction& instruction = code_.emplace_back(Instruction{std::move(moved)});
     ir::Node& node = instruction.node;
+    instruction.group_begin = groups.try_emplace(node.group.get(), code_.size() - 1).first->second;
     const bool is_arithmetic =
         node.IsBuiltIn("Shape") ||
         (node.IsPure() && std::ranges::all_of(node.inputs, follows_from_shapes));

@@ -24,7 +24,8 @@ class Program {
     ir::Node node;                                       // Its bodies have no graphs left.
     std::unique_ptr<const NodeKernel> kernel = nullptr;  // For a built-in.
     std::vector<std::shared_ptr<const Program>> bodies = {};
-    size_t twin = 0;  // The position of the first with the same built-in and attributes.
+    size_t twin = 0;         // The position of the first with the same built-in and attributes.
+    size_t group_begin = 0;  // That of the first in its node's group.
   };
 
   struct Slot {

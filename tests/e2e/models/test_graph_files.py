@@ -220,3 +220,16 @@ def test_drawings_keep_names_as_text(cli, folder):
     dot = cli("--local", "draw", "--dot", "g.textproto", cwd=folder).stdout
     assert r'  n2 [label="<b>\"\\\nAdd", shape=box]' in dot
     assert '  n0 -> n2 [label="float32[?]"]' in dot
+
+
+def test_the_magnitude_of_complex_numbers_is_not_fused_as_floats(tmp_path):
+    (tmp_path / "power.textproto").write_text("""format_version: 1
+graph {
+  inputs { name: "x" dtype: DT_COMPLEX64 shape: [2] }
+  nodes { name: "size" op_type: "Abs" inputs: "x" }
+  nodes { name: "y" op_type: "Mul" inputs: ["size", "size"] }
+  outputs: "y"
+}""")
+    with Server("--graphs", tmp_path) as server, Client(server.address) as client:
+        (y,) = run(client, "power", x=np.complex64([3 + 4j, 6 + 8j]))
+    assert_identical(y, np.float32([25, 100]))

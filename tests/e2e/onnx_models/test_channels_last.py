@@ -226,3 +226,24 @@ def test_special_values_reach_only_their_windows(rng):
         return conv(g.given(x), 32, 32, group=group)
 
     check_images(grid(formula, group=[1, 2, 32], value=[np.nan, np.inf]))
+
+
+def test_a_huge_pixel_spoils_no_result_whose_window_lacks_it():
+    def formula(g, huge, region):
+        x = np.float32(g.rng.normal(size=(1, 32, 16, 16)))
+        x[0, 3][region] = huge
+        return g.Clip(conv(g.given(x), 32, 32), -9.0, 9.0)
+
+    regions = [np.s_[4, 4], np.s_[15, 0], np.s_[0, 7]]
+    check_images(grid(formula, huge=[1e4, 1e9, -3e30], region=regions), has="PackedConv")
+
+
+def test_one_filter_may_serve_convolutions_of_several_kinds():
+    def formula(g):
+        x, filters = image(g), g.weights(8, 8, 3, 3, fan_in=72)
+        same = [g.Conv(each, filters, pads=[1] * 4) for each in (x, g.Cos(x))]
+        g.output(g.Conv(x, filters, strides=[2, 2]))
+        g.output(g.ConvTranspose(x, filters))
+        return same[0] + same[1]
+
+    check_images([Sketch(formula)], CALLS, has="PackedConv")

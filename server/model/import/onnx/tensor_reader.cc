@@ -76,7 +76,7 @@ absl::StatusOr<Tensor> TensorReader::Read(const onnx_file::Tensor& message) {
   } else if (const size_t size = payloads_.SizeOf(message.raw_data())) {
     if (size != bytes) return WrongSize(bytes, size);
     OPSERVE_ASSIGN_OR_RETURN(tensor.data, Allocate(bytes));
-    payloads_.CopyTo(message.raw_data(), tensor.data.data());
+    payloads_.MoveTo(message.raw_data(), tensor.data.data());
   } else {
     OPSERVE_ASSIGN_OR_RETURN(tensor.data, ReadLists(message, tensor.dtype, bytes));
   }

@@ -15,6 +15,7 @@ class TensorReader {
   TensorReader(std::filesystem::path model_path, Payloads payloads, Allocator& allocator)
       : model_path_(std::move(model_path)), payloads_(std::move(payloads)), allocator_(allocator) {}
 
+  // Once for each message: that uses its bytes up.
   absl::StatusOr<Tensor> Read(const onnx_file::Tensor& message);
 
  private:

@@ -101,15 +101,20 @@ Val AcrossSummedAxis(Val values, int64_t summed_axis) {
          summed_axis == -1 ? "row" : "column");
 }
 
+void CheckQuantizedFactor(Val factor, Val zero_point) {
+  const DType dtype = factor.dtype();
+  if (dtype != DType::kInt8 && dtype != DType::kUint8) {
+    Refuse("a factor is ", DTypeName(dtype), "; use int8 or uint8");
+  }
+  if (zero_point && zero_point.dtype() != dtype)
+    Refuse("a zero point must have its factor's dtype");
+}
+
 // Only products of int8 are both exact and fast, so uint8 and its zero point are moved by 128.
 struct SignedFactor {
   SignedFactor(Val given, Val given_zero_point, int64_t summed_axis) {
     const DType dtype = given.dtype();
-    if (dtype != DType::kInt8 && dtype != DType::kUint8) {
-      Refuse("a factor is ", DTypeName(dtype), "; use int8 or uint8");
-    }
     if (!given_zero_point) given_zero_point = Number(given.builder(), 0, dtype);
-    if (given_zero_point.dtype() != dtype) Refuse("a zero point must have its factor's dtype");
     const auto as_signed = [&](Val x) {
       return dtype == DType::kInt8 ? x : Cast(x - 128, DType::kInt8);
     };
@@ -121,8 +126,7 @@ struct SignedFactor {
   Val zero_point;  // int32
 };
 
-// (a - za)(b - zb) = ab - za (1 b - k zb) - (a 1) zb, where 1 is k ones. With constant weights b,
-// the bracket is folded, and zb is mostly 0.
+// (a - za)(b - zb) = ab - za (1 b - k zb) - (a 1) zb, where 1 is k ones.
 Val ProductAboutZeroPoints(const SignedFactor& a, const SignedFactor& b) {
   const Val depth = DimOf(b.matrix, -2);
   const Val ones = Apply("Fill", {depth, Number(depth.builder(), 1, DType::kInt8)});
@@ -135,6 +139,30 @@ Val ProductAboutZeroPoints(const SignedFactor& a, const SignedFactor& b) {
   return product - MatMul(a.matrix, Unsqueeze(ones, {1})) * b.zero_point;
 }
 
+// The plain formula, in the form that PackQuantizedWeights knows.
+Val ProductByWeights(Val a, Val a_zero_point, Val b, Val b_zero_point) {
+  const auto centered = [](Val bytes, Val zero_point) {
+    const Val wide = Cast(bytes, DType::kInt32);
+    return IsZeroOrLeftOut(zero_point) ? wide : wide - Cast(zero_point, DType::kInt32);
+  };
+  return MatMul(centered(a.rank() == 1 ? Unsqueeze(a, {0}) : a, a_zero_point),
+                centered(b, b_zero_point));
+}
+
+Val ExactProduct(Val a, Val a_zero_point, Val b, Val b_zero_point) {
+  CheckQuantizedFactor(a, a_zero_point);
+  CheckQuantizedFactor(b, b_zero_point);
+  const auto has_at_most = [](Val zero_point, size_t axes) {
+    const Value* const known = zero_point ? &zero_point.known() : nullptr;
+    return known == nullptr || (known->has_rank() && known->tensor.shape.size() <= axes);
+  };
+  if (b.known().is_constant() && b.rank() == 2 && has_at_most(a_zero_point, 0) &&
+      has_at_most(b_zero_point, 1) && (!b_zero_point || b_zero_point.known().is_constant())) {
+    return ProductByWeights(a, a_zero_point, b, b_zero_point);
+  }
+  return ProductAboutZeroPoints({a, a_zero_point, -1}, {b, b_zero_point, -2});
+}
+
 // As in NumPy, a factor that is a vector leaves no axis in the product.
 Val WithoutAxesOfVectors(Val product, Val a, Val b) {
   Integers axes;
@@ -145,8 +173,8 @@ Val WithoutAxesOfVectors(Val product, Val a, Val b) {
 
 Outputs LowerMatMulInteger(OnnxNode& n) {
   n.Promise(0, DType::kInt32, std::nullopt);
-  const Val product = ProductAboutZeroPoints({n.input(0), n.optional_input(2), -1},
-                                             {n.input(1), n.optional_input(3), -2});
+  const Val product =
+      ExactProduct(n.input(0), n.optional_input(2), n.input(1), n.optional_input(3));
   return WithoutAxesOfVectors(product, n.input(0), n.input(1));
 }
 
@@ -154,8 +182,7 @@ Outputs LowerQLinearMatMul(OnnxNode& n) {
   const DType dtype = n.input(7).dtype();
   n.Promise(0, dtype, std::nullopt);
   n.WidenInputs();
-  const Val product =
-      ProductAboutZeroPoints({n.input(0), n.input(2), -1}, {n.input(3), n.input(5), -2});
+  const Val product = ExactProduct(n.input(0), n.input(2), n.input(3), n.input(5));
   const Val scale = AcrossSummedAxis(n.input(1), -1) * AcrossSummedAxis(n.input(4), -2) /
                     Reshape(n.input(6), Ints({}));
   const Val y =

@@ -1,5 +1,5 @@
-// Gelu for fused steps, in half the operator's instructions. It is within 1e-6 of the result down
-// to x = -2, and within 1e-4 down to -11. Below that it is 0, where the operator goes on into the
+// Gelu for fused steps, in half the operator's instructions. It is within 2e-6 of the result down
+// to x = -2, and within 5e-4 down to -11. Below that it is 0, where the operator goes on into the
 // denormals, which would slow the next product down many times.
 #if defined(OPSERVE_QUICK_GELU_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPSERVE_QUICK_GELU_INL_H

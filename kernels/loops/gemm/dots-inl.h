@@ -38,6 +38,13 @@ struct PlainDot : DotInto<T> {
   using V = typename DotInto<T>::V;
 
   static HWY_INLINE V Add(V a, V b, V sum) {
+#if OPSERVE_IS_AVX512 || HWY_TARGET == HWY_AVX2
+    // Left to choose among the instruction's forms, GCC moves sums about until one is spilled.
+    if constexpr (std::is_same_v<T, float>) {
+      asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+      return sum;
+    }
+#endif
     if constexpr (hwy::IsFloat<T>()) {
       return hn::MulAdd(a, b, sum);
     } else {

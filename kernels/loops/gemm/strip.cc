@@ -84,6 +84,14 @@ HWY_INLINE void FinishFloats(const Strip& strip, int64_t row, V (&sums)[kRows * 
   StoreRows<kRows, kVectors>(d, sums, strip.c + row, strip.c_offset);
 }
 
+// GCC would put some multiplications off until later words, run out of registers, and spill a sum.
+template <class V>
+HWY_INLINE void Pin([[maybe_unused]] V& sum) {
+#if HWY_COMPILER_GCC_ACTUAL && (OPSERVE_IS_AVX512 || HWY_TARGET == HWY_AVX2)
+  asm volatile("" : "+v"(sum.raw));
+#endif
+}
+
 template <class Dot, int kRows, int kVectors, class V>
 HWY_INLINE void AddWord(const std::byte* const (&a)[kRows], int64_t at, const std::byte* b,
                         V (&sums)[kRows * kVectors]) {
@@ -99,12 +107,13 @@ HWY_INLINE void AddWord(const std::byte* const (&a)[kRows], int64_t at, const st
     const V factor = hn::Set(d, word);
     OPSERVE_UNROLLED for (int j = 0; j < kVectors; ++j) {
       sums[i * kVectors + j] = Dot::Add(factor, columns[j], sums[i * kVectors + j]);
+      Pin(sums[i * kVectors + j]);
     }
   }
 }
 
 template <class Dot, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetching) {
+HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, const Fetching& fetching) {
   using Sum = typename Dot::Sum;
   using V = typename Dot::V;
   const hn::ScalableTag<Sum> d;
@@ -115,6 +124,9 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
   const std::byte* b = strip.b;
   const int64_t a_step = strip.a_step;
   const int64_t b_step = strip.b_step;
+  uintptr_t fetched = fetching.address;
+  const int64_t fetched_lines = fetching.lines;
+  const int64_t fetched_step = fetching.step;
   for (int64_t segment = 0; segment < strip.segments; ++segment) {
     const std::byte* a[kRows];
     OPSERVE_UNROLLED for (int i = 0; i < kRows; ++i) a[i] = strip.a[segment * strip.rows + row + i];
@@ -125,10 +137,10 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
       const int64_t end = at + left / kWordsAtOnce * kStep;
       for (left %= kWordsAtOnce; at != end; at += kStep, b += kWordsAtOnce * kRowBytes) {
 #pragma GCC unroll 1
-        for (int64_t line = 0; line < fetching.lines; ++line) {
-          PrefetchToSecondLevel(fetching.address + line * kCacheLine);
+        for (int64_t line = 0; line < fetched_lines; ++line) {
+          PrefetchToSecondLevel(fetched + line * kCacheLine);
         }
-        fetching.address += fetching.step;
+        fetched += fetched_step;
         OPSERVE_UNROLLED for (int k = 0; k < kWordsAtOnce; ++k) {
           AddWord<Dot, kRows, kVectors>(a, at + k * int64_t{sizeof(Sum)}, b + k * kRowBytes, sums);
         }
@@ -163,11 +175,11 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, Fetching fetchin
   StoreRows<kRows, kVectors>(d, sums, strip.c + row, strip.c_offset);
 }
 
-using TileFunction = void (*)(const Strip&, int64_t, Fetching);
+using TileFunction = void (*)(const Strip&, int64_t, const Fetching&);
 
 // For a tile whose last vector is not whole. All that has its columns goes through copies.
 void MultiplyRaggedTile(TileFunction multiply, int64_t bytes, const Strip& strip, int64_t row,
-                        int64_t rows, Fetching fetching) {
+                        int64_t rows, const Fetching& fetching) {
   constexpr int64_t kRows = StripKernel::kTileRows;
   alignas(kCacheLine) std::byte lines[2 * kRows + 4][StripKernel::kMostPanelBytes];
   int64_t used = 0;

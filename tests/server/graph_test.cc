@@ -99,9 +99,9 @@ TEST(Graph, InfersOnceForEachShape) {
     const GraphResult result = Must(scripted.Run(Chains(1, 3), F32({1}, {value})));
     EXPECT_THAT(Values<float>(result.outputs.at(0)), ElementsAre(value + 3));
   }
-  EXPECT_EQ(inferences, 3);
+  EXPECT_EQ(inferences, 1);  // The nodes are alike.
   EXPECT_THAT(scripted.Run(Chains(1, 3), F32({2}, {0, 0})), IsOk());
-  EXPECT_EQ(inferences, 6);
+  EXPECT_EQ(inferences, 2);
 }
 
 TEST(PlanCache, EvictsWhatWasUsedLeastRecently) {

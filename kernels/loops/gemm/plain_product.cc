@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "kernels/loops/cache.h"
-#include "kernels/loops/gemm/dot_products.h"
 #include "kernels/loops/gemm/strip.h"
+#include "kernels/loops/gemm/thin_products.h"
 #include "kernels/loops/workers.h"
 
 namespace aicpu {
@@ -20,6 +20,16 @@ constexpr Factors kFactorsOf = std::is_same_v<T, float>      ? Factors::kFloat
                                : std::is_same_v<T, double>   ? Factors::kDouble
                                : std::is_same_v<T, uint32_t> ? Factors::kUint32
                                                              : Factors::kUint64;
+
+// A sum is cut into parts of this many terms, whichever way it takes.
+int64_t SlabDepthFor(int64_t depth) {
+  return depth <= kMostPlainDepth ? depth : EvenParts::OfAtMost(kMostPlainDepth, depth, 16).most();
+}
+
+template <typename T>
+bool IsCached(const MatrixView<T>& b) {
+  return b.rows * b.row_stride * int64_t{sizeof(T)} <= 16 << 10;
+}
 
 template <typename T>
 std::byte* BytesAt(T& element) {
@@ -39,18 +49,10 @@ class RowBlock {
   }
 
   void Multiply(const MatrixView<T>& b, bool subtracts) const {
-    constexpr int64_t kMostCachedBytes = 16 << 10;
-    // Packing would take longer than so few rows do. The processor follows only so many streams.
-    constexpr int64_t kMostStreamedRows = 6;
-    constexpr int64_t kStreams = 8;
-    const bool may_stay = b.column_stride == 1 && !subtracts;
-    const bool is_cached = may_stay && b.rows * b.row_stride * kSize <= kMostCachedBytes;
-    const bool streams = may_stay && rows_ <= kMostStreamedRows;
-    const bool is_wide = b.row_stride * kSize > 2 * StripKernel::kMostPanelBytes;
-    const int64_t most_depth = streams && is_wide && !is_cached ? kStreams
-                               : b.rows <= kMostPlainDepth
-                                   ? b.rows
-                                   : EvenParts::OfAtMost(kMostPlainDepth, b.rows, 16).most();
+    // One tile reads b once, so packing would only cost.
+    const bool stays =
+        b.column_stride == 1 && !subtracts && (IsCached(b) || rows_ <= StripKernel::kTileRows);
+    const int64_t most_depth = SlabDepthFor(b.rows);
     alignas(kCacheLine) T packed[kMostPlainDepth * StripKernel::kMostPanelBytes / kSize];
     for (int64_t k = 0; k < b.rows; k += most_depth) {
       for (int64_t column = 0; column < b.columns; column += kernel_.panel_columns) {
@@ -69,16 +71,12 @@ class RowBlock {
                        .c_offset = column * kSize,
                        .finish = {subtracts || k > 0}};
         const int64_t width = kernel_.Padded(panel.columns);
-        if (width != panel.columns || !(is_cached || streams)) {
+        if (width != panel.columns || !stays) {
           CopyToPanel(panel, packed, width);
           if (subtracts) std::transform(packed, packed + panel.rows * width, packed, std::negate());
           strip.b = BytesAt(*packed);
           strip.b_step = width * kSize;
           FetchNextPanel(strip, panel, column + width < b.columns);
-        } else if (!is_cached && is_wide) {
-          for (int64_t i = 0; i < panel.rows; ++i) {
-            PrefetchBytesPast(&panel(i, 0), 2 * width * kSize, width * kSize);
-          }
         }
         kernel_.multiply(strip);
       }
@@ -113,6 +111,7 @@ void MultiplyTransposed(const StripKernel& kernel, const MatrixView<T>& a, const
                         const MatrixView<T>& c) {
   constexpr int64_t kBlockColumns = 96;
   const int64_t width = kernel.Padded(c.rows);
+  const int64_t most_depth = SlabDepthFor(b.rows);
   const auto a_memory = std::make_unique_for_overwrite<T[]>(a.columns * width + kCacheLine);
   T* const packed =
       a_memory.get() + -reinterpret_cast<uintptr_t>(a_memory.get()) % kCacheLine / sizeof(T);
@@ -128,8 +127,8 @@ void MultiplyTransposed(const StripKernel& kernel, const MatrixView<T>& a, const
     }
     const int64_t next_count = std::min(kBlockColumns, c.columns - first - count);
     const int64_t next_bytes = b.column_stride == b.rows ? next_count * int64_t{sizeof(T)} : 0;
-    for (int64_t k = 0; k < b.rows; k += kMostPlainDepth) {
-      const int64_t depth = std::min(kMostPlainDepth, b.rows - k);
+    for (int64_t k = 0; k < b.rows; k += most_depth) {
+      const int64_t depth = std::min(most_depth, b.rows - k);
       kernel.multiply(
           {.rows = count,
            .columns = width,
@@ -163,6 +162,11 @@ void MultiplyMatrices(MatrixView<T> a, MatrixView<T> b, MatrixView<T> c, bool su
   if (has_dots && std::min(c.rows, c.columns) <= kThin &&
       (b.column_stride != 1 || b.rows > c.columns)) {
     return MultiplyByDots(a, b, c, subtracts);
+  }
+  // With so few rows, the time goes to fetching b, which is fastest row by row.
+  constexpr int64_t kFewRows = 8;
+  if (c.rows <= kFewRows && b.column_stride == 1 && c.columns > 128 && !IsCached(b) && !subtracts) {
+    return MultiplyByRows(a, b, c);
   }
   const StripKernel& kernel = *FindStripKernel(kFactorsOf<T>);
   if (b.column_stride != 1 && !subtracts && c.rows <= kernel.panel_columns &&

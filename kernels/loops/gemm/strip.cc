@@ -121,6 +121,15 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, const Fetching& 
   V sums[kRows * kVectors];
   OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
 
+  // The end of a long tile would wait for these.
+  if (strip.depth >= 128) {
+    for (int i = 0; i < kRows; ++i) {
+      PrefetchBytesPast(strip.c[row + i], strip.c_offset, kRowBytes);
+      if (strip.finish.addends == nullptr) continue;
+      PrefetchBytesPast(strip.finish.addends[row + i], strip.c_offset, kRowBytes);
+    }
+  }
+
   const std::byte* b = strip.b;
   const int64_t a_step = strip.a_step;
   const int64_t b_step = strip.b_step;

@@ -182,44 +182,67 @@ uint32_t LocateAlong(const CpuKernelContext& ctx, const Reducer& reducer, const 
                      pass.tiling.ResultExtent());
 }
 
-// Gives each tile the sum of those before it. Both arrays are shaped as the results of the pass.
-uint32_t FindScanStarts(const CpuKernelContext& ctx, const FoldPass& pass, ScanOrder order,
-                        const FoldArray& high, const FoldArray& low) {
-  const uint32_t status = ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
-    low.Copy(folder.Total(tile, order), tile.result_count(), low.At(tile.result_offset));
-  });
-  if (status != KERNEL_STATUS_OK) return status;
+// Takes the tiles along the middle axis in turn. `work(folder, tile, starts)` gives a tile's
+// totals. At its results' place, `high` and `low` then get the starts of the next.
+template <typename Work>
+uint32_t FollowColumns(const CpuKernelContext& ctx, const FoldPass& pass, ScanOrder order,
+                       const FoldArray& high, const FoldArray& low, const Work& work) {
   const FoldTiling& tiling = pass.tiling;
-  const int64_t inner = tiling.extent.inner;
-  const auto chain = [&](int64_t begin, int64_t end) {
+  const auto follow = [&](int64_t begin, int64_t end) {
+    TileFolder folder(pass);
     for (int64_t i = begin; i < end; ++i) {
-      const int64_t column = i % tiling.strips * tiling.width;
-      const int64_t block = order.is_reversed ? tiling.blocks - 1 : 0;
-      const int64_t first = (i / tiling.strips * tiling.blocks + block) * inner + column;
-      pass.reducer.loops.chain({high.At(first), low.At(first)}, tiling.blocks,
-                               order.is_reversed ? -inner : inner,
-                               std::min(tiling.width, inner - column));
+      ScanStarts starts;
+      ForEachUntilCancelled(ctx, tiling.blocks, tiling.rows * tiling.width, [&](int64_t turn) {
+        const int64_t block = order.is_reversed ? tiling.blocks - 1 - turn : turn;
+        const FoldTile tile = tiling.TileAt(
+            (i / tiling.strips * tiling.blocks + block) * tiling.strips + i % tiling.strips);
+        const ScanStarts own = {high.At(tile.result_offset), low.At(tile.result_offset)};
+        pass.reducer.loops.advance(starts, work(folder, tile, starts), tile.width, own);
+        starts = own;
+      });
     }
   };
-  return pass.watch.WatchBlocks(ctx, tiling.extent.outer * tiling.strips,
-                                tiling.blocks * tiling.width, chain);
+  const uint32_t status = pass.watch.WatchBlocks(ctx, tiling.extent.outer * tiling.strips,
+                                                 tiling.extent.length * tiling.width, follow);
+  return CpuKernelUtils::IsCancelled(ctx) ? uint32_t{KERNEL_STATUS_INNER_ERROR} : status;
 }
 
 uint32_t ScanTiles(const CpuKernelContext& ctx, const FoldPass& pass, ScanOrder order) {
+  const FoldTiling& tiling = pass.tiling;
   const FoldArray y = FoldOutputOf(ctx, pass.reducer);
-  if (pass.tiling.blocks == 1) {
+  if (tiling.blocks == 1) {
     return ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
       folder.Scan(tile, order, {}, y);
     });
   }
   const int64_t size = pass.reducer.working_size;
-  const std::shared_ptr<void> scratch = AllocateResults(ctx, pass.tiling, 2 * size);
+  const std::shared_ptr<void> scratch = AllocateResults(ctx, tiling, 2 * size);
   if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
   const FoldArray high = {scratch.get(), size};
-  const FoldArray low = {high.At(pass.tiling.ResultExtent().count()), size};
-  if (const uint32_t status = FindScanStarts(ctx, pass, order, high, low)) return status;
+  const FoldArray low = {high.At(tiling.ResultExtent().count()), size};
+  // Both ways give the same bits. The first reads x once, but has only so many tasks.
+  const int64_t threads = CpuKernelUtils::GetCPUNum(ctx) - 2;  // It counts two that are kept back.
+  if (2 * tiling.extent.outer * tiling.strips > threads) {
+    return FollowColumns(ctx, pass, order, high, low,
+                         [&](TileFolder& folder, const FoldTile& tile, ScanStarts starts) {
+                           return folder.Scan(tile, order, starts, y);
+                         });
+  }
+  uint32_t status = ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
+    low.Copy(folder.Total(tile, order), tile.result_count(), low.At(tile.result_offset));
+  });
+  if (status != KERNEL_STATUS_OK) return status;
+  status = FollowColumns(ctx, pass, order, high, low,
+                         [&](TileFolder& /*folder*/, const FoldTile& tile, ScanStarts /*starts*/) {
+                           return low.At(tile.result_offset);
+                         });
+  if (status != KERNEL_STATUS_OK) return status;
   return ForEachFoldTile(ctx, pass, [&](TileFolder& folder, const FoldTile& tile) {
-    folder.Scan(tile, order, {high.At(tile.result_offset), low.At(tile.result_offset)}, y);
+    const bool is_first =
+        tile.first_row / tiling.rows == (order.is_reversed ? tiling.blocks - 1 : 0);
+    const int64_t before = tile.result_offset + (order.is_reversed ? 1 : -1) * tiling.extent.inner;
+    folder.Scan(tile, order, is_first ? ScanStarts() : ScanStarts{high.At(before), low.At(before)},
+                y);
   });
 }
 

@@ -107,14 +107,39 @@ HWY_INLINE T FoldLine(const T* from, const T* const end) {
   return FoldLanes<Combine>(d, row[0]);
 }
 
+// Returns 0 where it may have erred. An extreme may see elements twice, and in any order.
+template <typename T, class Hasty>
+HWY_INLINE T FoldLineHastily(const T* from, int64_t count) {
+  constexpr int64_t kStep = kLanes<T>;
+  const WideTag<T> d;
+  auto extreme = hn::LoadU(d, from + count - kStep);
+  auto sum = extreme;
+  int64_t at = 0;
+  for (; at + 4 * kStep <= count; at += 4 * kStep) {
+    PrefetchBytesPast(from + at, kPrefetchBytes, 4 * kStep * sizeof(T));
+    const auto a = hn::LoadU(d, from + at);
+    const auto b = hn::LoadU(d, from + at + kStep);
+    const auto c = hn::LoadU(d, from + at + 2 * kStep);
+    const auto e = hn::LoadU(d, from + at + 3 * kStep);
+    extreme = Hasty()(d, extreme, Hasty()(d, Hasty()(d, a, b), Hasty()(d, c, e)));
+    sum = hn::Add(sum, hn::Add(hn::Add(a, b), hn::Add(c, e)));
+  }
+  for (; at + kStep < count; at += kStep) {
+    PrefetchPast(from + at, kPrefetchBytes);
+    extreme = Hasty()(d, extreme, hn::LoadU(d, from + at));
+    sum = hn::Add(sum, hn::LoadU(d, from + at));
+  }
+  return hn::AllFalse(d, hn::IsNaN(sum)) ? FoldLanes<Hasty>(d, extreme) : 0;
+}
+
 template <typename T, class Combine>
 void FoldLines(const RowGroups x, void* folded) {
   for (int64_t line = 0; line < x.groups; ++line) {
     const T* const from = static_cast<const T*>(x.data) + line * x.rows;
     T& result = static_cast<T*>(folded)[line];
     if constexpr (HasHastyForm<Combine, T>) {
-      result = FoldLine<T, typename Combine::Hasty>(from, from + x.rows);
-      if (result != 0 && !std::isnan(FoldLine<T, SumOfTwo>(from, from + x.rows))) continue;
+      result = FoldLineHastily<T, typename Combine::Hasty>(from, x.rows);
+      if (result != 0) continue;
     }
     result = FoldLine<T, Combine>(from, from + x.rows);
   }
@@ -361,26 +386,25 @@ void ScanRowGroups(const RowGroups x, ScanOrder order, void* carries, const Scan
 
 // Knuth's two-sum splits high + (low + total) exactly into the next high and low.
 template <typename T>
-void ChainTotals(ScanStarts starts, int64_t tiles, int64_t stride, int64_t width) {
+void AdvanceStarts(ScanStarts before, const void* totals, int64_t width, ScanStarts after) {
   const WideTag<T> d;
   const auto neutral = hn::Set(d, kNeutralTerm<T>);
   for (int64_t column = 0; column < width; column += kLanes<T>) {
-    auto high = neutral;
+    const auto load = [&](const void* from) OPSERVE_VECTOR_LAMBDA {
+      return from ? LoadUpTo(width - column, d, static_cast<const T*>(from) + column, neutral)
+                  : neutral;
+    };
+    const auto high = load(before.high);
+    const auto term = hn::Add(load(before.low), load(totals));
+    const auto sum = hn::Add(high, term);
     auto low = neutral;
-    for (int64_t tile = 0; tile < tiles; ++tile) {
-      T* const lows = static_cast<T*>(starts.low) + tile * stride + column;
-      const auto term = hn::Add(low, LoadUpTo(width - column, d, lows, neutral));
-      StoreUpTo(width - column, high, d, static_cast<T*>(starts.high) + tile * stride + column);
-      StoreUpTo(width - column, low, d, lows);
-      const auto sum = hn::Add(high, term);
-      if constexpr (std::is_floating_point_v<T>) {
-        const auto taken = hn::Sub(sum, high);
-        const auto error = hn::Add(hn::Sub(high, hn::Sub(sum, taken)), hn::Sub(term, taken));
-        low =
-            hn::IfThenElse(hn::AndNot(hn::Eq(error, neutral), hn::IsFinite(error)), error, neutral);
-      }
-      high = sum;
+    if constexpr (std::is_floating_point_v<T>) {
+      const auto taken = hn::Sub(sum, high);
+      const auto error = hn::Add(hn::Sub(high, hn::Sub(sum, taken)), hn::Sub(term, taken));
+      low = hn::IfThenElse(hn::AndNot(hn::Eq(error, neutral), hn::IsFinite(error)), error, neutral);
     }
+    StoreUpTo(width - column, sum, d, static_cast<T*>(after.high) + column);
+    StoreUpTo(width - column, low, d, static_cast<T*>(after.low) + column);
   }
 }
 
@@ -398,7 +422,7 @@ ReductionLoops ReductionLoopsOf(Reduction reduction) {
     if (reduction == Reduction::kSum || reduction == Reduction::kMean) {
       ReductionLoops loops = kFoldingLoops<Bits, SumOfTwo>;
       loops.scan = ScanRowGroups<Bits>;
-      loops.chain = ChainTotals<Bits>;
+      loops.advance = AdvanceStarts<Bits>;
       return loops;
     }
   }

@@ -55,9 +55,9 @@ struct ReductionLoops {
   // Continues each column's running sum from its element of `carries`, and leaves its total there.
   // Writes high + (low + sum).
   void (*scan)(RowGroups x, ScanOrder order, void* carries, const ScanTarget& target) = nullptr;
-  // Turns the totals of successive tiles, in `starts.low`, into their starts. Each then continues
-  // exactly from the last sum that `scan` writes for the tile before.
-  void (*chain)(ScanStarts starts, int64_t tiles, int64_t stride, int64_t width) = nullptr;
+  // From a tile's starts and totals, gives the starts of the next, which then continues exactly
+  // from the last sum that `scan` writes. `after` may be where the others lie.
+  void (*advance)(ScanStarts before, const void* totals, int64_t width, ScanStarts after) = nullptr;
 };
 
 // For the best SIMD target. REQUIRES: for kMax and kMin, float, double or an integer type; for the

@@ -118,7 +118,8 @@ class TileFolder {
     return carries;
   }
 
-  void Scan(const FoldTile& tile, ScanOrder order, ScanStarts starts, const FoldArray& y) {
+  // Returns what Total does.
+  const void* Scan(const FoldTile& tile, ScanOrder order, ScanStarts starts, const FoldArray& y) {
     std::byte* const carries = ClearCarries(tile);
     const int64_t inner = tiling_.extent.inner;
     for (int64_t done = 0; done < tile.rows; done += tiling_.RowsPerLoad()) {
@@ -136,6 +137,7 @@ class TileFolder {
         y.Copy(folded_[1] + Bytes(i * piece), piece, y.At(offset + i * inner));
       }
     }
+    return carries;
   }
 
  private:

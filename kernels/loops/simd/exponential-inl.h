@@ -122,13 +122,26 @@ struct Exponential {
     // Not CopySign, which Clang 19 miscompiles under an AVX-512 mask. The mask keeps a NaN.
     const V clamped = hn::IfThenElse(is_beyond, hn::Clamp(x.value, hn::Neg(limit), limit), x.value);
     const V k = NearestExponent(d, clamped).k;
-    const V r =
-        hn::Add(hn::NegMulAdd(k, hn::Set(d, kLn2High<D>), clamped),
-                hn::NegMulAdd(k, hn::Set(d, kLn2Low<D>), hn::IfThenZeroElse(is_beyond, x.rest)));
-    fraction = hn::Add(Series(d, r), hn::Set(d, 1));
+    fraction = FractionOf(d, {clamped, hn::IfThenZeroElse(is_beyond, x.rest)}, k);
     const Exponent<D> half = NearestExponent(d, k, 0.5);
     first_scale = half.power;
     second_scale = NearestExponent(d, hn::Sub(k, half.k), 1).power;
+  }
+
+  // The same in fewer steps. REQUIRES: e^x is a normal number.
+  struct OfModerate {};
+  HWY_INLINE Exponential(D d, Unrounded<D> x, OfModerate /*tag*/) : second_scale(hn::Set(d, 1)) {
+    using namespace exponential_internal;
+    const auto [k, power] = NearestExponent(d, x.value);
+    fraction = FractionOf(d, x, k);
+    first_scale = power;
+  }
+
+  static HWY_INLINE V FractionOf(D d, Unrounded<D> x, V k) {
+    using namespace exponential_internal;
+    const V r = hn::Add(hn::NegMulAdd(k, hn::Set(d, kLn2High<D>), x.value),
+                        hn::NegMulAdd(k, hn::Set(d, kLn2Low<D>), x.rest));
+    return hn::Add(Series(d, r), hn::Set(d, 1));
   }
 
   HWY_INLINE V Scale(V factor) const { return hn::Mul(hn::Mul(factor, first_scale), second_scale); }

@@ -96,7 +96,15 @@ struct GaussianGated {
   template <class D, class V>
   V operator()(D d, V x) const {
     const V a = hn::Min(hn::Abs(x), hn::Set(d, ByPrecision<D>(15.0F, 39.0)));
-    const Exponential<D> e(d, UnroundedProduct(d, a, hn::Mul(a, hn::Set(d, -0.5))));
+    const Unrounded<D> power = UnroundedProduct(d, a, hn::Mul(a, hn::Set(d, -0.5)));
+    if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(a, hn::Set(d, 12))))) {
+      return Gate(d, x, a, Exponential<D>(d, power, {}));
+    }
+    return Gate(d, x, a, Exponential<D>(d, power));
+  }
+
+  template <class D, class V>
+  static HWY_INLINE V Gate(D d, V x, V a, const Exponential<D>& e) {
     const V inverse = hn::Div(hn::Set(d, 1), hn::Add(a, hn::Set(d, 4)));
     const V p = Polynomial(d, hn::MulSub(a, inverse, hn::Set(d, 0.5)),
                            ByPrecision<D>(kFloatTail, kDoubleTail));

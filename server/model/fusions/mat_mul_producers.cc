@@ -163,11 +163,14 @@ std::shared_ptr<const Producer> PackMatMul(const Tensor& weights, bool is_transp
 
 std::shared_ptr<const Producer> PackQuantizedMatMul(const QuantizedWeights& weights, DType x_dtype,
                                                     const Packing& packing) {
-  absl::StatusOr<Buffer> memory = packing.memory.Allocate(weights.matrix.data.size());
+  const Dims& shape = weights.matrix.shape;
+  absl::StatusOr<Buffer> memory = packing.memory.Allocate(shape[0] * shape[1]);
   if (!memory.ok()) return nullptr;
-  CenteredWeights centered = weights.matrix.dtype == DType::kInt8
-                                 ? Center<int8_t>(weights, *std::move(memory))
-                                 : Center<uint8_t>(weights, *std::move(memory));
+  const DType dtype = weights.matrix.dtype;
+  const auto center = dtype == DType::kInt8    ? Center<int8_t>
+                      : dtype == DType::kUint8 ? Center<uint8_t>
+                                               : Center<int32_t>;
+  CenteredWeights centered = center(weights, *std::move(memory));
   const MatrixView<const int8_t> bytes = centered.bytes();
   auto packed = PackedMatrix::Pack<int8_t>({&bytes, 1}, ChooseFactors(bytes), packing.memory,
                                            packing.workers);

@@ -27,7 +27,7 @@ std::shared_ptr<const Producer> PackMatMul(const Tensor& weights, bool is_transp
                                            const Packing& packing);
 
 // For bytes less their zero point, times a matrix of bytes less its zero points: none, one, or one
-// for each column.
+// for each column. The matrix may also be of int32, if each column spans no more than a byte does.
 struct QuantizedWeights {
   Tensor matrix;
   bool is_transposed = false;

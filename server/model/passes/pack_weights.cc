@@ -18,6 +18,23 @@ bool HoldsBytes(const Tensor& tensor) {
   return tensor.dtype == DType::kInt8 || tensor.dtype == DType::kUint8;
 }
 
+// Small weights are widened, and lose their zero points, as soon as they are read.
+bool WereBytes(const Tensor& tensor) {
+  if (tensor.dtype != DType::kInt32 || !IsMatrixOfWeights(tensor)) return false;
+  const std::span<const int32_t> values = tensor.data.As<int32_t>();
+  const auto columns = static_cast<size_t>(tensor.shape[1]);
+  for (size_t column = 0; column < columns; ++column) {
+    int32_t lowest = values[column];
+    int32_t highest = lowest;
+    for (size_t at = column; at < values.size(); at += columns) {
+      lowest = std::min(lowest, values[at]);
+      highest = std::max(highest, values[at]);
+    }
+    if (lowest < -UINT8_MAX || highest > UINT8_MAX || highest - lowest > UINT8_MAX) return false;
+  }
+  return true;
+}
+
 class WeightPacker {
  public:
   WeightPacker(Graph& graph, const Engine& engine, const Cancellation& cancellation,
@@ -54,7 +71,8 @@ class WeightPacker {
     const std::optional<MatMulNode> product = MatMulNode::Of(node);
     if (!product || product->transposes_a || product->transposes_b || product->has_bias) return;
     const std::optional<Widened> x = WidenedOf(node.inputs[0]);
-    const std::optional<Widened> weights = WidenedOf(node.inputs[1]);
+    const std::optional<Widened> weights =
+        WereBytes(index_[node.inputs[1]]) ? Widened{node.inputs[1]} : WidenedOf(node.inputs[1]);
     if (!x || !weights || !IsMatrixOfWeights(index_[weights->bytes])) return;
     QuantizedWeights quantized = {index_[weights->bytes]};
     const DType x_dtype = index_[x->bytes].dtype;

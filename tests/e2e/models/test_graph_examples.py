@@ -75,4 +75,4 @@ def test_encoder_layer(folder):
     wide = dense("up", middle)
     exact = norm("norm2", middle + dense("down", wide * (1 + erf(wide / np.sqrt(2))) / 2))
     np.testing.assert_allclose(y, exact, rtol=0, atol=1e-5)
-    np.testing.assert_array_equal(local_y, y)
+    np.testing.assert_allclose(local_y, exact, rtol=0, atol=1e-5)

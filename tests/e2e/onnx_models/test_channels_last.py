@@ -52,7 +52,8 @@ def windows(**options):
 
 def test_convolutions():
     cases = windows(channels=3) + windows(channels=33) + windows(group=2, bias=False)
-    cases += grid(convolved, channels=[1, 31, 32, 64], filters=[1, 65])
+    cases += grid(convolved, channels=[31, 32, 64], filters=[1, 65])
+    cases += grid(convolved, channels=[1], filters=[2, 65])
     cases += grid(convolved, channels=[4], filters=[16], group=[4])
     cases += grid(convolved, channels=[520], kernel=[(1, 2)])
     check_images(cases, CALLS, has="PackedConv")
@@ -60,7 +61,7 @@ def test_convolutions():
 
 def test_depthwise_convolutions():
     cases = windows(channels=19, filters=19, group=19)
-    cases += [Sketch(convolved, channels=n, filters=n, group=n) for n in [2, 16, 64, 83]]
+    cases += [Sketch(convolved, channels=n, filters=n, group=n) for n in [1, 2, 16, 64, 83]]
     check_images(cases, CALLS, has="DepthwiseConv")
 
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kernels/loops/gemm/dot_products.h"
+#include "kernels/loops/gemm/thin_products.h"
 #include "tests/kernels/loops/loop_test.h"
 
 namespace opserve::testing {

@@ -94,11 +94,13 @@ Tensor RandomTensor(DType dtype, const Dims& shape, double bound, std::mt19937_6
 
 Exact ExactOf(const Tensor& tensor) { return {tensor.dtype, tensor.shape, NumbersOf(tensor)}; }
 
-Error WorstError(const Tensor& actual, const std::vector<Number>& exact) {
+Error WorstError(const Tensor& actual, const std::vector<Number>& exact,
+                 long double least_magnitude) {
   const std::vector<Number> values = NumbersOf(actual);
   Error worst;
   for (size_t i = 0; i < values.size(); ++i) {
-    const long double magnitude = std::max(std::abs(exact[i].real()), std::abs(exact[i].imag()));
+    const long double magnitude =
+        std::max({std::abs(exact[i].real()), std::abs(exact[i].imag()), least_magnitude});
     double ulps = ErrorOf(actual.dtype, values[i].real(), exact[i].real(), magnitude);
     if (KindOf(actual.dtype) == DTypeKind::kComplex) {
       ulps = std::max(ulps, ErrorOf(actual.dtype, values[i].imag(), exact[i].imag(), magnitude));

@@ -40,6 +40,7 @@ struct Error {
 // counts as infinite.
 //
 // REQUIRES: as many values as elements.
-Error WorstError(const Tensor& actual, const std::vector<Number>& exact);
+Error WorstError(const Tensor& actual, const std::vector<Number>& exact,
+                 long double least_magnitude = 0);
 
 }  // namespace opserve::testing

@@ -82,6 +82,27 @@ Number Determinant(std::span<Number> matrix, int64_t order) {
   return determinant;
 }
 
+// Gauss and Jordan's: leaves the solutions beside an identity matrix.
+void EliminateAll(std::vector<std::vector<Number>>& rows) {
+  for (size_t k = 0; k < rows.size(); ++k) {
+    const auto size = [k](const std::vector<Number>& row) { return std::norm(row[k]); };
+    std::swap(rows[k], *std::ranges::max_element(std::span(rows).subspan(k), {}, size));
+    const Number pivot = rows[k][k];
+    for (Number& value : rows[k]) value /= pivot;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Number factor = rows[i][k];
+      for (size_t j = k; i != k && j < rows[i].size(); ++j) rows[i][j] -= factor * rows[k][j];
+    }
+  }
+}
+
+Expectation OfOrder(int64_t order, Exact y) {
+  long double largest = 0;
+  for (const Number& value : y.values) largest = std::max(largest, std::abs(value));
+  const double bound = BoundFor(y.dtype, 4 * static_cast<double>(order));
+  return {{std::move(y)}, bound, largest};
+}
+
 }  // namespace
 
 Expectation ReferenceAcos(const OpCall& call) {
@@ -153,6 +174,46 @@ Expectation ReferenceSoftmax(const OpCall& call) {
   }
   const auto spread = static_cast<double>(2 * largest);
   return {{y}, BoundFor(y.dtype, 8 + spread)};
+}
+
+Expectation ReferenceSolve(const OpCall& call) {
+  const Exact x = ExactOf(call.inputs[0]);
+  const int64_t order = x.shape.back();
+  Exact y = ExactOf(call.inputs.back());
+  const int64_t columns = y.shape.back();
+  for (int64_t i = 0; call.inputs.size() == 1 && i < std::ssize(y.values); ++i) {
+    y.values[i] = i / order % order == i % order ? 1 : 0;
+  }
+  const bool is_adjoint = std::get<bool>(call.attrs.at("adjoint"));
+  for (int64_t first = 0; first * columns < std::ssize(y.values); first += order) {
+    std::vector<std::vector<Number>> rows(order);
+    for (int64_t i = 0; i < order; ++i) {
+      for (int64_t j = 0; j < order; ++j) {
+        rows[i].push_back(is_adjoint ? std::conj(x.values[(first + j) * order + i])
+                                     : x.values[(first + i) * order + j]);
+      }
+      std::copy_n(&y.values[(first + i) * columns], columns, std::back_inserter(rows[i]));
+    }
+    EliminateAll(rows);
+    for (int64_t i = 0; i < order; ++i) {
+      std::copy_n(&rows[i][order], columns, &y.values[(first + i) * columns]);
+    }
+  }
+  return OfOrder(order, std::move(y));
+}
+
+Expectation ReferenceCholesky(const OpCall& call) {
+  Exact y = ExactOf(call.inputs[0]);
+  const int64_t order = y.shape.back();
+  for (int64_t at = 0; at < std::ssize(y.values); ++at) {
+    const int64_t i = at / order % order;
+    const int64_t j = at % order;
+    Number* const row = &y.values[at - j];
+    const Number* const pivot_row = row + (j - i) * order;
+    for (int64_t k = 0; k < j && j <= i; ++k) row[j] -= row[k] * std::conj(pivot_row[k]);
+    row[j] = j > i ? 0 : j == i ? Number(std::sqrt(row[j].real())) : row[j] / pivot_row[j];
+  }
+  return OfOrder(order, std::move(y));
 }
 
 Expectation ReferenceDeterminant(const OpCall& call) {

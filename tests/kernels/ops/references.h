@@ -10,7 +10,8 @@ namespace opserve::testing {
 
 struct Expectation {
   std::vector<Exact> outputs;
-  double max_ulps = 0;  // The bound that docs/numbers.md states.
+  double max_ulps = 0;              // The bound that docs/numbers.md states.
+  long double least_magnitude = 0;  // Smaller elements have the ULP of this.
 };
 
 // Each takes a valid call, with its inputs in the prototype's order.
@@ -21,5 +22,7 @@ Expectation ReferenceReshape(const OpCall& call);
 Expectation ReferenceUnique(const OpCall& call);
 Expectation ReferenceSoftmax(const OpCall& call);
 Expectation ReferenceDeterminant(const OpCall& call);
+Expectation ReferenceSolve(const OpCall& call);  // With one input, the inverse.
+Expectation ReferenceCholesky(const OpCall& call);
 
 }  // namespace opserve::testing

@@ -135,9 +135,9 @@ const bool kLinalgPlansAdded = AddSweepPlans({
     {.op_type = "MatrixDeterminant",
      .make_calls = DeterminantCalls,
      .reference = ReferenceDeterminant},
-    {.op_type = "MatrixInverse", .make_calls = InverseCalls},
-    {.op_type = "MatrixSolve", .make_calls = SolveCalls},
-    {.op_type = "Cholesky", .make_calls = CholeskyCalls},
+    {.op_type = "MatrixInverse", .make_calls = InverseCalls, .reference = ReferenceSolve},
+    {.op_type = "MatrixSolve", .make_calls = SolveCalls, .reference = ReferenceSolve},
+    {.op_type = "Cholesky", .make_calls = CholeskyCalls, .reference = ReferenceCholesky},
     {.op_type = "MatMulV2", .make_calls = MatMulCalls, .refused_port = "offset_w"},
     {.op_type = "BatchMatMulV2", .make_calls = BatchMatMulCalls, .refused_port = "offset_w"},
 });

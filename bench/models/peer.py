@@ -18,7 +18,7 @@ Load = Callable[[str], Callable[[Inputs], Any]]
 
 
 def _onnx_runtime(threads: int) -> tuple[str, Load]:
-    import onnxruntime  # noqa: PLC0415
+    import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -29,7 +29,7 @@ def _onnx_runtime(threads: int) -> tuple[str, Load]:
 
 
 def _openvino(threads: int) -> tuple[str, Load]:
-    import openvino  # noqa: PLC0415
+    import openvino
 
     core = openvino.Core()
     settings = {

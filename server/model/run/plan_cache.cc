@@ -24,9 +24,10 @@ absl::StatusOr<std::shared_ptr<const void>> PlanCache::KeepAny(std::string key,
   absl::StatusOr<std::shared_ptr<void>> charge = budget_.Charge(bytes);
   if (!charge.ok()) return WithContext("the plan", charge.status());
   const void* const address = item.get();
+  // The item is freed first, and then no longer counts.
   std::shared_ptr<const void> charged(
-      std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<void>>>(
-          std::move(item), *std::move(charge)),
+      std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<const void>>>(
+          *std::move(charge), std::move(item)),
       address);
 
   Entries evicted;

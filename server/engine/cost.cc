@@ -55,7 +55,8 @@ double CountMultiplications(const BoundCall& call) {
   if (MostElements(y) == 0) return 0;
   if (is_product) {
     const Dims& a = inputs[0].shape;
-    return MostElements(y) * static_cast<double>(a.back() * a.rbegin()[1] / y.shape.rbegin()[1]);
+    const int64_t depth = a.back() * a.rbegin()[1] / y.shape.rbegin()[1];
+    return MostElements(y) * static_cast<double>(depth);
   }
   // The whole filter is used once at each position.
   const bool is_transposed = op_type.ends_with("Transpose");

@@ -46,7 +46,7 @@ class Backend {
   virtual absl::StatusOr<GraphResult> RunGraph(GraphCall call,
                                                const Residency& residency) const = 0;
   // Runs it, and gives its steps.
-  virtual absl::StatusOr<std::vector<StepTime>> ProfileGraph(GraphCall /*call*/) const {
+  virtual absl::StatusOr<std::vector<StepTime>> ProfileGraph(const GraphCall& /*call*/) const {
     return absl::UnimplementedError("only a graph that runs in this process can be profiled");
   }
   virtual absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const = 0;

@@ -59,10 +59,9 @@ class LocalBackend final : public Backend {
     return Call<GraphResult>(&Service::RunGraph, GraphRequest{std::move(call)});
   }
 
-  absl::StatusOr<std::vector<StepTime>> ProfileGraph(GraphCall call) const override {
+  absl::StatusOr<std::vector<StepTime>> ProfileGraph(const GraphCall& call) const override {
     std::vector<StepTime> steps;
-    OPSERVE_RETURN_IF_ERROR(
-        service_->snapshot()->models.Run(std::move(call), Deadline(), &steps).status());
+    OPSERVE_RETURN_IF_ERROR(service_->snapshot()->models.Run(call, Deadline(), &steps).status());
     return steps;
   }
 

@@ -21,6 +21,7 @@ void PackIntoWords(const MatrixView<const T> from, std::byte* to, int64_t width,
   std::fill_n(parts, CeilDiv(from.rows, kParts) * kParts * width, 0);
   for (int64_t k = 0; k < from.rows; ++k) {
     Part* const row = parts + k / kParts * kParts * width + k % kParts;
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number.
     for (int64_t j = 0; j < from.columns; ++j) row[j * kParts] = convert(from(k, j));
   }
 }

@@ -24,7 +24,10 @@ class MatMulProducer : public Producer {
   void Produce(Call call) const override {
     const MatrixView<const float> x = RowsOf<float>(call);
     Buffer words;
-    if (weights_.factors() != Factors::kFloat && !(words = RowsAsBfloat16(call.workers, x))) return;
+    if (weights_.factors() != Factors::kFloat) {
+      words = RowsAsBfloat16(call.workers, x);
+      if (!words) return;
+    }
     MultiplyWords(call.workers, words ? words.data() : call.x, x.rows, weights_, call.y);
   }
 
@@ -80,7 +83,8 @@ class QuantizedProducer final : public MatMulProducer {
 
     Buffer row_sums;
     if (has_centers_) {
-      if (!(row_sums = call.workers.Allocate(x.rows * sizeof(uint32_t)))) return;
+      row_sums = call.workers.Allocate(x.rows * sizeof(uint32_t));
+      if (!row_sums) return;
       call.workers.ForEach(x.rows, x.columns / 2, 0, [&](int64_t begin, int64_t end, void*) {
         SumRows(x.Rows(begin, end - begin), flip_, &row_sums.As<uint32_t>()[begin]);
       });

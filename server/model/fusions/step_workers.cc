@@ -18,9 +18,10 @@ bool StepWorkers::ForEach(int64_t count, int64_t item_cost, int64_t scratch_byte
   most_blocks_ = std::max(most_blocks_, blocks);
   const aicpu::EvenParts stretches = {blocks, std::min<int64_t>(threads(), blocks)};
 
-  const int64_t scratch_stride = CeilDiv(scratch_bytes, Buffer::kAlignment) * Buffer::kAlignment;
-  Buffer scratch;
-  if (scratch_bytes > 0 && !(scratch = Allocate(stretches.count * scratch_stride))) return false;
+  constexpr int64_t kAlignment = Buffer::kAlignment;
+  const int64_t scratch_stride = CeilDiv(scratch_bytes, kAlignment) * kAlignment;
+  const Buffer scratch = scratch_bytes > 0 ? Allocate(stretches.count * scratch_stride) : Buffer();
+  if (scratch_bytes > 0 && !scratch) return false;
 
   struct alignas(Buffer::kAlignment) Cursor {
     std::atomic<int64_t> taken = 0;

@@ -183,13 +183,12 @@ class AttentionFinder {
             factors[j]->way.push_back(RearrangementBy(*node, given[j]).value_or(Rearrangement()));
             given[j] = factors[j]->source();
           }
-        } else if (factors[i] == &parts_.v || std::ranges::count(given, given[i]) > 1) {
-          continue;
-        } else if (const std::optional<ValueId> scaled = TakeScale(*node)) {
+        } else {
+          if (factors[i] == &parts_.v || std::ranges::count(given, given[i]) > 1) continue;
+          const std::optional<ValueId> scaled = TakeScale(*node);
+          if (!scaled) continue;
           factors[i]->way.push_back({WayKind::kReshape, *scaled, given[i]});
           given[i] = *scaled;
-        } else {
-          continue;
         }
         nodes_.insert(index_->PositionOf(*node));
       }

@@ -76,8 +76,9 @@ class WeightPacker {
     if (!x || !weights || !IsMatrixOfWeights(index_[weights->bytes])) return;
     QuantizedWeights quantized = {index_[weights->bytes]};
     const DType x_dtype = index_[x->bytes].dtype;
-    std::optional<ValueId> zero_point = x->zero_point;
-    if (zero_point && !(zero_point = AsOneByte(*zero_point, x_dtype))) return;
+    const std::optional<ValueId> zero_point =
+        x->zero_point ? AsOneByte(*x->zero_point, x_dtype) : std::nullopt;
+    if (x->zero_point && !zero_point) return;
     if (weights->zero_point && !ReadZeroPoints(index_[*weights->zero_point], quantized)) return;
     std::shared_ptr<const Producer> producer = PackQuantizedMatMul(quantized, x_dtype, packing_);
     if (producer == nullptr) return;

@@ -118,7 +118,8 @@ bool MoveUp(const GraphIndex& index, Node& gather) {
       ValueId& input = node.inputs[place];
       if (!narrowed.contains(input)) {
         narrowed[input] = static_cast<ValueId>(graph.values.size());
-        Narrow(graph.values.emplace_back(Value(graph.values[input])), axis);
+        graph.values.push_back(graph.values[input]);
+        Narrow(graph.values.back(), axis);
         gathers.emplace(position, BuiltInNode("GatherV2", {input, row, along}, {narrowed[input]},
                                               gather.source));
       }

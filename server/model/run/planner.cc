@@ -204,13 +204,14 @@ class Planner {
 
   absl::Status AddFused(const Fusion& fusion, std::shared_ptr<const Fusion::Fitted> fitted,
                         const Checked& last) {
-    Plan::Step step = {&last.node(), &fusion, fitted, last.reshaped};
-    step.may_overwrite = fitted->may_overwrite;
-    for (const auto& [value, layout] : fitted->inputs) {
+    const Fusion::Fitted& fit = *fitted;
+    Plan::Step step = {&last.node(), &fusion, std::move(fitted), last.reshaped};
+    step.may_overwrite = fit.may_overwrite;
+    for (const auto& [value, layout] : fit.inputs) {
       OPSERVE_ASSIGN_OR_RETURN(step.inputs.emplace_back(),
                                values_.PlaceIn(layout, value, last.node()));
     }
-    return values_.AddStep(std::move(step), fitted->layout);
+    return values_.AddStep(std::move(step), fit.layout);
   }
 
   absl::Status AddOperator(const Checked& checked, const std::optional<CallInMemory>& in_memory) {

@@ -236,19 +236,39 @@ HWY_INLINE hn::Vec<D> SlideLanes(D d, hn::Vec<D> v, int distance) {
 
 // Sklansky's scan: in groups of 2, 4, 8... lanes, the later half adds the earlier half's last sum.
 // Since neighbours then add the same number, rounding keeps them in order.
-template <class D>
-HWY_INLINE hn::Vec<D> ScanLanes(D d, hn::Vec<D> sums, bool is_reversed) {
-  constexpr int kCount = kLanes<hn::TFromD<D>>;
-  const hn::RebindToSigned<D> di;
-  const auto mirror = hn::Set(di, is_reversed ? kCount - 1 : 0);
-  const auto place = hn::Xor(hn::Iota(di, 0), mirror);
-  for (int half = 1; half < kCount; half *= 2) {
-    const auto source = hn::Or(hn::And(place, hn::Set(di, -2 * half)), hn::Set(di, half - 1));
-    const auto earlier = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, hn::Xor(source, mirror)));
-    const auto is_later = hn::RebindMask(d, hn::TestBit(place, hn::Set(di, half)));
-    sums = hn::IfThenElse(is_later, hn::Add(sums, earlier), sums);
+template <bool kIsReversed, int kHalf = 1, class D>
+HWY_INLINE hn::Vec<D> ScanLanes([[maybe_unused]] D d, hn::Vec<D> sums) {
+  using Bits = hwy::MakeUnsigned<hn::TFromD<D>>;
+  constexpr int kCount = kLanes<Bits>;
+  if constexpr (kHalf >= kCount) {
+    return sums;
+  } else {
+    // Within 16 bytes, a shuffle of bytes is the quicker.
+    constexpr bool kIsNear = 2 * kHalf * sizeof(Bits) <= 16;
+    struct Tables {
+      Bits sources[kCount];
+      Bits is_later[kCount];
+    };
+    static constexpr Tables kTables = [] {
+      constexpr int kMirror = kIsReversed ? kCount - 1 : 0;
+      Tables tables = {};
+      for (int lane = 0; lane < kCount; ++lane) {
+        const Bits source = (((lane ^ kMirror) & -2 * kHalf) | (kHalf - 1)) ^ kMirror;
+        const auto bytes = source * sizeof(Bits) % 16 * 0x0101010101010101 + 0x0706050403020100;
+        tables.sources[lane] = kIsNear ? static_cast<Bits>(bytes) : source;
+        tables.is_later[lane] = ((lane ^ kMirror) & kHalf) != 0 ? ~Bits{0} : 0;
+      }
+      return tables;
+    }();
+    const hn::RebindToUnsigned<D> du;
+    const auto sources = hn::LoadU(du, kTables.sources);
+    const auto earlier = kIsNear
+                             ? hn::BitCast(d, hn::TableLookupBytes(hn::BitCast(du, sums), sources))
+                             : hn::TableLookupLanes(sums, hn::IndicesFromVec(d, sources));
+    const auto is_later = hn::MaskFromVec(hn::BitCast(d, hn::LoadU(du, kTables.is_later)));
+    return ScanLanes<kIsReversed, 2 * kHalf>(
+        d, hn::IfThenElse(is_later, hn::Add(sums, earlier), sums));
   }
-  return sums;
 }
 
 enum class ScanOutput { kNone, kSums, kSumsFromStarts };
@@ -282,20 +302,32 @@ HWY_INLINE T ScanAlongLanes(const T* x, int64_t count, ScanOrder order, T carry,
   const auto high = hn::Set(d, Columns::kHasStarts ? *to.high : 0);
   const auto low = hn::Set(d, Columns::kHasStarts ? *to.low : 0);
   auto base = hn::Set(d, carry);
+  const auto total_of = [&](auto before, auto own) OPSERVE_VECTOR_LAMBDA {
+    const auto sum = hn::Add(base, hn::Add(before, own));
+    return Columns::kHasStarts ? hn::Add(high, hn::Add(low, sum)) : sum;
+  };
+  const bool is_plain = !order.is_reversed && !order.is_exclusive;
   for (int64_t run = 0; run < vectors; run += kScanRun) {
     auto before = hn::Set(d, kNeutralTerm<T>);
-    for (int64_t step = run; step < std::min(run + kScanRun, vectors); ++step) {
+    const int64_t end = std::min(run + kScanRun, vectors);
+    int64_t step = run;
+    // The usual case, without the tests that the others need.
+    for (const int64_t whole = is_plain ? std::min(end, count / kLanes<T>) : 0; step < whole;
+         ++step) {
+      const auto sums = ScanLanes<false>(d, hn::LoadU(d, x + step * kLanes<T>));
+      if (Columns::kIsWritten) hn::StoreU(total_of(before, sums), d, to.y + step * kLanes<T>);
+      before = hn::Add(before, hn::TableLookupLanes(sums, last));
+    }
+    for (; step < end; ++step) {
       const int64_t i = (order.is_reversed ? vectors - 1 - step : step) * kLanes<T>;
       auto sums = hn::LoadU(d, x + i);
       if (count - i < kLanes<T>) {
         sums = hn::IfThenElse(hn::FirstN(d, count - i), sums, hn::Set(d, kNeutralTerm<T>));
       }
-      sums = ScanLanes(d, sums, order.is_reversed);
+      sums = order.is_reversed ? ScanLanes<true>(d, sums) : ScanLanes<false>(d, sums);
       if (Columns::kIsWritten) {
         const auto own = order.is_exclusive ? SlideLanes(d, sums, direction) : sums;
-        const auto sum = hn::Add(base, hn::Add(before, own));
-        StoreUpTo(count - i, Columns::kHasStarts ? hn::Add(high, hn::Add(low, sum)) : sum, d,
-                  to.y + i);
+        StoreUpTo(count - i, total_of(before, own), d, to.y + i);
       }
       before = hn::Add(before, hn::TableLookupLanes(sums, last));
     }

@@ -103,7 +103,7 @@ class Softmax {
     return hn::Set(d, -std::numeric_limits<Wide<In>>::infinity());
   }
 
-  enum class Terms { kPowers, kLesserPowers, kMaxima };
+  enum class Terms { kPowers, kUnkeptPowers, kLesserPowers, kMaxima };
 
   // `drop` is x - max.
   template <Terms kTerms>
@@ -111,7 +111,7 @@ class Softmax {
     const auto is_max = hn::Eq(drop, hn::Zero(d));
     if (kTerms == Terms::kMaxima) return hn::IfThenElseZero(is_max, hn::Set(d, 1));
     const V power = BoostedExpOfNonPositive(d, drop);
-    return kTerms == Terms::kPowers ? power : hn::IfThenZeroElse(is_max, power);
+    return kTerms == Terms::kLesserPowers ? hn::IfThenZeroElse(is_max, power) : power;
   }
 
   static HWY_INLINE V Reciprocal(V sum) { return hn::Div(hn::Set(d, 1), sum); }
@@ -174,9 +174,31 @@ class Softmax {
     if (split_.is_row_reduced) *max = hn::MaxOfLanes(d, *max);
   }
 
-  // This pass has time to spare, in which it fetches the lines that follow.
+  static HWY_INLINE bool HoldsMax(const In* x, int64_t count, V max) {
+    const V largest = FoldVectors<In>(
+        count, MinusInfinity(),
+        [x](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA { return Load(x + i, lanes); },
+        [](V a, V b) OPSERVE_VECTOR_LAMBDA { return hn::Max(a, b); });
+    return !hn::AllFalse(d, hn::Eq(largest, max));
+  }
+
   template <Terms kTerms>
-  HWY_NOINLINE void Sum(const Part part, const V* max, V* sum) const {
+  static HWY_INLINE V SumBlock(const In* x, Out* y, int64_t count, V max, int64_t ahead) {
+    V sum = hn::Zero(d);
+    ForEachVector<In>(count, [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+      PrefetchPast(x + i, ahead * sizeof(In));
+      PrefetchPast(y + i, kLineLength * sizeof(Out));
+      sum = hn::Add(sum, Term<kTerms>(x + i, y + i, lanes, max));
+    });
+    return sum;
+  }
+
+  // This pass has time to spare, in which it fetches the lines that follow. Beside the lesser
+  // powers of reduced rows, it counts their maxima.
+  template <Terms kTerms>
+  HWY_NOINLINE void Sum(const Part part, const V* max, V* sum, V* row_maxima = nullptr) const {
+    V maxima = hn::Zero(d);
+    V maxima_excess = hn::Zero(d);
     V excess[kStripVectors];
     std::fill_n(sum, VectorsOf(part), hn::Zero(d));
     std::fill_n(excess, VectorsOf(part), hn::Zero(d));
@@ -190,19 +212,21 @@ class Softmax {
                          excess[i / kStep]);
         });
       }
-      for (const V most = *max; count > 0; count -= kSumBlock) {
-        V block_sum = hn::Zero(d);
-        ForEachVector<In>(std::min(count, kSumBlock),
-                          [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
-                            PrefetchPast(x + i, ahead * sizeof(In));
-                            PrefetchPast(y + i, kLineLength * sizeof(Out));
-                            block_sum = hn::Add(block_sum, Term<kTerms>(x + i, y + i, lanes, most));
-                          });
-        AddCompensated(block_sum, *sum, *excess);
+      for (const V most = *max; kTerms != Terms::kMaxima && count > 0; count -= kSumBlock) {
+        const int64_t length = std::min(count, kSumBlock);
+        if (kTerms == Terms::kLesserPowers && HoldsMax(x, length, most)) {
+          AddCompensated(SumBlock<Terms::kLesserPowers>(x, y, length, most, ahead), *sum, *excess);
+          AddCompensated(SumBlock<Terms::kMaxima>(x, y, length, most, ahead), maxima,
+                         maxima_excess);
+        } else {
+          constexpr Terms kPlain = kTerms == Terms::kPowers ? kTerms : Terms::kUnkeptPowers;
+          AddCompensated(SumBlock<kPlain>(x, y, length, most, ahead), *sum, *excess);
+        }
         if (count > kSumBlock) x += kSumBlock, y += kSumBlock;
       }
     });
     if (split_.is_row_reduced) *sum = hn::SumOfLanes(d, *sum);
+    if (row_maxima != nullptr) *row_maxima = hn::SumOfLanes(d, maxima);
   }
 
   HWY_NOINLINE void Scale(const Part part, const V* max, const V* scale) const {
@@ -256,6 +280,7 @@ class Softmax {
   // Only the logarithm has `maxima`.
   HWY_INLINE void SumAll(const Part& part, const V* max, V* sum, V* maxima) const {
     if (!is_log_) return Sum<Terms::kPowers>(part, max, sum);
+    if (split_.is_row_reduced) return Sum<Terms::kLesserPowers>(part, max, sum, maxima);
     Sum<Terms::kLesserPowers>(part, max, sum);
     Sum<Terms::kMaxima>(part, max, maxima);
   }

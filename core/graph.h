@@ -40,6 +40,7 @@ struct GraphCall {
   std::string graph_name = {};
   std::vector<Tensor> inputs = {};  // All named, or all unnamed and in the declared order.
   bool time_nodes = false;
+  int64_t graph_version = 0;  // 0 for the newest.
 };
 
 struct NodeTime {

@@ -23,6 +23,9 @@ struct CallStats {
   int64_t queue_ns = 0;    // Waiting for a worker.
   int64_t compute_ns = 0;  // From allocating the outputs to the end of the last block.
   int64_t blocks = 0;      // The most pieces that the work was cut into.
+  // These two are 0 for an operator.
+  int64_t calls_in_group = 0;  // The most that passed the graph's weights together, with this one.
+  int64_t graph_version = 0;   // Of the named graph that answered.
 };
 
 struct OpResult {

@@ -6,10 +6,16 @@
 #include "core/status.h"
 #include "core/text/text.h"
 #include "protos/resident_codec.h"
+#include "protos/result_codec.h"
 #include "protos/value_codec.h"
 
 namespace opserve {
 namespace {
+
+using WallTime = std::chrono::system_clock::time_point;
+
+int64_t UnixMsOf(WallTime time) { return time.time_since_epoch() / std::chrono::milliseconds(1); }
+WallTime FromUnixMs(int64_t ms) { return WallTime(std::chrono::milliseconds(ms)); }
 
 // All but the constants.
 absl::StatusOr<Graph> DecodeOutline(const v1::Graph& message, const Payloads& payloads,
@@ -91,17 +97,22 @@ absl::StatusOr<GraphRequest> DecodeRequest(const v1::RunGraphRequest& message,
   if (!message.has_graph() && message.graph_name().empty()) {
     return InvalidArgument("set `graph` or `graph_name`");
   }
-  GraphRequest request = {
-      .call = {.graph_name = message.graph_name(), .time_nodes = message.time_nodes()},
-      .keep = DecodeKeptOutputs(message.keep())};
+  if (message.has_graph() && message.graph_version() != 0) {
+    return InvalidArgument("`graph_version` goes only with `graph_name`");
+  }
+  GraphRequest request = {.call = {.graph_name = message.graph_name(),
+                                   .time_nodes = message.time_nodes(),
+                                   .graph_version = message.graph_version()},
+                          .keep = DecodeKeptOutputs(message.keep())};
   OPSERVE_RETURN_IF_ERROR(
       DecodeTensors("input", message.inputs(), context, request.call.inputs, request.late_inputs));
   if (!message.has_graph()) return request;
 
   OPSERVE_ASSIGN_OR_RETURN(Graph graph,
                            DecodeOutline(message.graph(), context.payloads, context.allocator));
-  OPSERVE_RETURN_IF_ERROR(DecodeTensors("constant", message.graph().constants(), context,
-                                        graph.constants, request.late_constants));
+  OPSERVE_RETURN_IF_ERROR(DecodeTensors("constant", message.graph().constants(),
+                                        {context.payloads, context.allocator}, graph.constants,
+                                        request.late_constants));
   // This stands in the budget for as long as the graph lives.
   OPSERVE_ASSIGN_OR_RETURN(Buffer reservation,
                            context.allocator.Allocate(GraphOutlineBytes(graph)));
@@ -111,7 +122,7 @@ absl::StatusOr<GraphRequest> DecodeRequest(const v1::RunGraphRequest& message,
   return request;
 }
 
-MessageWriter EncodeGraphCall(const GraphCall& call) {
+MessageWriter EncodeGraphCall(const GraphCall& call, Chunks chunks) {
   using Request = v1::RunGraphRequest;
   MessageWriter writer;
   if (call.graph == nullptr) {
@@ -120,9 +131,52 @@ MessageWriter EncodeGraphCall(const GraphCall& call) {
     writer.AddMessage(Request::kGraphFieldNumber, EncodeGraph(*call.graph));
   }
   writer.AddVarint(Request::kTimeNodesFieldNumber, call.time_nodes);
+  writer.AddVarint(Request::kGraphVersionFieldNumber, call.graph_version);
   for (const Tensor& input : call.inputs)
-    writer.AddMessage(Request::kInputsFieldNumber, EncodeTensor(input));
+    writer.AddMessage(Request::kInputsFieldNumber, EncodeTensor(input, chunks));
   return writer;
+}
+
+v1::ListGraphsResponse EncodeListing(std::span<const GraphSummary> graphs,
+                                     const std::optional<ReloadOutcome>& last_reload) {
+  v1::ListGraphsResponse listing;
+  for (const GraphSummary& graph : graphs) {
+    v1::ListGraphsResponse::Entry& entry = *listing.add_graphs();
+    entry.set_name(graph.name);
+    entry.set_summary(graph.summary);
+    for (const GraphVersion& version : graph.versions) {
+      v1::ListGraphsResponse::Version& encoded = *entry.add_versions();
+      encoded.set_version(version.version);
+      encoded.set_content_hash(version.content_hash);
+      encoded.set_memory_bytes(version.memory_bytes);
+      encoded.set_load_ns(version.load_time.count());
+      encoded.set_loaded_at_unix_ms(UnixMsOf(version.loaded_at));
+    }
+  }
+  if (last_reload) {
+    listing.mutable_last_reload()->set_ended_at_unix_ms(UnixMsOf(last_reload->ended_at));
+    listing.mutable_last_reload()->set_error(Printable(last_reload->error, kLongestStatusMessage));
+  }
+  return listing;
+}
+
+std::vector<GraphSummary> DecodeGraphs(const v1::ListGraphsResponse& listing) {
+  std::vector<GraphSummary> graphs;
+  for (const auto& entry : listing.graphs()) {
+    GraphSummary& graph = graphs.emplace_back(GraphSummary{entry.name(), entry.summary()});
+    for (const auto& each : entry.versions()) {
+      graph.versions.push_back({each.version(), each.content_hash(), each.memory_bytes(),
+                                std::chrono::nanoseconds(each.load_ns()),
+                                FromUnixMs(each.loaded_at_unix_ms())});
+    }
+  }
+  return graphs;
+}
+
+std::optional<ReloadOutcome> DecodeLastReload(const v1::ListGraphsResponse& listing) {
+  if (!listing.has_last_reload()) return std::nullopt;
+  const auto& reload = listing.last_reload();
+  return ReloadOutcome{FromUnixMs(reload.ended_at_unix_ms()), reload.error()};
 }
 
 std::vector<MessageWriter> EncodeNodeTimes(const std::vector<NodeTime>& times) {

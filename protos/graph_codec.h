@@ -1,7 +1,10 @@
 // Graphs, to and from the wire.
 #pragma once
 
+#include <optional>
+
 #include "core/graph.h"
+#include "core/summaries.h"
 #include "protos/call_codec.h"
 
 namespace opserve {
@@ -17,7 +20,12 @@ MessageWriter EncodeGraph(const Graph& graph);
 absl::StatusOr<GraphRequest> DecodeRequest(const v1::RunGraphRequest& message,
                                            const DecodeContext& context);
 
-MessageWriter EncodeGraphCall(const GraphCall& call);
+MessageWriter EncodeGraphCall(const GraphCall& call, Chunks chunks = Chunks::kRefused);
+
+v1::ListGraphsResponse EncodeListing(std::span<const GraphSummary> graphs,
+                                     const std::optional<ReloadOutcome>& last_reload);
+std::vector<GraphSummary> DecodeGraphs(const v1::ListGraphsResponse& listing);
+std::optional<ReloadOutcome> DecodeLastReload(const v1::ListGraphsResponse& listing);
 
 // As a RunOpResponse that holds nothing else.
 std::vector<MessageWriter> EncodeNodeTimes(const std::vector<NodeTime>& times);

@@ -14,6 +14,7 @@ inline constexpr char kInferGraph[] = "/opserve.v1.OpService/InferGraph";
 inline constexpr char kListGraphs[] = "/opserve.v1.OpService/ListGraphs";
 inline constexpr char kDescribeGraph[] = "/opserve.v1.OpService/DescribeGraph";
 inline constexpr char kPutTensor[] = "/opserve.v1.OpService/PutTensor";
+inline constexpr char kPutRows[] = "/opserve.v1.OpService/PutRows";
 inline constexpr char kGetTensor[] = "/opserve.v1.OpService/GetTensor";
 inline constexpr char kListTensors[] = "/opserve.v1.OpService/ListTensors";
 inline constexpr char kDeleteTensor[] = "/opserve.v1.OpService/DeleteTensor";
@@ -27,6 +28,7 @@ inline constexpr char kModelMetadata[] = "/inference.GRPCInferenceService/ModelM
 inline constexpr char kModelConfig[] = "/inference.GRPCInferenceService/ModelConfig";
 inline constexpr char kModelInfer[] = "/inference.GRPCInferenceService/ModelInfer";
 inline constexpr char kRepositoryIndex[] = "/inference.GRPCInferenceService/RepositoryIndex";
+inline constexpr char kModelStatistics[] = "/inference.GRPCInferenceService/ModelStatistics";
 
 inline constexpr char kHealthCheck[] = "/grpc.health.v1.Health/Check";
 inline constexpr char kHealthWatch[] = "/grpc.health.v1.Health/Watch";
@@ -41,5 +43,6 @@ namespace opserve::headers {
 inline constexpr char kAuthorization[] = "authorization";
 // A client may send it; the server returns it, or its own, with every failure.
 inline constexpr char kRequestId[] = "x-request-id";
+inline constexpr char kTraceparent[] = "traceparent";
 
 }  // namespace opserve::headers

@@ -26,6 +26,8 @@ MessageWriter ResultEncoder::Next() {
     stats.set_queue_ns(result_.stats.queue_ns);
     stats.set_compute_ns(result_.stats.compute_ns);
     stats.set_blocks(result_.stats.blocks);
+    stats.set_calls_in_group(result_.stats.calls_in_group);
+    stats.set_graph_version(result_.stats.graph_version);
     response.AddMessage(v1::RunOpResponse::kStatsFieldNumber, MessageWriter(stats));
   }
   return response;
@@ -73,7 +75,8 @@ absl::Status ResultAssembler::Add(const v1::RunOpResponse& response, const Paylo
   }
   if (response.has_stats()) {
     const v1::CallStats& stats = response.stats();
-    result_.stats = {stats.queue_ns(), stats.compute_ns(), stats.blocks()};
+    result_.stats = {stats.queue_ns(), stats.compute_ns(), stats.blocks(), stats.calls_in_group(),
+                     stats.graph_version()};
     has_stats_ = true;
   }
   return absl::OkStatus();

@@ -15,7 +15,7 @@ add_subdirectory(plugins)
 add_subdirectory(model)
 
 add_library(opserve_service STATIC
-  service/authenticator.cc service/resident_tensors.cc service/service.cc
+  service/authenticator.cc service/resident_tensors.cc service/row_store.cc service/service.cc
   service/tls_credentials.cc service/update_turns.cc)
 target_link_libraries(opserve_service PUBLIC opserve_model PRIVATE OpenSSL::Crypto OpenSSL::SSL)
 
@@ -29,8 +29,8 @@ target_link_libraries(opserve_open_inference
 # The RPCs' state machines, over any transport.
 add_library(opserve_rpc STATIC
   rpc/graph_rpcs.cc rpc/health_rpcs.cc rpc/inference_rpcs.cc rpc/op_rpcs.cc rpc/reflection_rpcs.cc
-  rpc/resident_rpcs.cc rpc/router.cc rpc/rpc_handler.cc rpc/stream_replies.cc rpc/stream_rpcs.cc
-  rpc/unary_rpc.cc)
+  rpc/resident_rpcs.cc rpc/router.cc rpc/rpc_handler.cc rpc/rpc_host.cc rpc/stream_replies.cc
+  rpc/stream_rpcs.cc rpc/transport.cc rpc/unary_rpc.cc)
 target_link_libraries(opserve_rpc
   PUBLIC opserve_service opserve_wire opserve_grpc_messages PRIVATE opserve_open_inference)
 target_compile_definitions(opserve_rpc PRIVATE OPSERVE_VERSION="${PROJECT_VERSION}")
@@ -40,12 +40,18 @@ add_library(opserve_grpc_server STATIC
   grpc/tls_port.cc)
 target_link_libraries(opserve_grpc_server PUBLIC opserve_rpc PRIVATE opserve_grpc_bytes ZLIB::ZLIB)
 
+file(GLOB sources CONFIGURE_DEPENDS http/*.cc)
+add_library(opserve_http STATIC ${sources})
+target_link_libraries(opserve_http
+  PUBLIC opserve_grpc_server PkgConfig::MICROHTTPD
+  PRIVATE opserve_open_inference PkgConfig::GNUTLS nlohmann_json::nlohmann_json)
+
 add_executable(opserve-server
   call_log.cc credential_files.cc descriptor_limit.cc log.cc main.cc metrics.cc options.cc
-  page_server.cc reloader.cc serve.cc)
+  reloader.cc serve.cc)
 target_link_libraries(opserve-server PRIVATE
-  opserve_builtins opserve_model_files opserve_grpc_server opserve_plugins opserve_standard_streams
-  CLI11::CLI11 PkgConfig::MICROHTTPD PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json
+  opserve_builtins opserve_model_files opserve_http opserve_plugins opserve_standard_streams
+  CLI11::CLI11 PkgConfig::OPSERVE_GRPC nlohmann_json::nlohmann_json
   prometheus-cpp::core spdlog::spdlog)
 opserve_optimize_lightly(opserve-server)
 if(TARGET absl::log_sink_registry)

@@ -38,6 +38,17 @@ class LineQuota {
   int64_t left_out_ = 0;
 };
 
+// Of W3C's form, "00-TRACE-PARENT-FLAGS". Empty for any other.
+std::string_view TraceIdOf(std::string_view traceparent) {
+  constexpr size_t kShortest = 55;
+  if (traceparent.size() < kShortest || traceparent[2] != '-' || traceparent[35] != '-') return "";
+  const std::string_view id = traceparent.substr(3, 32);
+  const auto has_only = [id](const char* digits) {
+    return id.find_first_not_of(digits) == std::string_view::npos;
+  };
+  return has_only("0123456789abcdef") && !has_only("0") ? id : "";
+}
+
 }  // namespace
 
 void LogCall(const CallRecord& record) {
@@ -54,6 +65,9 @@ void LogCall(const CallRecord& record) {
   std::vector<LogField> fields = {{"request_id", record.transport.request_id()},
                                   {"peer", record.transport.peer()},
                                   {"rpc", std::string(record.rpc)}};
+  if (const std::string_view id = TraceIdOf(record.transport.traceparent()); !id.empty()) {
+    fields.push_back({"trace_id", std::string(id)});
+  }
   if (record.stream_call_id) fields.push_back({"call_id", Cat(*record.stream_call_id)});
   if (!record.op_type.empty()) fields.push_back({"op", Printable(record.op_type, kLongestOpType)});
   fields.push_back({"status", absl::StatusCodeToString(status.code())});

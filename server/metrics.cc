@@ -11,8 +11,7 @@
 #include <tuple>
 
 #include "core/status.h"
-#include "server/grpc/listen_check.h"
-#include "server/page_server.h"
+#include "server/http/page_server.h"
 
 namespace opserve {
 namespace {
@@ -43,6 +42,20 @@ std::vector<prometheus::MetricFamily> CollectState(const RpcHost& host, const Bu
   add("opserve_resident_bytes", "Their part of the used memory.", resident_bytes);
   add("opserve_cached_plans", "Plans of graphs kept for reuse.",
       service.snapshot()->models.plans().usage().entries);
+  auto& model_memory = prometheus::BuildGauge()
+                           .Name("opserve_model_memory_bytes")
+                           .Help("Each model's part of the used memory.")
+                           .Register(registry);
+  for (const GraphSummary& graph : service.ListGraphs()) {
+    for (const GraphVersion& each : graph.versions) {
+      model_memory.Add({{"model", graph.name}, {"version", Cat(each.version)}},
+                       static_cast<double>(each.memory_bytes));
+    }
+  }
+  const ReloadOutcome reload = service.last_reload().value_or(ReloadOutcome());
+  add("opserve_last_reload_successful", "0 if the last reload failed.", reload.error.empty());
+  add("opserve_last_reload_timestamp_seconds", "When it ended; 0 before the first.",
+      std::chrono::duration<double>(reload.ended_at.time_since_epoch()).count());
   // Without the usual _total, which would empty the dashboards that use this name.
   prometheus::BuildCounter()
       .Name("opserve_reused_plans")
@@ -83,6 +96,8 @@ class PrometheusMetrics final : public Metrics {
     if (!record.stats) return;
     series.queue->Observe(static_cast<double>(record.stats->queue_ns) * 1e-9);
     series.compute->Observe(static_cast<double>(record.stats->compute_ns) * 1e-9);
+    series.whole->Observe(std::chrono::duration<double>(record.elapsed).count());
+    if (series.group) series.group->Observe(static_cast<double>(record.stats->calls_in_group));
   }
 
  private:
@@ -90,12 +105,15 @@ class PrometheusMetrics final : public Metrics {
     prometheus::Counter* calls = nullptr;
     prometheus::Histogram* queue = nullptr;
     prometheus::Histogram* compute = nullptr;
+    prometheus::Histogram* whole = nullptr;
+    prometheus::Histogram* group = nullptr;  // Only for a graph.
   };
 
   // Remembered, since finding a series by its labels takes longer than a small call.
   Series SeriesFor(const CallRecord& record, std::string_view op_type) {
     static const prometheus::Histogram::BucketBoundaries kSeconds = {
         1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30};
+    static const prometheus::Histogram::BucketBoundaries kCalls = {1, 2, 4, 8, 16, 32, 64, 128};
     const std::string op(op_type);
     const std::lock_guard lock(mutex_);
     Series& series = series_[{record.rpc, op, record.status.code()}];
@@ -107,8 +125,16 @@ class PrometheusMetrics final : public Metrics {
     if (record.stats && series.queue == nullptr) {
       series.queue = &queue_.Add({{"op", op}}, kSeconds);
       series.compute = &compute_.Add({{"op", op}}, kSeconds);
+      series.whole = &whole_.Add({{"op", op}}, kSeconds);
+      if (record.stats->calls_in_group > 0) series.group = &group_.Add({{"op", op}}, kCalls);
     }
     return series;
+  }
+
+  using Histograms = prometheus::Family<prometheus::Histogram>;
+
+  Histograms& AddHistograms(const char* name, const char* help) {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry_);
   }
 
   const RpcHost& host_;
@@ -117,16 +143,14 @@ class PrometheusMetrics final : public Metrics {
                                                         .Name("opserve_calls_total")
                                                         .Help("Calls that have ended.")
                                                         .Register(registry_);
-  prometheus::Family<prometheus::Histogram>& queue_ =
-      prometheus::BuildHistogram()
-          .Name("opserve_queue_seconds")
-          .Help("Time that calls waited for a worker.")
-          .Register(registry_);
-  prometheus::Family<prometheus::Histogram>& compute_ =
-      prometheus::BuildHistogram()
-          .Name("opserve_compute_seconds")
-          .Help("Time from allocating outputs to the last block.")
-          .Register(registry_);
+  Histograms& queue_ =
+      AddHistograms("opserve_queue_seconds", "Time that calls waited for a worker.");
+  Histograms& compute_ =
+      AddHistograms("opserve_compute_seconds", "Time from allocating outputs to the last block.");
+  Histograms& whole_ = AddHistograms("opserve_call_seconds",
+                                     "Time from a call's arrival to its answer's last message.");
+  Histograms& group_ =
+      AddHistograms("opserve_calls_in_group", "For each call of a graph, the size of its group.");
   std::mutex mutex_;
   std::map<std::tuple<std::string_view, std::string, absl::StatusCode>, Series> series_;
   std::unique_ptr<PageServer> server_;
@@ -137,7 +161,6 @@ class PrometheusMetrics final : public Metrics {
 absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Start(const Address& address, const RpcHost& host,
                                                         const BufferPool& memory) {
   if (address.is_unix()) return InvalidArgument("--metrics-listen takes HOST:PORT, not a socket");
-  OPSERVE_RETURN_IF_ERROR(CheckCanListen(address));
   auto metrics = std::make_unique<PrometheusMetrics>(host);
   OPSERVE_RETURN_IF_ERROR(WithContext(Cat("cannot serve metrics on ", address.ToString()),
                                       metrics->Listen(address, memory)));

@@ -105,10 +105,18 @@ absl::StatusOr<std::string> Folder(const std::string& text) { return text; }
 void AddServingFlags(Flags flags, ServerOptions& options) {
   flags.AddList("--listen", "ADDRESS", options.grpc.addresses, ParseAddress,
                 Cat("HOST:PORT or unix:PATH; may be repeated [", kDefaultAddress, "]"));
+  flags.Add("--http-listen", "HOST:PORT", options.http_address, ParseAddress,
+            "Also serve the Open Inference Protocol over HTTP");
   flags.Add("--graphs", "DIR", options.models.graph_folder, Folder,
             "Serve the graph files in this folder");
   flags.AddList("--model", "[NAME=]FILE", options.models.onnx_files, ParseModelFile,
                 "Serve this ONNX model, by default under the file's stem; may be repeated");
+  flags.Add("--model-repository", "DIR", options.models.repository, Folder,
+            "Serve the ONNX models of this folder, laid out as for Triton");
+  flags.Add("--reload-interval", "TIME", options.reload_interval, ParseDuration,
+            "Look this often for changed files, and reload as on SIGHUP; 0 for never [0]");
+  flags.Add("--max-group-rows", "N", options.most_group_rows, Count(1 << 16),
+            "The most rows that a model's calls compute together; 1 for no batching [256]");
   flags.Add("--precision", "float32|bfloat16", options.models.precision,
             Choice<Precision>({"float32", "bfloat16"}),
             "What the factors of models' products by weights are rounded to [float32]");
@@ -227,13 +235,15 @@ void AddMonitoringFlags(Flags flags, ServerOptions& options) {
 }
 
 void RefuseAccidentalExposure(const ServerOptions& options) {
-  for (const Address& address : options.grpc.addresses) {
+  const auto check = [&](const char* flag, const Address& address) {
     if (options.IsExposed(address) && !options.allow_unauthenticated) {
       throw CLI::ValidationError(
-          "--listen", Cat("other machines can reach ", address.ToString(),
-                          "; add --token-file, --tls-client-ca or --allow-unauthenticated"));
+          flag, Cat("other machines can reach ", address.ToString(),
+                    "; add --token-file, --tls-client-ca or --allow-unauthenticated"));
     }
-  }
+  };
+  for (const Address& address : options.grpc.addresses) check("--listen", address);
+  if (options.http_address) check("--http-listen", *options.http_address);
 }
 
 }  // namespace
@@ -248,11 +258,11 @@ std::variant<ServerOptions, int> ParseOptions(int argc, char** argv) {
   options.plugins.heap_limit = 0;
   options.plugins.max_compute_time = std::chrono::seconds(60);
 
-  CLI::App app("Serves tensor operators over gRPC.", "opserve-server");
+  CLI::App app("Serves tensor operators and ONNX models over gRPC and HTTP.", "opserve-server");
   app.set_version_flag("--version", OPSERVE_VERSION);
   app.footer(
       "Each flag may also be set in the environment: --memory-limit is OPSERVE_MEMORY_LIMIT.\n"
-      "SIGHUP reloads the credentials, plugins and graphs: all of them, or none.");
+      "SIGHUP reloads the credentials, plugins, graphs and models: all of them, or none.");
   AddServingFlags({app, "Serving"}, options);
   AddLimitFlags({app, "Limits"}, options);
   AddPluginFlags({app, "Plugins"}, options);

@@ -11,6 +11,7 @@
 #include "server/grpc/grpc_server.h"
 #include "server/log.h"
 #include "server/model/import/model_files.h"
+#include "server/model/run/lockstep.h"
 #include "server/plugins/options.h"
 
 namespace opserve {
@@ -22,6 +23,9 @@ struct ServerOptions {
   PluginOptions plugins;
   std::optional<size_t> total_heap_limit;  // Of all plugins' workers.
   ModelSources models;
+  Clock::duration reload_interval{0};  // 0 for never.
+  int most_group_rows = Lockstep::kDefaultMostRows;
+  std::optional<Address> http_address;
   int threads = 1;
   size_t memory_limit = 0;
   int max_queued = Engine::kDefaultMaxQueued;

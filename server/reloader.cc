@@ -6,37 +6,53 @@
 namespace opserve {
 
 absl::StatusOr<std::shared_ptr<const Snapshot>> SnapshotSource::Load(
-    const Cancellation& cancellation, bool must_have_graphs) const {
+    const Cancellation& cancellation, const NamedModels& earlier) const {
   OPSERVE_ASSIGN_OR_RETURN(Authenticator authenticator, options.credentials.Read());
   OPSERVE_ASSIGN_OR_RETURN(auto registry, plugins.Load(cancellation));
   const Engine engine(std::move(registry), pool, memory, options.max_queued);
-  std::vector<std::string> passed_over;
+  const auto log = [](LogLevel level, std::string_view message,
+                      std::initializer_list<LogField> fields) { Log(level, message, fields); };
   OPSERVE_ASSIGN_OR_RETURN(NamedModels models,
-                           LoadModels(options.models, engine, cancellation, &passed_over));
-  for (const std::string& file : passed_over) {
-    Log(LogLevel::kInfo, "passed over a file that is no graph", {{"file", file}});
-  }
+                           LoadModels(options.models, engine, cancellation, earlier, log));
   if (!IsInEffect(options.models.precision)) {
     Log(LogLevel::kWarning, "this processor lacks bfloat16 products, so they stay float32", {});
   }
-  for (const ModelFile& file : options.models.onnx_files) {
-    Log(LogLevel::kInfo, "loaded a model", {{"name", file.name}, {"file", file.path}});
-  }
-  if (const std::string& folder = options.models.graph_folder; !folder.empty()) {
-    const int64_t count = std::ssize(models) - std::ssize(options.models.onnx_files);
-    // A volume that is being remounted looks like this.
-    if (count == 0 && must_have_graphs) {
-      return InvalidArgument(Printable(folder),
-                             " holds no graph; to serve none, restart the server");
-    }
-    count == 0 ? Log(LogLevel::kWarning, "the folder holds no graph", {{"folder", folder}})
-               : Log(LogLevel::kInfo, "loaded graphs", {{"count", count}});
-  }
-  return std::make_shared<const Snapshot>(engine, std::move(models), std::move(authenticator));
+  return std::make_shared<const Snapshot>(engine, std::move(models), std::move(authenticator),
+                                          options.most_group_rows);
 }
 
-Reloader::Reloader(const SnapshotSource& source, Service& service)
-    : source_(source), service_(service), thread_(std::async(std::launch::async, [this] {
+FileStamps SnapshotSource::StampFiles(const NamedModels& served) const {
+  FileStamps stamps;
+  if (options.reload_interval == Clock::duration::zero()) return stamps;
+  const auto add = [&](const std::string& path) {
+    if (!path.empty()) AddStamps(path, stamps);
+  };
+  const auto add_credentials = [&](const auto&... files) {
+    (add(files.can_be_read_again ? files.path : ""), ...);
+  };
+  const CredentialFiles& credentials = options.credentials;
+  add_credentials(credentials.tokens, credentials.certificate, credentials.key,
+                  credentials.client_ca);
+  std::ranges::for_each(options.plugins.folders, add);
+  add(options.models.graph_folder);
+  add(options.models.repository);
+  for (const ModelFile& file : options.models.onnx_files) {
+    add(file.path);
+    const auto found = served.find(file.name);
+    if (found == served.end()) continue;
+    // External data counts once it differs, since the first load has no list of it to stamp.
+    for (const FileStamp& stamp : std::span(NewestOf(found->second).files).subspan(1)) {
+      if (!stamp.IsCurrent()) add(stamp.path);
+    }
+  }
+  return stamps;
+}
+
+Reloader::Reloader(const SnapshotSource& source, Service& service, FileStamps loaded)
+    : source_(source),
+      service_(service),
+      tried_(std::move(loaded)),
+      thread_(std::async(std::launch::async, [this] {
         while (AwaitRequest()) Reload();
       })) {}
 
@@ -57,20 +73,37 @@ bool Reloader::AwaitRequest() {
   constexpr std::chrono::milliseconds kRestOfABurst{50};
   const auto is_cancelled = [this] { return !cancellation_.Check().ok(); };
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return is_requested_ || is_cancelled(); });
+  const auto is_due = [&] { return is_requested_ || is_cancelled(); };
+  const Clock::duration interval = source_.options.reload_interval;
+  if (interval == Clock::duration::zero()) changed_.wait(lock, is_due);
+  while (!changed_.wait_for(lock, interval, is_due)) {
+    lock.unlock();
+    if (HaveChangedAndSettled()) return true;
+    lock.lock();
+  }
   if (changed_.wait_for(lock, kRestOfABurst, is_cancelled)) return false;
   is_requested_ = false;
   return true;
 }
 
+// A file that is being copied differs from one look to the next.
+bool Reloader::HaveChangedAndSettled() {
+  const FileStamps before =
+      std::exchange(seen_, source_.StampFiles(service_.snapshot()->models.models()));
+  return seen_ == before && seen_ != tried_;
+}
+
 void Reloader::Reload() {
-  const bool serves_graphs =
-      service_.snapshot()->models.models().size() > source_.options.models.onnx_files.size();
-  auto snapshot = source_.Load(cancellation_, /*must_have_graphs=*/serves_graphs);
+  const NamedModels earlier = service_.snapshot()->models.models();
+  FileStamps if_loaded = source_.StampFiles({});
+  tried_ = source_.StampFiles(earlier);
+  auto snapshot = source_.Load(cancellation_, earlier);
   if (!snapshot.ok()) {
+    service_.NoteFailedReload(snapshot.status());
     return Log(LogLevel::kError, "the reload failed; all stays as it was",
                {{"error", std::string(snapshot.status().message())}});
   }
+  tried_ = std::move(if_loaded);
   service_.Replace(*std::move(snapshot));
   Log(LogLevel::kInfo, "reloaded");
 }

@@ -20,13 +20,17 @@ struct SnapshotSource {
 
   // All of them, or a failure. Either way, what is being served does not change.
   absl::StatusOr<std::shared_ptr<const Snapshot>> Load(const Cancellation& cancellation,
-                                                       bool must_have_graphs = false) const;
+                                                       const NamedModels& earlier = {}) const;
+
+  // Of the files that Load would read, as far as `served` shows which those are.
+  FileStamps StampFiles(const NamedModels& served) const;
 };
 
 // Replaces a service's snapshot, on a thread of its own, since a plugin may take any time to load.
 class Reloader {
  public:
-  Reloader(const SnapshotSource& source, Service& service);
+  // `loaded` has the files as they were before the service's snapshot was loaded.
+  Reloader(const SnapshotSource& source, Service& service, FileStamps loaded);
   ~Reloader() { Cancel(); }
 
   // A reload will begin after this call. Requests that come before it has begun share it.
@@ -42,6 +46,7 @@ class Reloader {
  private:
   // False once it is cancelled.
   bool AwaitRequest();
+  bool HaveChangedAndSettled();
   void Reload();
 
   const SnapshotSource source_;
@@ -50,6 +55,8 @@ class Reloader {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool is_requested_ = false;
+  FileStamps tried_;  // By the last load, whether or not it failed.
+  FileStamps seen_;   // At the last look.
   std::future<void> thread_;
 };
 

@@ -12,6 +12,7 @@
 #include "core/text/text.h"
 #include "server/call_log.h"
 #include "server/descriptor_limit.h"
+#include "server/http/http_server.h"
 #include "server/metrics.h"
 #include "server/plugins/plugin_host.h"
 #include "server/reloader.h"
@@ -70,13 +71,14 @@ PluginOptions WithHeapWatch(const ServerOptions& server) {
   return options;
 }
 
-void Announce(const ServerOptions& options, const GrpcServer& server, const Metrics* metrics) {
+void Announce(const ServerOptions& options, const GrpcServer& server, const HttpServer* http,
+              const Metrics* metrics) {
   Log(LogLevel::kInfo, "starting",
       {{"threads", options.threads}, {"memory_limit", FormatBytes(options.memory_limit)}});
   if (metrics != nullptr) {
     Log(LogLevel::kInfo, "serving metrics", {{"address", metrics->address().ToString()}});
   }
-  for (const Address& address : server.addresses()) {
+  const auto announce = [&](const char* message, const Address& address) {
     const LogField field = {"address", address.ToString()};
     if (options.IsExposed(address)) {
       Log(LogLevel::kWarning,
@@ -86,8 +88,10 @@ void Announce(const ServerOptions& options, const GrpcServer& server, const Metr
     } else if (!address.IsLocal() && !options.credentials.certificate.is_given()) {
       Log(LogLevel::kWarning, "tokens cross the network in the clear; see --tls-cert", {field});
     }
-    Log(LogLevel::kInfo, "listening", {field});
-  }
+    Log(LogLevel::kInfo, message, {field});
+  };
+  if (http != nullptr) announce("serving HTTP", http->address());
+  for (const Address& address : server.addresses()) announce("listening", address);
 }
 
 void AwaitStopSignal(const SnapshotSource& source, Service& service, Reloader& reloader) {
@@ -105,13 +109,14 @@ void AwaitStopSignal(const SnapshotSource& source, Service& service, Reloader& r
 }
 
 // A second signal cuts this short.
-void Drain(const ServerOptions& options, RpcHost& host, GrpcServer& server) {
+void Drain(const ServerOptions& options, RpcHost& host, GrpcServer& server, HttpServer* http) {
   // gRPC cancels a call that crosses its GOAWAY, which clients that watch our health can be spared.
   const milliseconds for_watchers(host.open(RpcRole::kHealthWatch) > 0 ? 300 : 0);
   host.phase = RpcHost::Phase::kLeaving;
   Log(LogLevel::kInfo, "shutting down", {{"open_rpcs", host.open(RpcRole::kWork).load()}});
   bool is_hurried = WaitForStopSignal(std::max<Clock::duration>(options.drain_delay, for_watchers));
   server.SendClientsAway();
+  if (http != nullptr) http->StopListening();
   host.phase = RpcHost::Phase::kDraining;
   const Clock::time_point deadline = Clock::now() + options.grace_period;
   while (!is_hurried && host.open(RpcRole::kWork) > 0 && Clock::now() < deadline) {
@@ -137,6 +142,7 @@ absl::Status Serve(const ServerOptions& options) {
   auto plugins = std::make_unique<PluginHost>(WithHeapWatch(options), memory);
   auto pool = std::make_unique<WorkerPool>(options.threads);
   const SnapshotSource source = {options, memory, *pool, *plugins};
+  FileStamps files = source.StampFiles({});
   OPSERVE_ASSIGN_OR_RETURN(auto first, source.Load(Cancellation()));
   Service service(std::move(first));
   Observer observer;
@@ -146,19 +152,26 @@ absl::Status Serve(const ServerOptions& options) {
     OPSERVE_ASSIGN_OR_RETURN(metrics, Metrics::Start(*options.metrics_address, host, memory));
     observer.metrics = metrics.get();
   }
+  std::unique_ptr<HttpServer> http;
+  if (options.http_address) {
+    OPSERVE_ASSIGN_OR_RETURN(http, HttpServer::Start(*options.http_address, host));
+  }
   OPSERVE_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(options.grpc, host));
-  Announce(options, *server, metrics.get());
+  if (http) http->BeginAccepting();
+  Announce(options, *server, http.get(), metrics.get());
 
-  Reloader reloader(source, service);
+  Reloader reloader(source, service, std::move(files));
   AwaitStopSignal(source, service, reloader);
   reloader.Cancel();
-  Drain(options, host, *server);
-  if (!server->Stop(seconds(2)) || !reloader.WaitUntilEnded(seconds(1))) {
+  Drain(options, host, *server, http.get());
+  if ((http && !http->Stop(seconds(1))) || !server->Stop(seconds(2)) ||
+      !reloader.WaitUntilEnded(seconds(1))) {
     Log(LogLevel::kWarning, "exiting while a kernel, a connection or a reload is still busy");
     StopLogging();
     std::_Exit(EXIT_SUCCESS);
   }
   metrics.reset();
+  http.reset();
   // Their threads may still be letting go of a call, which refers to the server.
   plugins.reset();
   pool.reset();

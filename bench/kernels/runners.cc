@@ -28,8 +28,9 @@ absl::StatusOr<Runner> LoadedGraphRunner(const Json& request, const Engine& engi
   OPSERVE_ASSIGN_OR_RETURN(
       const NamedModels loaded,
       LoadModels({.graph_files = {{name, request["graph"]}}}, engine, Cancellation()));
-  OPSERVE_ASSIGN_OR_RETURN(GraphCall call,
-                           ReadGraphCall(request, loaded.at(name)->description(), engine));
+  OPSERVE_ASSIGN_OR_RETURN(
+      GraphCall call,
+      ReadGraphCall(request, NewestOf(loaded.at(name)).model->description(), engine));
   call.graph_name = name;
   return Runner{call.inputs, [graphs = std::make_shared<ModelEngine>(engine, loaded), call] {
                   return graphs->Run(call);
@@ -37,7 +38,9 @@ absl::StatusOr<Runner> LoadedGraphRunner(const Json& request, const Engine& engi
 }
 
 absl::StatusOr<Runner> RemoteGraphRunner(const Json& request, const Engine& engine) {
-  OPSERVE_ASSIGN_OR_RETURN(const auto graph, ReadGraphFile(request["graph"], engine.allocator()));
+  OPSERVE_ASSIGN_OR_RETURN(const GraphFile file,
+                           ReadGraphFile(request["graph"], engine.allocator()));
+  const std::shared_ptr<const Graph>& graph = file.graph;
   OPSERVE_ASSIGN_OR_RETURN(GraphCall call, ReadGraphCall(request, *graph, engine));
   call.graph = graph;
   OPSERVE_ASSIGN_OR_RETURN(const Client client, Client::Connect(request["server"]));

@@ -56,7 +56,7 @@ absl::StatusOr<Json> Answer(const Json& request, const Engine& engine, const Mod
   if (request.contains("peak")) return Json{{"flops", PeakFlops(engine.pool())}};
   OPSERVE_ASSIGN_OR_RETURN(
       GraphCall call,
-      ReadGraphCall(request, models.models().at(kModelName)->description(), engine));
+      ReadGraphCall(request, models.Find(kModelName).value()->description(), engine));
   call.graph_name = kModelName;
   std::vector<StepTime> steps;
   OPSERVE_ASSIGN_OR_RETURN(const GraphResult result, models.Run(call, Cancellation(), &steps));

@@ -9,6 +9,21 @@
 #include "protos/prototype_codec.h"
 
 namespace opserve {
+namespace {
+
+std::vector<absl::StatusOr<OpResult>> RunOnStream(Connection& connection,
+                                                  const std::vector<StreamedCall>& calls,
+                                                  const CallOptions& options) {
+  std::vector<absl::StatusOr<OpResult>> results(calls.size(),
+                                                absl::UnavailableError("not yet sent"));
+  const auto attempt = [&](const Channel& channel, Clock::time_point deadline) {
+    return StreamCalls(calls, results, connection.memory(), options).Run(channel, deadline);
+  };
+  connection.Try(options, Retries::kAllowed, attempt).IgnoreError();
+  return results;
+}
+
+}  // namespace
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
   auto connection = std::make_shared<Connection>(address, options);
@@ -17,19 +32,13 @@ absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientO
 }
 
 absl::StatusOr<OpResult> Client::Run(const OpCall& call, const CallOptions& options) const {
-  if (NeedsChunks(call)) return std::move(RunMany({&call, 1}, options).front());
+  if (NeedsChunks(call.inputs)) return std::move(RunMany({&call, 1}, options).front());
   return Replica(connection_).Run(call, {}, options);
 }
 
 std::vector<absl::StatusOr<OpResult>> Client::RunMany(std::span<const OpCall> calls,
                                                       const CallOptions& options) const {
-  std::vector<absl::StatusOr<OpResult>> results(calls.size(),
-                                                absl::UnavailableError("not yet sent"));
-  const auto attempt = [&](const Channel& channel, Clock::time_point deadline) {
-    return StreamCalls(calls, results, connection_->memory(), options).Run(channel, deadline);
-  };
-  connection_->Try(options, Retries::kAllowed, attempt).IgnoreError();
-  return results;
+  return RunOnStream(*connection_, std::vector<StreamedCall>(calls.begin(), calls.end()), options);
 }
 
 absl::StatusOr<std::vector<Tensor>> Client::Infer(const OpCall& call,
@@ -63,7 +72,10 @@ absl::StatusOr<Prototype> Client::Describe(const std::string& op_type,
 
 absl::StatusOr<GraphResult> Client::RunGraph(const GraphCall& call,
                                              const CallOptions& options) const {
-  return connection_->RunGraph(call, {}, options);
+  if (!NeedsChunks(call.inputs) || call.time_nodes) return connection_->RunGraph(call, {}, options);
+  OPSERVE_ASSIGN_OR_RETURN(
+      OpResult result, std::move(RunOnStream(*connection_, {StreamedCall(call)}, options).front()));
+  return GraphResult{std::move(result)};
 }
 
 absl::StatusOr<GraphShapes> Client::InferGraph(const GraphCall& call,
@@ -84,15 +96,26 @@ absl::StatusOr<std::vector<GraphSummary>> Client::ListGraphs(const CallOptions& 
   v1::ListGraphsResponse response;
   OPSERVE_RETURN_IF_ERROR(
       connection_->CallUnary(methods::kListGraphs, {}, options, response).status());
-  std::vector<GraphSummary> graphs;
-  for (const auto& graph : response.graphs()) graphs.push_back({graph.name(), graph.summary()});
-  return graphs;
+  return DecodeGraphs(response);
+}
+
+absl::StatusOr<std::optional<ReloadOutcome>> Client::LastReload(const CallOptions& options) const {
+  v1::ListGraphsResponse response;
+  OPSERVE_RETURN_IF_ERROR(
+      connection_->CallUnary(methods::kListGraphs, {}, options, response).status());
+  return DecodeLastReload(response);
 }
 
 absl::StatusOr<Graph> Client::DescribeGraph(const std::string& name,
                                             const CallOptions& options) const {
+  return DescribeGraph(name, 0, options);
+}
+
+absl::StatusOr<Graph> Client::DescribeGraph(const std::string& name, int64_t version,
+                                            const CallOptions& options) const {
   MessageWriter request;
   request.AddString(v1::DescribeGraphRequest::kNameFieldNumber, name);
+  request.AddVarint(v1::DescribeGraphRequest::kVersionFieldNumber, version);
   v1::DescribeGraphResponse response;
   OPSERVE_ASSIGN_OR_RETURN(
       const Payloads payloads,

@@ -53,6 +53,37 @@ MessageWriter NameRequest(const std::string& name) {
   return request;
 }
 
+// Sends a tensor in chunks. Its message has the fields of `more` too.
+absl::StatusOr<ResidentTensor> Upload(Connection& connection, const char* method,
+                                      const Tensor& tensor, const v1::PutTensorRequest& more,
+                                      const CallOptions& options, Retries retries) {
+  OPSERVE_RETURN_IF_ERROR(WithContext(Cat("tensor ", Quote(tensor.name)), CheckTensor(tensor)));
+  const size_t size = tensor.data.size();
+  v1::ResidentTensor answer;
+  const auto attempt = [&](const Channel& channel, Clock::time_point deadline) {
+    std::optional<size_t> sent;
+    const auto next = [&]() -> std::optional<Outgoing> {
+      MessageWriter request;
+      if (sent) {
+        request.AddMessage(v1::PutTensorRequest::kChunkFieldNumber,
+                           EncodeChunk(0, tensor.data, *sent));
+      } else {
+        request.AddMessage(v1::PutTensorRequest::kTensorFieldNumber,
+                           EncodeTensor(tensor, Chunks::kAllowed));
+        request.AddFieldsOf(more);
+      }
+      sent = sent ? std::min(*sent + kChunkBytes, size) : 0;
+      if (options.on_progress) options.on_progress({*sent, size, 0, 0});
+      return Outgoing{std::move(request), *sent == size};
+    };
+    return Exchange(channel, method, deadline, next, [&](ByteChain bytes) {
+      return ParseMessage(std::move(bytes), answer).status();
+    });
+  };
+  OPSERVE_RETURN_IF_ERROR(connection.Try(options, retries, attempt));
+  return DecodeResident(answer);
+}
+
 }  // namespace
 
 absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
@@ -93,31 +124,26 @@ const std::string& Replica::address() const { return connection_->address(); }
 
 absl::Status Replica::Put(const Tensor& tensor, Lifetime expires_in,
                           const CallOptions& options) const {
-  OPSERVE_RETURN_IF_ERROR(WithContext(Cat("tensor ", Quote(tensor.name)), CheckTensor(tensor)));
-  const size_t size = tensor.data.size();
-  const auto attempt = [&](const Channel& channel, Clock::time_point deadline) {
-    std::optional<size_t> sent;
-    const auto next = [&]() -> std::optional<Outgoing> {
-      MessageWriter request;
-      if (sent) {
-        request.AddMessage(v1::PutTensorRequest::kChunkFieldNumber,
-                           EncodeChunk(0, tensor.data, *sent));
-      } else {
-        request.AddMessage(v1::PutTensorRequest::kTensorFieldNumber,
-                           EncodeTensor(tensor, Chunks::kAllowed));
-        request.AddVarint(v1::PutTensorRequest::kExpiresInMsFieldNumber,
-                          EncodeLifetime(expires_in));
-      }
-      sent = sent ? std::min(*sent + kChunkBytes, size) : 0;
-      if (options.on_progress) options.on_progress({*sent, size, 0, 0});
-      return Outgoing{std::move(request), *sent == size};
-    };
-    return Exchange(channel, methods::kPutTensor, deadline, next,
-                    [](const ByteChain& /*answer*/) { return absl::OkStatus(); });
-  };
-  OPSERVE_RETURN_IF_ERROR(connection_->Try(options, Retries::kAllowed, attempt));
+  v1::PutTensorRequest more;
+  more.set_expires_in_ms(EncodeLifetime(expires_in));
+  OPSERVE_RETURN_IF_ERROR(
+      Upload(*connection_, methods::kPutTensor, tensor, more, options, Retries::kAllowed).status());
   if (others_) others_->Evict({&tensor.name, 1});
   return absl::OkStatus();
+}
+
+absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
+                                                std::optional<int64_t> first_row,
+                                                const CallOptions& options) const {
+  if (first_row.value_or(0) < 0)
+    return InvalidArgument("the first row is ", *first_row, "; use 0 or more");
+  v1::PutTensorRequest more;
+  if (first_row) more.set_first_row(*first_row);
+  OPSERVE_ASSIGN_OR_RETURN(ResidentTensor whole,
+                           Upload(*connection_, methods::kPutRows, rows, more, options,
+                                  first_row ? Retries::kAllowed : Retries::kNone));
+  if (others_) others_->Evict({&rows.name, 1});
+  return whole;
 }
 
 absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& options) const {
@@ -151,9 +177,9 @@ absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& resid
                                       const CallOptions& options) const {
   MessageWriter request = EncodeCall(call);
   AddResidency(residency, request);
-  OPSERVE_ASSIGN_OR_RETURN(OpResult result,
-                           connection_->CallForResult(methods::kRunOp, request, InputBytes(call),
-                                                      options, RetriesFor(residency)));
+  OPSERVE_ASSIGN_OR_RETURN(
+      OpResult result, connection_->CallForResult(methods::kRunOp, request, InputBytes(call.inputs),
+                                                  options, RetriesFor(residency)));
   EvictElsewhere(residency);
   return result;
 }

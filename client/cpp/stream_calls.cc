@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/status.h"
-#include "protos/call_codec.h"
+#include "protos/graph_codec.h"
 #include "protos/methods.h"
 
 namespace opserve {
@@ -22,25 +22,26 @@ MessageWriter Part(size_t id, int field, MessageWriter content) {
 }
 
 // The server knows a chunked input's length only from its shape, so it cannot see a mismatch.
-absl::Status CheckChunkedSizes(const OpCall& call) {
-  if (!NeedsChunks(call)) return absl::OkStatus();
+absl::Status CheckChunkedSizes(const StreamedCall& call) {
+  if (!NeedsChunks(call.inputs)) return absl::OkStatus();
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     OPSERVE_RETURN_IF_ERROR(
-        WithContext(Cat(call.op_type, ": input ", i), CheckTensor(call.inputs[i])));
+        WithContext(Cat(call.name, ": input ", i), CheckTensor(call.inputs[i])));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-size_t InputBytes(const OpCall& call) {
+size_t InputBytes(std::span<const Tensor> inputs) {
   size_t bytes = 0;
-  for (const Tensor& input : call.inputs) bytes += input.data.size();
+  for (const Tensor& input : inputs) bytes += input.data.size();
   return bytes;
 }
 
-StreamCalls::StreamCalls(std::span<const OpCall> calls, std::span<absl::StatusOr<OpResult>> results,
-                         Allocator& allocator, const CallOptions& options)
+StreamCalls::StreamCalls(std::span<const StreamedCall> calls,
+                         std::span<absl::StatusOr<OpResult>> results, Allocator& allocator,
+                         const CallOptions& options)
     : calls_(calls), results_(results), allocator_(allocator), options_(options) {
   for (size_t id = calls.size(); id-- > 0;) {
     if (!absl::IsUnavailable(results[id].status())) continue;
@@ -49,7 +50,7 @@ StreamCalls::StreamCalls(std::span<const OpCall> calls, std::span<absl::StatusOr
       continue;
     }
     unsent_.push_back(id);
-    progress_.bytes_to_send += InputBytes(calls[id]);
+    progress_.bytes_to_send += InputBytes(calls[id].inputs);
   }
 }
 
@@ -80,25 +81,28 @@ std::optional<Outgoing> StreamCalls::NextMessage() {
   return Outgoing{std::move(message), is_last};
 }
 
-bool StreamCalls::HasRoomFor(const OpCall& call) const {
-  return unanswered_.empty() || (unanswered_.size() < kMostUnanswered &&
-                                 unanswered_bytes_ + InputBytes(call) <= kMostUnansweredBytes);
+bool StreamCalls::HasRoomFor(const StreamedCall& call) const {
+  return unanswered_.empty() ||
+         (unanswered_.size() < kMostUnanswered &&
+          unanswered_bytes_ + InputBytes(call.inputs) <= kMostUnansweredBytes);
 }
 
 MessageWriter StreamCalls::BeginCall() {
   const size_t id = unsent_.back();
   unsent_.pop_back();
-  const OpCall& call = calls_[id];
+  const StreamedCall& call = calls_[id];
   unanswered_.try_emplace(id, allocator_);
-  unanswered_bytes_ += InputBytes(call);
-  if (NeedsChunks(call)) {
+  unanswered_bytes_ += InputBytes(call.inputs);
+  if (NeedsChunks(call.inputs)) {
     upload_ = Upload{id};
     SkipSentInputs();
   } else {
-    progress_.bytes_sent += InputBytes(call);
+    progress_.bytes_sent += InputBytes(call.inputs);
   }
-  return Part(id, v1::CallPart::kCallFieldNumber,
-              EncodeCall(call, upload_ ? Chunks::kAllowed : Chunks::kRefused));
+  const Chunks chunks = upload_ ? Chunks::kAllowed : Chunks::kRefused;
+  return call.op
+             ? Part(id, v1::CallPart::kCallFieldNumber, EncodeCall(*call.op, chunks))
+             : Part(id, v1::CallPart::kGraphCallFieldNumber, EncodeGraphCall(*call.graph, chunks));
 }
 
 MessageWriter StreamCalls::NextChunk() {
@@ -113,7 +117,7 @@ MessageWriter StreamCalls::NextChunk() {
 }
 
 void StreamCalls::SkipSentInputs() {
-  const std::vector<Tensor>& inputs = calls_[upload_->id].inputs;
+  const std::span<const Tensor> inputs = calls_[upload_->id].inputs;
   while (upload_->input < inputs.size() && upload_->offset == inputs[upload_->input].data.size()) {
     upload_ = Upload{upload_->id, upload_->input + 1};
   }
@@ -145,7 +149,7 @@ absl::Status StreamCalls::Receive(ByteChain bytes) {
     if (!absl::IsResourceExhausted(results_[id].status())) {
       results_[id] = status.ok() ? std::move(assembler).Finish() : status;
     }
-    unanswered_bytes_ -= InputBytes(calls_[id]);
+    unanswered_bytes_ -= InputBytes(calls_[id].inputs);
     if (upload_ && upload_->id == id) upload_.reset();  // Refused, so the rest is not wanted.
     unanswered_.erase(entry);
   }

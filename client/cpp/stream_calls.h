@@ -11,16 +11,30 @@
 
 namespace opserve {
 
-size_t InputBytes(const OpCall& call);
+size_t InputBytes(std::span<const Tensor> inputs);
 
 // Whether a call is large enough to send in chunks. The server then reserves its memory, or refuses
 // it, before the data leaves, and copies each chunk while the next is on the way.
-inline bool NeedsChunks(const OpCall& call) { return InputBytes(call) > 2 * kChunkBytes; }
+inline bool NeedsChunks(std::span<const Tensor> inputs) {
+  return InputBytes(inputs) > 2 * kChunkBytes;
+}
+
+// Refers to a call of an operator or of a graph.
+struct StreamedCall {
+  explicit StreamedCall(const OpCall& call) : name(call.op_type), inputs(call.inputs), op(&call) {}
+  explicit StreamedCall(const GraphCall& call)
+      : name(call.graph_name), inputs(call.inputs), graph(&call) {}
+
+  std::string_view name;
+  std::span<const Tensor> inputs;
+  const OpCall* op = nullptr;
+  const GraphCall* graph = nullptr;
+};
 
 // The client's side of one RunOpStream. It runs those calls whose result is Unavailable so far.
 class StreamCalls {
  public:
-  StreamCalls(std::span<const OpCall> calls, std::span<absl::StatusOr<OpResult>> results,
+  StreamCalls(std::span<const StreamedCall> calls, std::span<absl::StatusOr<OpResult>> results,
               Allocator& allocator, const CallOptions& options);
 
   // Unavailable if some calls should be tried again. Calls that got no answer have that status.
@@ -34,14 +48,14 @@ class StreamCalls {
   };
 
   std::optional<Outgoing> NextMessage();
-  bool HasRoomFor(const OpCall& call) const;
+  bool HasRoomFor(const StreamedCall& call) const;
   MessageWriter BeginCall();
   MessageWriter NextChunk();
   void SkipSentInputs();
   absl::Status Receive(ByteChain bytes);
   void ReportProgress() const;
 
-  const std::span<const OpCall> calls_;
+  const std::span<const StreamedCall> calls_;
   const std::span<absl::StatusOr<OpResult>> results_;
   Allocator& allocator_;
   const CallOptions& options_;

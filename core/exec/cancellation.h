@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 
@@ -17,6 +18,9 @@ class Cancellation {
 
   void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
 
+  // REQUIRES: no work has been given this yet.
+  void EndBy(Clock::time_point deadline) { deadline_ = std::min(deadline_, deadline); }
+
   // Ok while the work should go on, else DeadlineExceeded or Cancelled.
   absl::Status Check() const {
     if (deadline_ != Clock::time_point::max() && Clock::now() >= deadline_) {
@@ -29,7 +33,7 @@ class Cancellation {
   }
 
  private:
-  const Clock::time_point deadline_;
+  Clock::time_point deadline_;
   std::atomic<bool> cancelled_ = false;
 };
 

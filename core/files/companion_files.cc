@@ -34,4 +34,12 @@ absl::StatusOr<std::filesystem::path> FindCompanionFile(const std::filesystem::p
   return path;
 }
 
+FileStamp StampOfCompanion(const std::filesystem::path& owner, const std::string& relative,
+                           const std::filesystem::path& found) {
+  const std::filesystem::path named =
+      owner.parent_path() / std::filesystem::path(relative).lexically_normal();
+  std::error_code error;
+  return FileStamp::Of(equivalent(named, found, error) ? named : found);
+}
+
 }  // namespace opserve

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/files/file_stamp.h"
 
 namespace opserve {
 
@@ -13,5 +14,9 @@ namespace opserve {
 // InvalidArgument.
 absl::StatusOr<std::filesystem::path> FindCompanionFile(const std::filesystem::path& owner,
                                                         const std::string& relative);
+
+// Of what that has `found`; by its name beside `owner`, since a link may come to lead elsewhere.
+FileStamp StampOfCompanion(const std::filesystem::path& owner, const std::string& relative,
+                           const std::filesystem::path& found);
 
 }  // namespace opserve

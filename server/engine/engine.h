@@ -42,6 +42,7 @@ class Engine {
          size_t max_queued = kDefaultMaxQueued);
 
   const OpRegistry& registry() const { return *registry_; }
+  Engine With(Allocator& allocator) const { return {registry_, pool_, allocator, max_queued_}; }
 
   // Checks a call against its prototype without reading its inputs, which may still be arriving.
   absl::Status Validate(const OpCall& call) const;

@@ -2,19 +2,12 @@
 
 #include <grpc/grpc_security_constants.h>
 
-#include <random>
-
-#include "absl/strings/str_format.h"
-#include "core/files/secret_files.h"
 #include "protos/grpc_bytes.h"
 #include "protos/methods.h"
 #include "server/rpc/router.h"
 
 namespace opserve {
 namespace {
-
-// Starts at random, so that replicas' ids differ.
-std::atomic<uint64_t> next_serial_number = uint64_t{std::random_device()()} << 32U;
 
 Clock::time_point ToSteady(std::chrono::system_clock::time_point deadline) {
   constexpr std::chrono::years kAsGoodAsNever{10};
@@ -64,7 +57,7 @@ bool GrpcCall::Deliver(Event event, bool ok, RpcHost& host) {
 
 void GrpcCall::Begin(RpcHost& host) {
   deadline_ = ToSteady(context_.deadline());
-  serial_number_ = next_serial_number.fetch_add(1, std::memory_order_relaxed);
+  serial_number_ = NextSerialNumber();
   handler_ = Route(context_.method(), host, shared_from_this());
   handler_->Start();
 }
@@ -150,10 +143,9 @@ size_t GrpcCall::header_bytes() const {
 }
 
 std::string GrpcCall::request_id() const {
-  constexpr size_t kLongestId = 64;
-  const std::string_view given = FindHeader(headers::kRequestId);
-  if (given.size() <= kLongestId && IsHeaderWord(given)) return std::string(given);
-  return absl::StrFormat("%016x", serial_number_);
+  return RequestIdFor(FindHeader(headers::kRequestId), serial_number_);
 }
+
+std::string_view GrpcCall::traceparent() const { return FindHeader(headers::kTraceparent); }
 
 }  // namespace opserve

@@ -51,6 +51,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   size_t header_bytes() const override;
   std::string peer() const override { return context_.peer(); }
   std::string request_id() const override;
+  std::string_view traceparent() const override;
 
  private:
   void Begin(RpcHost& host);

@@ -24,7 +24,9 @@ target_compile_options(opserve_onnx_lowerings PRIVATE -O0)
 file(GLOB sources CONFIGURE_DEPENDS import/onnx/*.cc)
 add_library(opserve_model_files STATIC ${sources}
   import/foreign_files.cc import/graph_files.cc import/graph_text.cc import/model_files.cc
-  import/safetensors.cc $<TARGET_OBJECTS:opserve_onnx_lowerings>)
+  import/repository.cc import/safetensors.cc import/served_model.cc import/triton_config.cc
+  $<TARGET_OBJECTS:opserve_onnx_lowerings>)
 target_link_libraries(opserve_model_files
-  PUBLIC opserve_model PRIVATE nlohmann_json::nlohmann_json opserve_onnx_messages opserve_wire)
+  PUBLIC opserve_model
+  PRIVATE PkgConfig::XXHASH nlohmann_json::nlohmann_json opserve_onnx_messages opserve_wire)
 opserve_optimize_lightly(opserve_ir opserve_model_files opserve_passes)

@@ -13,6 +13,7 @@ inline constexpr size_t kMaxNodes = 16384;
 inline constexpr size_t kMaxGraphTensors = size_t{1} << 16;  // Nodes' outputs together.
 inline constexpr size_t kMaxGraphFileBytes = size_t{16} << 20;
 inline constexpr int kMaxFileNesting = 32;
+inline constexpr int kMaxGraphNesting = 16;  // Of named graphs as nodes.
 
 // For ONNX models.
 inline constexpr size_t kMaxModelNodes = 200'000;     // With subgraphs, and functions inlined.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/status.h"
+#include "server/model/callee.h"
 #include "server/model/ir/builder.h"
 
 namespace opserve {
@@ -48,7 +49,49 @@ size_t HeapBytesOf(const ImportedGraph& outline) {
   return bytes;
 }
 
+void NoteWhatIsUsed(const ir::Graph& graph, Model& model) {
+  for (const ir::Node& node : graph.nodes) {
+    model.uses_plugins |= node.op != nullptr && !node.op->is_built_in();
+    for (const ir::Body& body : node.bodies) NoteWhatIsUsed(body.graph, model);
+    if (node.callee == nullptr) continue;
+    const Model& called = ModelCallee::Of(node).model();
+    model.uses_plugins |= called.uses_plugins;
+    model.depth = std::max(model.depth, called.depth + 1);
+    if (called.isolated_op) model.isolated_op = called.isolated_op;
+  }
+}
+
 }  // namespace
+
+absl::StatusOr<std::vector<Tensor>> Model::Bind(std::vector<Tensor> inputs,
+                                                InputValues values) const {
+  const std::vector<Tensor>& declared = description().inputs;
+  if (declared.empty() && !inputs.empty()) return InvalidArgument("it takes no inputs");
+  OPSERVE_ASSIGN_OR_RETURN(inputs, BindInputs(declared, std::move(inputs), values));
+  for (Tensor& input : inputs) {
+    if (ignores_formats) input.format = Format::kNd;
+  }
+  return inputs;
+}
+
+absl::StatusOr<GraphShapes> Model::Infer(std::span<const Tensor> inputs, const Engine& engine,
+                                         const Cancellation& cancellation) const {
+  OPSERVE_ASSIGN_OR_RETURN(const std::vector<ir::Value> values,
+                           ir::Inference(engine, cancellation).ValuesOf(outline.graph, inputs));
+  const auto describe = [&](const std::string& as, ir::ValueId value) {
+    Tensor tensor = values[value].tensor;
+    tensor.name = as;
+    tensor.data = {};
+    return tensor;
+  };
+  GraphShapes found;
+  for (size_t i = 0; i < outline.graph.outputs.size(); ++i) {
+    found.outputs.push_back(describe(outline.description.outputs[i], outline.graph.outputs[i]));
+  }
+  for (const auto& [as, value] : outline.node_outputs)
+    found.node_outputs.push_back(describe(as, value));
+  return found;
+}
 
 Model Compile(ImportedGraph imported, const Engine& engine, const Cancellation& cancellation,
               ir::Passes passes) {
@@ -58,6 +101,7 @@ Model Compile(ImportedGraph imported, const Engine& engine, const Cancellation& 
   for (const ir::Node& node : outline.graph.nodes) {
     if (node.op != nullptr && node.op->waiting_threads() != nullptr) model.isolated_op = node.op;
   }
+  NoteWhatIsUsed(outline.graph, model);
   for (Tensor& constant : outline.description.constants) constant.data = {};
 
   ir::Graph graph = std::exchange(outline.graph, OutlineOf(outline.graph));

@@ -39,6 +39,8 @@ struct Model {
   std::shared_ptr<const Program> program = nullptr;
   bool has_unused_nodes = false;
   std::shared_ptr<const Op> isolated_op = nullptr;  // One that `outline` has, if any.
+  bool uses_plugins = false;
+  int depth = 1;  // Of named graphs within one another, with this one.
 
   // Constants that a call may give other values.
   std::set<std::string> feedable = {};
@@ -50,9 +52,13 @@ struct Model {
   Buffer reservation = {};  // Stands in the budget for those, if it is served by name.
 
   const Graph& description() const { return outline.description; }
-};
 
-using NamedModels = std::map<std::string, std::shared_ptr<const Model>, std::less<>>;
+  // Checks a call's inputs, and gives them in the model's order.
+  absl::StatusOr<std::vector<Tensor>> Bind(std::vector<Tensor> inputs, InputValues values) const;
+  // REQUIRES: the inputs are bound.
+  absl::StatusOr<GraphShapes> Infer(std::span<const Tensor> inputs, const Engine& engine,
+                                    const Cancellation& cancellation) const;
+};
 
 Model Compile(ImportedGraph imported, const Engine& engine, const Cancellation& cancellation,
               ir::Passes passes = {});

@@ -1,6 +1,5 @@
 #include "server/model/model_engine.h"
 
-#include "absl/strings/str_join.h"
 #include "core/exec/done.h"
 #include "core/status.h"
 #include "core/text/text.h"
@@ -46,16 +45,10 @@ std::string KeyOfInline(const Graph& graph, std::span<const Tensor> sources) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Model>> ModelEngine::Find(const std::string& name) const {
-  if (const auto found = models_.find(name); found != models_.end()) return found->second;
-  std::vector<std::string> names;
-  for (const auto& entry : models_) names.push_back(entry.first);
-  const std::vector<std::string> nearest = NearestNames(name, names);
-  std::string advice = names.empty() ? "; none is loaded, see --graphs and --model" : "";
-  if (!nearest.empty()) {
-    advice = Cat("; did you mean ", Printable(absl::StrJoin(nearest, ", ")), "?");
-  }
-  return absl::NotFoundError(Cat("there is no graph ", Quote(name), advice));
+absl::StatusOr<std::shared_ptr<const Model>> ModelEngine::Find(const std::string& name,
+                                                               int64_t version) const {
+  OPSERVE_ASSIGN_OR_RETURN(const ServedModel* const served, FindServed(models_, name, version));
+  return served->model;
 }
 
 // Its constants are inputs like the others, since the next request may bring other values.
@@ -72,7 +65,7 @@ absl::StatusOr<ModelEngine::Bound> ModelEngine::BindInline(const Graph& graph,
   std::shared_ptr<const Model> model = plans_->Find<Model>(key);
   if (model == nullptr) {
     OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported,
-                             ImportInlineGraph(graph, inputs, engine_, cancellation));
+                             ImportInlineGraph(graph, inputs, models_, engine_, cancellation));
     model = std::make_shared<const Model>(Compile(std::move(imported), engine_, cancellation));
     OPSERVE_ASSIGN_OR_RETURN(model, plans_->Keep(std::move(key), model, model->heap_bytes));
   }
@@ -103,44 +96,27 @@ absl::StatusOr<ModelEngine::Bound> ModelEngine::Bind(GraphCall call, InputValues
   OPSERVE_RETURN_IF_ERROR(cancellation.Check());
   if (call.graph != nullptr)
     return BindInline(*call.graph, std::move(call.inputs), values, cancellation);
-  OPSERVE_ASSIGN_OR_RETURN(auto model,
-                           VariantFor(models_.at(call.graph_name), call.inputs, cancellation));
-  const std::vector<Tensor>& declared = model->description().inputs;
-  if (declared.empty() && !call.inputs.empty()) return InvalidArgument("it takes no inputs");
-  OPSERVE_ASSIGN_OR_RETURN(auto inputs, BindInputs(declared, std::move(call.inputs), values));
-  for (Tensor& input : inputs) {
-    if (model->ignores_formats) input.format = Format::kNd;
-  }
-  return Bound{std::move(model), std::move(inputs)};
+  OPSERVE_ASSIGN_OR_RETURN(const ServedModel* const served,
+                           FindServed(models_, call.graph_name, call.graph_version));
+  OPSERVE_ASSIGN_OR_RETURN(auto model, VariantFor(served->model, call.inputs, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(auto inputs, model->Bind(std::move(call.inputs), values));
+  return Bound{std::move(model), std::move(inputs), served->about.version};
 }
 
 absl::StatusOr<GraphShapes> ModelEngine::Infer(GraphCall call,
                                                const Cancellation& cancellation) const {
-  if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
+  if (call.graph == nullptr)
+    OPSERVE_RETURN_IF_ERROR(Find(call.graph_name, call.graph_version).status());
   const std::string name = call.graph_name;
   absl::StatusOr<GraphShapes> shapes = UnlessOutOfMemory([&]() -> absl::StatusOr<GraphShapes> {
     OPSERVE_ASSIGN_OR_RETURN(const Bound bound,
                              Bind(std::move(call), InputValues::kOptional, cancellation));
-    const ImportedGraph& outline = bound.model->outline;
-    OPSERVE_ASSIGN_OR_RETURN(
-        const std::vector<ir::Value> values,
-        ir::Inference(engine_, cancellation).ValuesOf(outline.graph, bound.inputs));
-    const auto describe = [&](const std::string& as, ir::ValueId value) {
-      Tensor tensor = values[value].tensor;
-      tensor.name = as;
-      tensor.data = {};
-      return tensor;
-    };
-    GraphShapes found;
-    for (size_t i = 0; i < outline.graph.outputs.size(); ++i) {
-      found.outputs.push_back(describe(outline.description.outputs[i], outline.graph.outputs[i]));
-      DType& dtype = found.outputs.back().dtype;
-      if (dtype == DType::kUndefined && i < outline.stated_output_dtypes.size()) {
-        dtype = outline.stated_output_dtypes[i];
-      }
+    OPSERVE_ASSIGN_OR_RETURN(GraphShapes found,
+                             bound.model->Infer(bound.inputs, engine_, cancellation));
+    const std::vector<DType>& stated = bound.model->outline.stated_output_dtypes;
+    for (size_t i = 0; i < stated.size(); ++i) {
+      if (found.outputs[i].dtype == DType::kUndefined) found.outputs[i].dtype = stated[i];
     }
-    for (const auto& [as, value] : outline.node_outputs)
-      found.node_outputs.push_back(describe(as, value));
     return found;
   });
   if (!shapes.ok()) return InGraph(name, shapes.status());
@@ -162,15 +138,20 @@ absl::Status ModelEngine::CheckAhead(const Model& model, std::span<const Tensor>
 
 ModelEngine::Planning ModelEngine::PlanningOf(const GraphCall& call) const {
   constexpr int64_t kCostOfImportingANode = int64_t{1} << 14;
-  if (call.graph == nullptr) {
-    const Model& model = *models_.at(call.graph_name);
-    return {model.isolated_op.get()};
-  }
+  if (call.graph == nullptr)
+    return {(*Find(call.graph_name, call.graph_version))->isolated_op.get()};
   Planning planning = {.cost = std::ssize(call.graph->nodes) * kCostOfImportingANode};
   for (const GraphNode& node : call.graph->nodes) {
-    if (!engine_.registry().Contains(node.op_type)) continue;
-    const Op* const op = engine_.registry().Find(node.op_type)->get();
-    if (op->waiting_threads() != nullptr) planning.isolated_op = op;
+    if (engine_.registry().Contains(node.op_type)) {
+      const Op* const op = engine_.registry().Find(node.op_type)->get();
+      if (op->waiting_threads() != nullptr) planning.isolated_op = op;
+    } else if (const auto called = models_.find(node.op_type); called != models_.end()) {
+      for (const auto& [version, served] : called->second) {
+        if (served.model->isolated_op) planning.isolated_op = served.model->isolated_op.get();
+      }
+      const Graph& inner = NewestOf(called->second).model->description();
+      planning.cost += std::ssize(inner.nodes) * kCostOfImportingANode;
+    }
   }
   return planning;
 }
@@ -189,10 +170,11 @@ absl::Status ModelEngine::Prepare(GraphCall call, const Cancellation& cancellati
     if (model.outline.checks_ahead) shown.push_back(input);
   }
   prepared.model = bound.model;
+  prepared.version = bound.version;
   prepared.disagreement = DisagreementOn(model.outline.named_dims, bound.inputs);
-  prepared.run = std::make_shared<ProgramRun>(engine_, *plans_, model.program,
+  prepared.run = std::make_shared<ProgramRun>(engine_, *plans_, *lockstep_, model.program,
                                               std::move(bound.inputs), cancellation);
-  if (times_nodes) prepared.run->TimeNodes(model.outline.node_names);
+  if (times_nodes) prepared.run->log().TimeNodes(model.outline.node_names);
   if (!model.outline.checks_ahead) return absl::OkStatus();
   OPSERVE_ASSIGN_OR_RETURN(const bool is_all_planned, prepared.run->PlansAhead());
   return is_all_planned && !model.has_unused_nodes ? absl::OkStatus()
@@ -209,13 +191,14 @@ void ModelEngine::StartWithin(int64_t cost, GraphCall call, const Cancellation& 
     prepared = {};
     return done(InGraph(name, status));
   }
-  if (steps != nullptr) prepared.run->TimeSteps(prepared.model->outline.node_names, *steps);
-  prepared.run->Start(cost, [name, model = std::move(prepared.model),
+  if (steps != nullptr) prepared.run->log().TimeSteps(prepared.model->outline.node_names, *steps);
+  prepared.run->Start(cost, [name, version = prepared.version, model = std::move(prepared.model),
                              disagreement = std::move(prepared.disagreement),
                              done = std::move(done)](absl::StatusOr<GraphResult> result) mutable {
     for (size_t i = 0; result.ok() && i < result->outputs.size(); ++i) {
       result->outputs[i].name = model->description().outputs[i];
     }
+    if (result.ok()) result->stats.graph_version = version;
     model.reset();
     if (absl::IsInvalidArgument(result.status()) && !disagreement.empty()) {
       result = InvalidArgument(result.status().message(), "; ", disagreement);
@@ -233,7 +216,8 @@ void ModelEngine::Start(GraphCall call, Planning planning, const Cancellation& c
 
 absl::StatusOr<GraphResult> ModelEngine::Run(GraphCall call, const Cancellation& cancellation,
                                              std::vector<StepTime>* steps) const {
-  if (call.graph == nullptr) OPSERVE_RETURN_IF_ERROR(Find(call.graph_name).status());
+  if (call.graph == nullptr)
+    OPSERVE_RETURN_IF_ERROR(Find(call.graph_name, call.graph_version).status());
   return Await<GraphResult>([&](GraphDone done) {
     StartWithin(INT64_MAX, std::move(call), cancellation, std::move(done), steps);
   });

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "server/model/model.h"
+#include "server/model/named_models.h"
 #include "server/model/run/program_run.h"
 
 namespace opserve {
@@ -11,15 +11,18 @@ namespace opserve {
 // The way of a call to a graph or a model: find or compile, bind, plan, run. Thread-safe.
 class ModelEngine {
  public:
-  explicit ModelEngine(const Engine& engine, NamedModels models = {})
+  explicit ModelEngine(const Engine& engine, NamedModels models = {},
+                       int64_t most_group_rows = Lockstep::kDefaultMostRows)
       : engine_(engine),
         models_(std::move(models)),
-        plans_(PlanCache::Create(engine.allocator())) {}
+        plans_(PlanCache::Create(engine.allocator())),
+        lockstep_(std::make_shared<Lockstep>(engine, most_group_rows)) {}
 
   const NamedModels& models() const { return models_; }
 
-  // Fails with NotFound, naming the nearest.
-  absl::StatusOr<std::shared_ptr<const Model>> Find(const std::string& name) const;
+  // As FindServed.
+  absl::StatusOr<std::shared_ptr<const Model>> Find(const std::string& name,
+                                                    int64_t version = 0) const;
 
   // These two work on this thread, with the pool's help.
   absl::StatusOr<GraphShapes> Infer(GraphCall call,
@@ -47,11 +50,13 @@ class ModelEngine {
   struct Bound {
     std::shared_ptr<const Model> model;
     std::vector<Tensor> inputs;  // In its order.
+    int64_t version = 0;
   };
 
   struct Prepared {
     std::shared_ptr<const Model> model;
     std::shared_ptr<ProgramRun> run;
+    int64_t version = 0;
     std::string disagreement = {};  // Of its inputs, which may be why a node refuses.
   };
 
@@ -71,6 +76,7 @@ class ModelEngine {
   const Engine& engine_;
   const NamedModels models_;
   const std::shared_ptr<PlanCache> plans_;
+  const std::shared_ptr<Lockstep> lockstep_;
 };
 
 }  // namespace opserve

@@ -1,9 +1,11 @@
 #include "server/open_inference/model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/status.h"
@@ -108,7 +110,8 @@ absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
   const NamedModels& graphs = served.models.models();
   Model model = {name, nullptr, nullptr};
   if (const auto graph = graphs.find(name); graph != graphs.end()) {
-    model.graph = graph->second;
+    model.versions.clear();
+    for (const auto& entry : graph->second) model.versions.push_back(entry.first);
   } else if (registry.Contains(name)) {
     OPSERVE_ASSIGN_OR_RETURN(model.op, registry.Find(name));
   } else {
@@ -118,9 +121,13 @@ absl::StatusOr<Model> FindModel(const Snapshot& served, const std::string& name,
         nearest.empty() ? "RepositoryIndex names all that are served"
                         : Cat("did you mean ", Printable(absl::StrJoin(nearest, " or ")), "?")));
   }
-  if (version.empty() || version == kModelVersion) return model;
-  return absl::NotFoundError(Cat("model ", Quote(name), " has no version ", Quote(version),
-                                 "; its only one is ", kModelVersion));
+  if (!version.empty() && (!absl::SimpleAtoi(version, &model.version) ||
+                           !std::ranges::binary_search(model.versions, model.version))) {
+    return absl::NotFoundError(Cat("model ", Quote(name), " has no version ", Quote(version),
+                                   "; it is served in ", absl::StrJoin(model.versions, ", ")));
+  }
+  if (!model.op) model.graph = served.models.Find(name, model.version).value();
+  return model;
 }
 
 std::vector<std::string> ModelNames(const Snapshot& served) {
@@ -140,7 +147,8 @@ void DescribeModel(const Service& service, const Model& model, const Cancellatio
   auto describe = [model, done = std::move(done)](absl::StatusOr<GraphShapes> shapes) mutable {
     shapes.ok() ? done(ConfigOf(model, *shapes)) : done(shapes.status());
   };
-  service.InferGraph({{.graph_name = model.name}}, cancellation, std::move(describe));
+  service.InferGraph({{.graph_name = model.name, .graph_version = model.version}}, cancellation,
+                     std::move(describe));
 }
 
 absl::Status CheckOutputName(const Model& model, const std::string& name) {
@@ -158,10 +166,36 @@ absl::Status CheckOutputName(const Model& model, const std::string& name) {
                          Printable(absl::StrJoin(names, ", ")));
 }
 
-inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& config) {
+void AddStatistics(const Model& model, const CallStatistics& statistics,
+                   inference::ModelStatisticsResponse& response) {
+  for (const int64_t version : model.versions) {
+    if (model.version != 0 && model.version != version) continue;
+    const CallStatistics::Totals totals = statistics.Of(model.name, version);
+    inference::ModelStatistics& entry = *response.add_model_stats();
+    entry.set_name(model.name);
+    entry.set_version(Cat(version));
+    entry.set_last_inference(totals.last_call.time_since_epoch() / std::chrono::milliseconds(1));
+    entry.set_inference_count(totals.successes);
+    entry.set_execution_count(std::llround(totals.passes));
+    const auto set = [](inference::StatisticDuration* duration, uint64_t count, int64_t ns) {
+      duration->set_count(count);
+      duration->set_ns(ns);
+    };
+    inference::InferStatistics& times = *entry.mutable_inference_stats();
+    set(times.mutable_success(), totals.successes, totals.success_ns);
+    set(times.mutable_fail(), totals.failures, totals.failure_ns);
+    set(times.mutable_queue(), totals.successes, totals.queue_ns);
+    set(times.mutable_compute_input(), totals.successes, 0);
+    set(times.mutable_compute_infer(), totals.successes, totals.compute_ns);
+    set(times.mutable_compute_output(), totals.successes, 0);
+  }
+}
+
+inference::ModelMetadataResponse MetadataOf(const Model& model,
+                                            const inference::ModelConfig& config) {
   inference::ModelMetadataResponse metadata;
   metadata.set_name(config.name());
-  metadata.add_versions(kModelVersion);
+  for (const int64_t version : model.versions) metadata.add_versions(Cat(version));
   metadata.set_platform(config.platform());
   for (const auto& input : config.input()) CopyMetadata(input, *metadata.add_inputs());
   for (const auto& output : config.output()) CopyMetadata(output, *metadata.add_outputs());

@@ -6,17 +6,18 @@
 #include <vector>
 
 #include "inference/open_inference.pb.h"
+#include "server/service/call_statistics.h"
 #include "server/service/service.h"
 
 namespace opserve::open_inference {
-
-inline constexpr char kModelVersion[] = "1";
 
 // Has either an operator or a graph.
 struct Model {
   std::string name;
   std::shared_ptr<const Op> op;
   std::shared_ptr<const opserve::Model> graph;
+  int64_t version = 0;                  // As it was asked for: 0 for the newest.
+  std::vector<int64_t> versions = {1};  // All that are served.
 };
 
 // A graph hides an operator of its name. Fails with NotFound, naming the nearest models.
@@ -34,6 +35,11 @@ void DescribeModel(const Service& service, const Model& model, const Cancellatio
 // Fails with InvalidArgument if no call of the model can have an output of this name.
 absl::Status CheckOutputName(const Model& model, const std::string& name);
 
-inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& config);
+inference::ModelMetadataResponse MetadataOf(const Model& model,
+                                            const inference::ModelConfig& config);
+
+// For the version that was asked for, or else for each.
+void AddStatistics(const Model& model, const CallStatistics& statistics,
+                   inference::ModelStatisticsResponse& response);
 
 }  // namespace opserve::open_inference

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text/attr_text.h"
@@ -166,6 +167,21 @@ absl::StatusOr<OpRequest> DecodeOpRequest(const inference::ModelInferRequest& me
   OPSERVE_RETURN_IF_ERROR(DecodeInputs(message, context, request.call.inputs, request.late_inputs));
   OPSERVE_RETURN_IF_ERROR(ReserveOutline(request, context.allocator));
   return request;
+}
+
+absl::Status ApplyTimeout(const inference::ModelInferRequest& message, Cancellation& cancellation) {
+  constexpr std::chrono::microseconds kAsGoodAsNever = std::chrono::years(10);
+  const auto found = message.parameters().find("timeout");
+  if (found == message.parameters().end()) return absl::OkStatus();
+  const std::string text = TextOf(found->second).value_or("");
+  uint64_t microseconds = 0;
+  if (!absl::SimpleAtoi(text, &microseconds)) {
+    return InvalidArgument("parameter \"timeout\" is ", Quote(text), "; give whole microseconds");
+  }
+  if (microseconds > 0 && std::cmp_less(microseconds, kAsGoodAsNever.count())) {
+    cancellation.EndBy(Clock::now() + std::chrono::microseconds(microseconds));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<GraphRequest> DecodeGraphRequest(const inference::ModelInferRequest& message,

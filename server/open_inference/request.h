@@ -2,6 +2,7 @@
 // allocated, and large ones are left to be filled.
 #pragma once
 
+#include "core/exec/cancellation.h"
 #include "core/prototype.h"
 #include "inference/open_inference.pb.h"
 #include "protos/call_codec.h"
@@ -13,5 +14,8 @@ absl::StatusOr<OpRequest> DecodeOpRequest(const inference::ModelInferRequest& me
 
 absl::StatusOr<GraphRequest> DecodeGraphRequest(const inference::ModelInferRequest& message,
                                                 const DecodeContext& context);
+
+// Triton's parameter `timeout`, in microseconds, becomes a deadline.
+absl::Status ApplyTimeout(const inference::ModelInferRequest& message, Cancellation& cancellation);
 
 }  // namespace opserve::open_inference

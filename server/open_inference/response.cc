@@ -11,7 +11,6 @@
 #include "core/text/text.h"
 #include "protos/message_parser.h"
 #include "server/open_inference/datatypes.h"
-#include "server/open_inference/model.h"
 
 namespace opserve::open_inference {
 
@@ -58,11 +57,11 @@ absl::StatusOr<std::vector<const Tensor*>> Response::Select(
   return selected;
 }
 
-absl::StatusOr<MessageWriter> Response::Encode(const std::vector<Tensor>& outputs) const {
-  OPSERVE_ASSIGN_OR_RETURN(const std::vector<const Tensor*> selected, Select(outputs));
+absl::StatusOr<MessageWriter> Response::Encode(const OpResult& result) const {
+  OPSERVE_ASSIGN_OR_RETURN(const std::vector<const Tensor*> selected, Select(result.outputs));
   StackMessage<inference::ModelInferResponse> header;
   header->set_model_name(model_name_);
-  header->set_model_version(kModelVersion);
+  header->set_model_version(Cat(std::max<int64_t>(result.stats.graph_version, 1)));
   header->set_id(id_);
   for (const Tensor* output : selected) {
     const std::optional<Datatype> datatype = DatatypeOf(output->dtype);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/tensor.h"
+#include "core/op_call.h"
 #include "inference/open_inference.pb.h"
 #include "protos/message_writer.h"
 
@@ -17,7 +17,7 @@ class Response {
   static absl::StatusOr<Response> To(const inference::ModelInferRequest& request);
 
   // As a ModelInferResponse, which refers to the memory of the outputs that were asked for.
-  absl::StatusOr<MessageWriter> Encode(const std::vector<Tensor>& outputs) const;
+  absl::StatusOr<MessageWriter> Encode(const OpResult& result) const;
 
  private:
   absl::StatusOr<std::vector<const Tensor*>> Select(const std::vector<Tensor>& outputs) const;

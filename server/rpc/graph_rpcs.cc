@@ -38,18 +38,13 @@ absl::Status InferGraph(UnaryRpc& rpc, const v1::RunGraphRequest& message) {
 }
 
 absl::Status ListGraphs(UnaryRpc& rpc, const v1::ListGraphsRequest& /*message*/) {
-  v1::ListGraphsResponse response;
-  for (const GraphSummary& graph : rpc.service().ListGraphs()) {
-    v1::ListGraphsResponse::Entry& entry = *response.add_graphs();
-    entry.set_name(graph.name);
-    entry.set_summary(graph.summary);
-  }
-  return rpc.Answer(response);
+  return rpc.Answer(EncodeListing(rpc.service().ListGraphs(), rpc.service().last_reload()));
 }
 
 absl::Status DescribeGraph(UnaryRpc& rpc, const v1::DescribeGraphRequest& message) {
   rpc.set_op_type(message.name());
-  OPSERVE_ASSIGN_OR_RETURN(const Graph graph, rpc.service().DescribeGraph(message.name()));
+  OPSERVE_ASSIGN_OR_RETURN(const Graph graph,
+                           rpc.service().DescribeGraph(message.name(), message.version()));
   MessageWriter response;
   response.AddMessage(v1::DescribeGraphResponse::kGraphFieldNumber, EncodeGraph(graph));
   return rpc.Answer(std::move(response), kModelBounds.bytes);

@@ -16,6 +16,15 @@ absl::StatusOr<Model> ModelOf(const UnaryRpc& rpc, const Request& message) {
   return open_inference::FindModel(*rpc.service().snapshot(), message.name(), message.version());
 }
 
+std::vector<Model> AllModels(const UnaryRpc& rpc) {
+  const std::shared_ptr<const Snapshot> served = rpc.service().snapshot();
+  std::vector<Model> models;
+  for (const std::string& name : open_inference::ModelNames(*served)) {
+    models.push_back(open_inference::FindModel(*served, name, "").value());
+  }
+  return models;
+}
+
 absl::Status ServerLive(UnaryRpc& rpc, const inference::ServerLiveRequest& /*message*/) {
   inference::ServerLiveResponse response;
   response.set_live(true);
@@ -34,6 +43,8 @@ absl::Status ServerMetadata(UnaryRpc& rpc, const inference::ServerMetadataReques
   response.set_version(OPSERVE_VERSION);
   response.add_extensions("model_configuration");
   response.add_extensions("parameters");
+  response.add_extensions("statistics");
+  response.add_extensions("binary_tensor_data");
   return rpc.Answer(response);
 }
 
@@ -45,37 +56,44 @@ absl::Status ModelReady(UnaryRpc& rpc, const inference::ModelReadyRequest& messa
 
 absl::Status RepositoryIndex(UnaryRpc& rpc, const inference::RepositoryIndexRequest& /*message*/) {
   inference::RepositoryIndexResponse response;
-  for (const std::string& name : open_inference::ModelNames(*rpc.service().snapshot())) {
-    inference::RepositoryIndexResponse::ModelIndex& entry = *response.add_models();
-    entry.set_name(name);
-    entry.set_version(open_inference::kModelVersion);
-    entry.set_state("READY");
+  for (const Model& model : AllModels(rpc)) {
+    for (const int64_t version : model.versions) {
+      inference::RepositoryIndexResponse::ModelIndex& entry = *response.add_models();
+      entry.set_name(model.name);
+      entry.set_version(Cat(version));
+      entry.set_state("READY");
+    }
   }
+  return rpc.Answer(response);
+}
+
+absl::Status ModelStatistics(UnaryRpc& rpc, const inference::ModelStatisticsRequest& message) {
+  std::vector<Model> models;
+  if (message.name().empty()) {
+    models = AllModels(rpc);
+  } else {
+    OPSERVE_ASSIGN_OR_RETURN(models.emplace_back(), ModelOf(rpc, message));
+  }
+  inference::ModelStatisticsResponse response;
+  for (const Model& model : models) AddStatistics(model, rpc.host().statistics, response);
   return rpc.Answer(response);
 }
 
 // For ModelMetadata and ModelConfig, which say the same in two forms.
 template <typename Request>
-absl::Status DescribeModel(UnaryRpc& rpc, const Request& message,
-                           absl::Status (*answer)(UnaryRpc&, const inference::ModelConfig&)) {
+absl::Status DescribeModel(UnaryRpc& rpc, const Request& message) {
   rpc.set_op_type(message.name());
   OPSERVE_ASSIGN_OR_RETURN(const Model model, ModelOf(rpc, message));
-  open_inference::DescribeModel(rpc.service(), model, rpc.cancellation(), rpc.Then(answer));
-  return absl::OkStatus();
-}
-
-absl::Status ModelMetadata(UnaryRpc& rpc, const inference::ModelMetadataRequest& message) {
-  return DescribeModel(rpc, message, [](UnaryRpc& asked, const inference::ModelConfig& config) {
-    return asked.Answer(open_inference::MetadataOf(config));
-  });
-}
-
-absl::Status ModelConfig(UnaryRpc& rpc, const inference::ModelConfigRequest& message) {
-  return DescribeModel(rpc, message, [](UnaryRpc& asked, const inference::ModelConfig& config) {
+  const auto answer = [model](UnaryRpc& asked, const inference::ModelConfig& config) {
+    if (std::is_same_v<Request, inference::ModelMetadataRequest>) {
+      return asked.Answer(open_inference::MetadataOf(model, config));
+    }
     inference::ModelConfigResponse response;
     *response.mutable_config() = config;
     return asked.Answer(response);
-  });
+  };
+  open_inference::DescribeModel(rpc.service(), model, rpc.cancellation(), rpc.Then(answer));
+  return absl::OkStatus();
 }
 
 absl::Status RunModel(UnaryRpc& rpc, const inference::ModelInferRequest& message,
@@ -86,14 +104,18 @@ absl::Status RunModel(UnaryRpc& rpc, const inference::ModelInferRequest& message
   }
   auto done = rpc.Then([response = std::move(response)](UnaryRpc& asked, const OpResult& result) {
     asked.set_stats(result.stats);
-    absl::StatusOr<MessageWriter> answer = response.Encode(result.outputs);
+    absl::StatusOr<MessageWriter> answer = response.Encode(result);
     if (!answer.ok()) return WithContext(asked.op_type(), answer.status());
     asked.End(absl::OkStatus(), *std::move(answer));
     return absl::OkStatus();
   });
+  if (model.graph || model.op->prototype().FindAttr("timeout") == nullptr) {
+    OPSERVE_RETURN_IF_ERROR(open_inference::ApplyTimeout(message, rpc.cancellation()));
+  }
   if (model.graph) {
     OPSERVE_ASSIGN_OR_RETURN(GraphRequest request,
                              open_inference::DecodeGraphRequest(message, rpc.decoding()));
+    request.call.graph_version = model.version;
     rpc.service().RunGraph(std::move(request), rpc.cancellation(), std::move(done));
   } else {
     OPSERVE_ASSIGN_OR_RETURN(
@@ -120,8 +142,9 @@ std::vector<RpcRoute> InferenceRoutes() {
           {methods::kServerReady, UnaryRpc::Of<ServerReady>, RpcRole::kMomentary},
           {methods::kServerMetadata, UnaryRpc::Of<ServerMetadata>},
           {methods::kModelReady, UnaryRpc::Of<ModelReady>},
-          {methods::kModelMetadata, UnaryRpc::Of<ModelMetadata>},
-          {methods::kModelConfig, UnaryRpc::Of<ModelConfig>},
+          {methods::kModelMetadata, UnaryRpc::Of<DescribeModel<inference::ModelMetadataRequest>>},
+          {methods::kModelConfig, UnaryRpc::Of<DescribeModel<inference::ModelConfigRequest>>},
+          {methods::kModelStatistics, UnaryRpc::Of<ModelStatistics>},
           {methods::kRepositoryIndex, UnaryRpc::Of<RepositoryIndex>}};
 }
 

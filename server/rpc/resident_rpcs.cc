@@ -1,4 +1,4 @@
-// PutTensor, GetTensor, ListTensors and DeleteTensor.
+// PutTensor, PutRows, GetTensor, ListTensors and DeleteTensor.
 #include <optional>
 #include <utility>
 
@@ -28,7 +28,12 @@ class PutTensorHandler final : public RpcHandler {
   }
 
   void OnReadRefused(const absl::Status& reason) override { End(reason); }
-  void OnClosed() override { is_closed_ = true; }
+  void OnClosed() override {
+    is_closed_ = true;
+    cancellation_.Cancel();
+  }
+
+  bool puts_rows() const { return rpc() == "PutRows"; }
 
   absl::Status Take(ByteChain bytes) {
     StackMessage<v1::PutTensorRequest> request;
@@ -41,6 +46,10 @@ class PutTensorHandler final : public RpcHandler {
       return InvalidArgument("send one `tensor`, and then only its chunks");
     }
     OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(request->tensor().name()));
+    if (puts_rows() ? request->expires_in_ms() != 0 : request->has_first_row()) {
+      return InvalidArgument("`first_row` is only for PutRows, and `expires_in_ms` for PutTensor");
+    }
+    if (request->has_first_row()) first_row_ = request->first_row();
     lifetime_ = DecodeLifetime(request->expires_in_ms());
     LateValues late;
     OPSERVE_RETURN_IF_ERROR(DecodeTensor(
@@ -54,16 +63,29 @@ class PutTensorHandler final : public RpcHandler {
     if (!chunks_.empty()) return InvalidArgument("the stream ended before the tensor's last chunk");
     std::vector<Tensor> tensors = std::exchange(upload_, {});
     tensors[0].ranges.clear();
-    v1::ResidentTensor response;
-    EncodeResident({tensors[0], tensors[0].data.size(), lifetime_}, response);
+    if (puts_rows()) {
+      service().PutRows(
+          std::move(tensors[0]), first_row_, cancellation_,
+          [this, keep_alive = shared_from_this()](absl::StatusOr<ResidentTensor> whole) {
+            whole.ok() ? Answer(*whole) : End(whole.status());
+          });
+      return absl::OkStatus();
+    }
+    const ResidentTensor put = {tensors[0], tensors[0].data.size(), lifetime_};
     OPSERVE_RETURN_IF_ERROR(service().residents().Put(std::move(tensors), lifetime_));
-    End(absl::OkStatus(), MessageWriter(response));
+    Answer(put);
     return absl::OkStatus();
+  }
+
+  void Answer(const ResidentTensor& tensor) {
+    v1::ResidentTensor response;
+    EncodeResident(tensor, response);
+    End(absl::OkStatus(), MessageWriter(response));
   }
 
   void End(const absl::Status& status, std::optional<MessageWriter> last = std::nullopt) {
     upload_.clear();
-    host().observer.Record({rpc(), "", status, std::nullopt, Clock::now() - start_, transport()});
+    host().Record({rpc(), "", status, std::nullopt, Clock::now() - start_, transport()});
     Finish(status, std::move(last));
   }
 
@@ -72,6 +94,8 @@ class PutTensorHandler final : public RpcHandler {
   std::vector<Tensor> upload_;  // None, or the one.
   AwaitedChunks chunks_;
   Lifetime lifetime_;
+  std::optional<uint64_t> first_row_;
+  Cancellation cancellation_{transport().deadline()};
   bool is_closed_ = false;
 };
 
@@ -98,6 +122,7 @@ absl::Status DeleteTensor(UnaryRpc& rpc, const v1::DeleteTensorRequest& message)
 
 std::vector<RpcRoute> ResidentRoutes() {
   return {{methods::kPutTensor, Handle<PutTensorHandler>},
+          {methods::kPutRows, Handle<PutTensorHandler>},
           {methods::kGetTensor, UnaryRpc::Of<GetTensor>},
           {methods::kListTensors, UnaryRpc::Of<ListTensors>},
           {methods::kDeleteTensor, UnaryRpc::Of<DeleteTensor>}};

@@ -31,7 +31,7 @@ class Refusal final : public RpcHandler {
 
  private:
   void OnStart() override {
-    host().observer.Record({rpc(), "", reason_, std::nullopt, {}, transport()});
+    host().Record({rpc(), "", reason_, std::nullopt, {}, transport()});
     Finish(reason_);
   }
   void OnRead(std::optional<ByteChain> /*message*/) override {}

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "core/op_call.h"
 #include "server/rpc/transport.h"
-#include "server/service/resident_tensors.h"
+#include "server/service/call_statistics.h"
 #include "server/service/service.h"
 
 namespace opserve {
@@ -64,6 +64,11 @@ struct RpcHost {
 
   std::atomic<Phase> phase = Phase::kServing;
   mutable std::array<std::atomic<int64_t>, 4> open_by_role = {};
+
+  CallStatistics statistics = {};
+
+  // Tells the observer, and counts a model's call.
+  void Record(const CallRecord& record);
 
   std::atomic<int64_t>& open(RpcRole role) const { return open_by_role[static_cast<size_t>(role)]; }
   int64_t OpenRpcs() const { return open(RpcRole::kWork) + open(RpcRole::kReflection); }

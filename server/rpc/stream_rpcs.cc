@@ -1,10 +1,11 @@
 #include <mutex>
 #include <unordered_map>
 #include <utility>
+#include <variant>
 
 #include "core/limits.h"
 #include "core/status.h"
-#include "protos/call_codec.h"
+#include "protos/graph_codec.h"
 #include "protos/methods.h"
 #include "server/rpc/routes.h"
 #include "server/rpc/stream_replies.h"
@@ -32,9 +33,11 @@ class RunOpStreamHandler final : public RpcHandler {
     Cancellation cancellation;
   };
 
+  using Request = std::variant<OpRequest, GraphRequest>;
+
   struct Upload {
     Call* call;
-    OpRequest request;
+    Request request;
     AwaitedChunks chunks;
     UploadProgress progress = {};
   };
@@ -124,7 +127,7 @@ class RunOpStreamHandler final : public RpcHandler {
                                limits::kMaxStreamCalls);
     }
     for (const v1::CallPart& part : request->parts()) {
-      if (part.has_call()) {
+      if (part.has_call() || part.has_graph_call()) {
         OPSERVE_RETURN_IF_ERROR(BeginCall(part, payloads));
       } else if (part.has_chunk()) {
         AddChunk(part, payloads);
@@ -146,15 +149,17 @@ class RunOpStreamHandler final : public RpcHandler {
     }
     std::unique_lock lock(mutex_);
     if (is_broken()) return failure_;
-    const auto [entry, is_new] = calls_.try_emplace(
-        part.id(), part.id(), part.call().op_type().substr(0, kLongestKept), now, deadline);
+    const std::string& name =
+        part.has_call() ? part.call().op_type() : part.graph_call().graph_name();
+    const auto [entry, is_new] =
+        calls_.try_emplace(part.id(), part.id(), name.substr(0, kLongestKept), now, deadline);
     if (!is_new) return InvalidArgument("call id ", part.id(), " is still in use");
     Call& call = entry->second;
     const size_t unanswered = calls_.size() - replies_.size();
     lock.unlock();
 
     AwaitedChunks chunks;
-    absl::StatusOr<OpRequest> request = Admit(part.call(), payloads, unanswered, chunks);
+    absl::StatusOr<Request> request = Admit(part, payloads, unanswered, chunks);
     if (!request.ok()) {
       Answer(call, request.status());
     } else if (!chunks.empty()) {
@@ -166,17 +171,26 @@ class RunOpStreamHandler final : public RpcHandler {
   }
 
   // An upload gets all its memory now or is refused, so uploads never wait for one another.
-  absl::StatusOr<OpRequest> Admit(const v1::RunOpRequest& message, const Payloads& payloads,
-                                  size_t unanswered, AwaitedChunks& chunks) const {
+  absl::StatusOr<Request> Admit(const v1::CallPart& part, const Payloads& payloads,
+                                size_t unanswered, AwaitedChunks& chunks) const {
     if (host().phase == RpcHost::Phase::kDraining) return Draining();
     if (unanswered > limits::kMaxStreamCalls) {
       return ResourceExhausted("the stream is overloaded: it has the limit of ",
                                limits::kMaxStreamCalls, " unanswered calls");
     }
-    absl::StatusOr<OpRequest> request =
-        DecodeRequest(message, {payloads, service().allocator(), &chunks});
-    if (!request.ok() || chunks.empty()) return request;
-    OPSERVE_RETURN_IF_ERROR(service().Validate(*request));
+    const DecodeContext context = {payloads, service().allocator(), &chunks};
+    if (part.has_call()) {
+      OPSERVE_ASSIGN_OR_RETURN(OpRequest request, DecodeRequest(part.call(), context));
+      if (!chunks.empty()) OPSERVE_RETURN_IF_ERROR(service().Validate(request));
+      return request;
+    }
+    if (part.graph_call().time_nodes()) return InvalidArgument("`time_nodes` is only for RunGraph");
+    OPSERVE_ASSIGN_OR_RETURN(GraphRequest request, DecodeRequest(part.graph_call(), context));
+    if (!chunks.empty() && !request.unfinished_graph) {
+      const GraphCall& call = request.call;
+      OPSERVE_RETURN_IF_ERROR(
+          service().snapshot()->models.Find(call.graph_name, call.graph_version).status());
+    }
     return request;
   }
 
@@ -184,9 +198,12 @@ class RunOpStreamHandler final : public RpcHandler {
     const auto found = uploads_.find(part.id());
     if (found == uploads_.end()) return;  // The call has failed, and the client has yet to hear.
     found->second.progress.Note(payloads.SizeOf(part.chunk().data()));
-    const OpCall& call = found->second.request.call;
-    const absl::Status status =
-        WithContext(call.op_type, found->second.chunks.Take(part.chunk(), payloads, call.inputs));
+    const auto inputs_of = [](const auto& request) { return std::span(request.call.inputs); };
+    absl::Status status = found->second.chunks.Take(part.chunk(), payloads,
+                                                    std::visit(inputs_of, found->second.request));
+    if (const std::string& name = found->second.call->op_type; !name.empty()) {
+      status = WithContext(name, status);
+    }
     if (status.ok() && !found->second.chunks.empty()) return;
     Upload upload = std::move(uploads_.extract(found).mapped());
     status.ok() ? Run(*upload.call, std::move(upload.request)) : Answer(*upload.call, status);
@@ -209,18 +226,22 @@ class RunOpStreamHandler final : public RpcHandler {
     });
   }
 
-  void Run(Call& call, OpRequest request) {
-    service().Run(std::move(request), call.cancellation,
-                  [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
-                    Answer(call, std::move(result));
-                  });
+  void Run(Call& call, Request request) {
+    auto done = [this, keep_alive = shared_from_this(), &call](absl::StatusOr<OpResult> result) {
+      Answer(call, std::move(result));
+    };
+    if (auto* const of_op = std::get_if<OpRequest>(&request)) {
+      return service().Run(std::move(*of_op), call.cancellation, std::move(done));
+    }
+    service().RunGraph(std::get<GraphRequest>(std::move(request)), call.cancellation,
+                       std::move(done));
   }
 
   // `call` may be gone afterwards.
   void Answer(const Call& call, absl::StatusOr<OpResult> result) {
     const Clock::time_point now = Clock::now();
     const auto stats = result.ok() ? std::optional(result->stats) : std::nullopt;
-    host().observer.Record(
+    host().Record(
         {rpc(), call.op_type, result.status(), stats, now - call.start, transport(), call.id});
     const std::lock_guard lock(mutex_);
     last_active_ = now;

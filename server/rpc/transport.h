@@ -44,6 +44,11 @@ class Transport {
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;
   virtual std::string request_id() const = 0;
+  virtual std::string_view traceparent() const = 0;
 };
+
+// An RPC's id: the client's, if that is fit for a log, or else one from a number of its own.
+uint64_t NextSerialNumber();
+std::string RequestIdFor(std::string_view given, uint64_t serial_number);
 
 }  // namespace opserve

@@ -40,7 +40,7 @@ class UnaryRpc final : public RequestHandler {
 
   // For decoding the request, while the function that answers it runs.
   DecodeContext decoding() const { return {payloads_, service().allocator()}; }
-  const Cancellation& cancellation() const { return cancellation_; }
+  Cancellation& cancellation() { return cancellation_; }
 
   // These end the RPC with one message. The default bound is what a stock client takes.
   absl::Status Answer(MessageWriter message, size_t most_bytes = kMaxResponseBytes);

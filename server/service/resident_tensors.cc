@@ -19,7 +19,22 @@ absl::Status NoSuchResident(const std::string& name) {
           "; it was never put, or has gone, or lives in another replica"));
 }
 
+absl::Status Overtaken(const std::string& name) {
+  return absl::AbortedError(Cat("resident tensor ", Quote(name),
+                                " was replaced or deleted while this call was updating it; "
+                                "nothing was kept, so the call may be made again"));
+}
+
 }  // namespace
+
+ResidentTensor ResidentTensors::Entry::Describe(Clock::time_point now) const {
+  ResidentTensor item = {tensor, tensor.data.size()};
+  item.description.data = {};
+  if (expiry != Clock::time_point::max()) {
+    item.expires_in = std::chrono::ceil<std::chrono::milliseconds>(expiry - now);
+  }
+  return item;
+}
 
 absl::Status ResidentTensors::CheckName(const std::string& name) {
   if (!name.empty() && name.size() <= limits::kMaxNameBytes) return absl::OkStatus();
@@ -84,10 +99,7 @@ absl::Status ResidentTensors::Put(std::vector<Tensor> tensors, Lifetime lifetime
   const Clock::time_point expiry = lifetime ? Clock::now() + *lifetime : Clock::time_point::max();
   const std::lock_guard lock(mutex_);
   for (const auto& [name, version] : read) {
-    if (VersionOf(name) == version) continue;
-    return absl::AbortedError(Cat("resident tensor ", Quote(name),
-                                  " was replaced or deleted while this call was updating it; "
-                                  "nothing was kept, so the call may be made again"));
+    if (VersionOf(name) != version) return Overtaken(name);
   }
   std::erase_if(names, [&](const std::string& name) { return entries_.contains(name); });
   if (entries_.size() + names.size() > limits::kMaxResidentTensors) {
@@ -119,6 +131,38 @@ absl::Status ResidentTensors::Keep(const KeptOutputs& keep, const Versions& read
   return Put(std::move(kept), keep.expires_in, read);
 }
 
+absl::StatusOr<ResidentTensor> ResidentTensors::PutRows(const Tensor& rows,
+                                                        std::optional<uint64_t> first_row,
+                                                        Allocator& allocator, Parallel& pool) {
+  const std::string cited = Cat("resident tensor ", Quote(rows.name));
+  OPSERVE_RETURN_IF_ERROR(WithContext(cited, CheckTensor(rows)));
+  const Clock::time_point now = Clock::now();
+  std::unique_lock lock(mutex_);
+  const auto found = entries_.find(rows.name);
+  if (found == entries_.end() || found->second.expiry <= now) return NoSuchResident(rows.name);
+  Entry* entry = &found->second;
+  const absl::StatusOr<size_t> offset = RowStore::OffsetOf(entry->tensor, rows, first_row);
+  if (!offset.ok()) return WithContext(cited, offset.status());
+
+  if (!first_row || !entry->store.OverwriteIfUnread(entry->tensor.data, *offset, rows.data)) {
+    // The entry may go meanwhile.
+    RowStore store = std::exchange(entry->store, {});
+    const Buffer before = entry->tensor.data;
+    const uint64_t version = entry->version;
+    lock.unlock();
+    absl::StatusOr<Buffer> after = store.Write(before, *offset, rows.data, allocator, pool);
+    lock.lock();
+    if (VersionOf(rows.name) != version) return Overtaken(rows.name);
+    entry = &entries_.at(rows.name);
+    entry->store = std::move(store);
+    if (!after.ok()) return WithContext(cited, after.status());
+    entry->tensor.data = *std::move(after);
+    if (!first_row) entry->tensor.shape[0] += rows.shape[0];
+  }
+  entry->version = ++last_version_;
+  return entry->Describe(now);
+}
+
 absl::Status ResidentTensors::Delete(const std::string& name) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.extract(name);
@@ -130,12 +174,7 @@ std::vector<ResidentTensor> ResidentTensors::List() const {
   const Clock::time_point now = Clock::now();
   const std::lock_guard lock(mutex_);
   for (const auto& [name, entry] : entries_) {
-    if (entry.expiry <= now) continue;
-    ResidentTensor& item =
-        list.emplace_back(ResidentTensor{entry.tensor, entry.tensor.data.size()});
-    item.description.data = {};
-    if (entry.expiry == Clock::time_point::max()) continue;
-    item.expires_in = std::chrono::ceil<std::chrono::milliseconds>(entry.expiry - now);
+    if (entry.expiry > now) list.push_back(entry.Describe(now));
   }
   return list;
 }
@@ -144,6 +183,7 @@ void ResidentTensors::DropExpired() {
   const Clock::time_point now = Clock::now();
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [now](const auto& entry) { return entry.second.expiry <= now; });
+  for (auto& [name, entry] : entries_) entry.store.ReleaseIdle(now);
 }
 
 }  // namespace opserve

@@ -11,11 +11,12 @@
 #include "core/exec/late_values.h"
 #include "core/exec/parallel.h"
 #include "core/resident.h"
+#include "server/service/row_store.h"
 
 namespace opserve {
 
-// A server's resident tensors. Their bytes never change: a call keeps the tensor that it found,
-// and its memory, whatever then happens to the name. Thread-safe.
+// A server's resident tensors. A call keeps the tensor that it found, unchanged, whatever then
+// happens to the name. Thread-safe.
 class ResidentTensors {
  public:
   // These two fail with InvalidArgument.
@@ -40,12 +41,17 @@ class ResidentTensors {
   absl::Status Keep(const KeptOutputs& keep, const Versions& read, std::vector<Tensor>& outputs,
                     Allocator& allocator, Parallel& pool);
 
+  // Replaces rows of the tensor that `rows` is named as, or else appends them. Fails as Put and
+  // Find do. REQUIRES: one call at a time for each name.
+  absl::StatusOr<ResidentTensor> PutRows(const Tensor& rows, std::optional<uint64_t> first_row,
+                                         Allocator& allocator, Parallel& pool);
+
   absl::Status Delete(const std::string& name);
 
   // Sorted by name.
   std::vector<ResidentTensor> List() const;
 
-  // The other methods no longer see such tensors, but only this frees them.
+  // The other methods no longer see such tensors, but only this frees them, and idle second copies.
   void DropExpired();
 
  private:
@@ -53,6 +59,9 @@ class ResidentTensors {
     Tensor tensor;
     Clock::time_point expiry;
     uint64_t version = 0;
+    RowStore store = {};
+
+    ResidentTensor Describe(Clock::time_point now) const;
   };
 
   // REQUIRES: `mutex_`.

@@ -49,6 +49,17 @@ void Service::Replace(std::shared_ptr<const Snapshot> snapshot) {
   const std::lock_guard lock(mutex_);
   plans_reused_before_ += snapshot_->models.plans().usage().reused_plans;
   snapshot_.swap(snapshot);
+  last_reload_ = {std::chrono::system_clock::now(), ""};
+}
+
+void Service::NoteFailedReload(const absl::Status& failure) {
+  const std::lock_guard lock(mutex_);
+  last_reload_ = {std::chrono::system_clock::now(), std::string(failure.message())};
+}
+
+std::optional<ReloadOutcome> Service::last_reload() const {
+  const std::lock_guard lock(mutex_);
+  return last_reload_;
 }
 
 size_t Service::CountReusedPlans() const {
@@ -169,7 +180,8 @@ void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
       call.graph = graph;
     }
     if (call.graph != nullptr) return ResidentTensors::CheckKeep(request.keep, call.graph->outputs);
-    OPSERVE_ASSIGN_OR_RETURN(const auto model, served.models.Find(call.graph_name));
+    OPSERVE_ASSIGN_OR_RETURN(const auto model,
+                             served.models.Find(call.graph_name, call.graph_version));
     return ResidentTensors::CheckKeep(request.keep, model->description().outputs);
   }();
   if (!found.ok()) return use(found, {});
@@ -230,15 +242,37 @@ void Service::InferGraph(GraphRequest request, const Cancellation& cancellation,
 std::vector<GraphSummary> Service::ListGraphs() const {
   const std::shared_ptr<const Snapshot> served = snapshot();
   std::vector<GraphSummary> summaries;
-  for (const auto& [name, model] : served->models.models()) {
-    summaries.push_back({name, model->description().Summary()});
+  for (const auto& [name, versions] : served->models.models()) {
+    summaries.push_back({name, NewestOf(versions).model->description().Summary()});
+    for (const auto& [version, each] : versions) summaries.back().versions.push_back(each.about);
   }
   return summaries;
 }
 
-absl::StatusOr<Graph> Service::DescribeGraph(const std::string& name) const {
-  OPSERVE_ASSIGN_OR_RETURN(const auto model, snapshot()->models.Find(name));
+absl::StatusOr<Graph> Service::DescribeGraph(const std::string& name, int64_t version) const {
+  OPSERVE_ASSIGN_OR_RETURN(const auto model, snapshot()->models.Find(name, version));
   return model->description();
+}
+
+void Service::PutRows(Tensor rows, std::optional<uint64_t> first_row,
+                      const Cancellation& cancellation, Done<ResidentTensor> done) {
+  UpdateTurns::Names updated = {rows.name};
+  auto start = [this, rows = std::move(rows), first_row, &cancellation,
+                done = std::move(done)](absl::StatusOr<UpdateTurns::Turn> turn) mutable {
+    if (!turn.ok()) return done(turn.status());
+    const int64_t cost = CostToCopy(rows.data.size());
+    auto put = [this, rows = std::move(rows), first_row, &cancellation, turn = *std::move(turn),
+                done = std::move(done)]() mutable {
+      const absl::Status wanted = cancellation.Check();
+      absl::StatusOr<ResidentTensor> whole =
+          wanted.ok() ? residents_.PutRows(rows, first_row, allocator_, pool_) : wanted;
+      rows = {};
+      turn.reset();
+      done(std::move(whole));
+    };
+    pool_.Post(cost, std::move(put), &cancellation);
+  };
+  turns_.Await(std::move(updated), cancellation, std::move(start));
 }
 
 }  // namespace opserve

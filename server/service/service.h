@@ -25,6 +25,10 @@ class Service {
   std::shared_ptr<const Snapshot> snapshot() const;
   // REQUIRES: it has the pool and the allocator of the first.
   void Replace(std::shared_ptr<const Snapshot> snapshot);
+  // For a reload that failed, and so replaces nothing.
+  void NoteFailedReload(const absl::Status& failure);
+  // Nothing before the first.
+  std::optional<ReloadOutcome> last_reload() const;
 
   void Run(OpRequest request, const Cancellation& cancellation, Done<OpResult> done);
   void Infer(OpRequest request, const Cancellation& cancellation,
@@ -39,8 +43,11 @@ class Service {
                   Done<GraphShapes> done) const;
   std::vector<GraphSummary> ListGraphs() const;
   // Its constants have no data.
-  absl::StatusOr<Graph> DescribeGraph(const std::string& name) const;
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name, int64_t version) const;
 
+  // As ResidentTensors::PutRows, in its turn among the tensor's updates.
+  void PutRows(Tensor rows, std::optional<uint64_t> first_row, const Cancellation& cancellation,
+               Done<ResidentTensor> done);
   ResidentTensors& residents() { return residents_; }
   const ResidentTensors& residents() const { return residents_; }
 
@@ -78,6 +85,7 @@ class Service {
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_;
   size_t plans_reused_before_ = 0;
+  std::optional<ReloadOutcome> last_reload_;
 };
 
 }  // namespace opserve

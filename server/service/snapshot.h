@@ -13,9 +13,10 @@ namespace opserve {
 class Snapshot {
  public:
   explicit Snapshot(const Engine& operators, NamedModels named_models = {},
-                    Authenticator credentials = {})
+                    Authenticator credentials = {},
+                    int64_t most_group_rows = Lockstep::kDefaultMostRows)
       : engine(operators),
-        models(engine, std::move(named_models)),
+        models(engine, std::move(named_models), most_group_rows),
         authenticator(std::move(credentials)) {}
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;

@@ -55,6 +55,7 @@ class FakeTransport final : public Transport {
   size_t header_bytes() const override { return 0; }
   std::string peer() const override { return "fake"; }
   std::string request_id() const override { return "1"; }
+  std::string_view traceparent() const override { return ""; }
 
   template <typename Action>
   void Change(Action action) {

@@ -51,7 +51,8 @@ class Backend {
   }
   virtual absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const = 0;
   virtual absl::StatusOr<std::vector<GraphSummary>> ListGraphs() const = 0;
-  virtual absl::StatusOr<Graph> DescribeGraph(const std::string& name) const = 0;
+  virtual absl::StatusOr<Graph> DescribeGraph(const std::string& name, int64_t version) const = 0;
+  virtual absl::StatusOr<std::optional<ReloadOutcome>> LastReload() const { return std::nullopt; }
   virtual absl::StatusOr<Replica> Pin() const = 0;  // The same one each time.
   virtual absl::Status CheckHealth() const = 0;
 };

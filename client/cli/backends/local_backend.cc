@@ -73,8 +73,8 @@ class LocalBackend final : public Backend {
     return service_->ListGraphs();
   }
 
-  absl::StatusOr<Graph> DescribeGraph(const std::string& name) const override {
-    return service_->DescribeGraph(name);
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name, int64_t version) const override {
+    return service_->DescribeGraph(name, version);
   }
 
   absl::StatusOr<Replica> Pin() const override {

@@ -46,8 +46,12 @@ class RemoteBackend final : public Backend {
     return client_.ListGraphs(options_);
   }
 
-  absl::StatusOr<Graph> DescribeGraph(const std::string& name) const override {
-    return client_.DescribeGraph(name, options_);
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name, int64_t version) const override {
+    return client_.DescribeGraph(name, version, options_);
+  }
+
+  absl::StatusOr<std::optional<ReloadOutcome>> LastReload() const override {
+    return client_.LastReload(options_);
   }
 
   absl::StatusOr<Replica> Pin() const override {

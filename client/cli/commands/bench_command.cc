@@ -22,7 +22,7 @@ absl::StatusOr<TimedCall> GraphCallFor(const Backend& backend, const CommandLine
     return InvalidArgument("--attr and --declare are for operators, but ", Quote(line.subject),
                            " is a graph");
   }
-  OPSERVE_ASSIGN_OR_RETURN(const Graph graph, backend.DescribeGraph(line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(const Graph graph, backend.DescribeGraph(line.subject, 0));
   OPSERVE_ASSIGN_OR_RETURN(OpCall given,
                            BuildCall(PrototypeOf(graph, line.call, /*runs=*/false), line.call));
   GraphCall call = {.graph_name = line.subject, .inputs = std::move(given.inputs)};
@@ -87,7 +87,7 @@ absl::StatusOr<std::string> Bench(const Backend& backend, const CommandLine& lin
     return WithContext(Cat("cannot write ", Printable(trace_path)), status);
   };
   if (line.trace_file) OPSERVE_RETURN_IF_ERROR(about_trace(CheckWritable(trace_path)));
-  const bool is_graph = backend.DescribeGraph(line.subject).ok() ||
+  const bool is_graph = backend.DescribeGraph(line.subject, 0).ok() ||
                         (line.backend.graph_folder && !backend.Describe(line.subject).ok());
   if (!is_graph && Exists(ExpandHome(line.subject)) && !backend.Describe(line.subject).ok()) {
     return InvalidArgument(Quote(line.subject), " is no operator, and is not named like a model ",

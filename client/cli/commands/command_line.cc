@@ -193,6 +193,7 @@ class Parser {
       CLI::App& app = AddCommand(command, name, summary);
       AddRequired(app, "GRAPH", line_.subject, graph_help);
       AddInputOptions(app);
+      AddVersionOption(app);
       return app;
     };
     CLI::App& run = add(Command::kRunGraph, "run-graph", "Run a graph");
@@ -201,9 +202,16 @@ class Parser {
     add(Command::kInferGraph, "infer-graph", "Show the dtypes and shapes of a graph's outputs");
     add(Command::kDraw, "draw", "Print a graph for Mermaid, with inferred shapes")
         .add_flag("--dot", line_.draws_dot, "For Graphviz instead");
-    AddCommand(Command::kGraphs, "graphs", "List the server's graphs, or describe one")
-        .add_option("GRAPH", line_.subject, graph_help)
-        ->type_name("");
+    CLI::App& graphs =
+        AddCommand(Command::kGraphs, "graphs", "List the server's graphs, or describe one");
+    graphs.add_option("GRAPH", line_.subject, graph_help)->type_name("");
+    AddVersionOption(graphs);
+  }
+
+  void AddVersionOption(CLI::App& app) {
+    app.add_option("--graph-version", line_.graph_version,
+                   "The graph's version; default the newest")
+        ->type_name("N");
   }
 
   void AddResidentCommands() {
@@ -217,6 +225,13 @@ class Parser {
     put.add_option("VALUE", line_.call.inputs, "A literal or a file")->type_name("")->required();
     AddFormatOption(put);
     AddExpiryOption(put);
+    CLI::Option* const append =
+        put.add_flag("--append", line_.appends_rows, "Append these rows to the tensor");
+    put.add_option("--first-row", line_.first_row, "Replace the tensor's rows from this one on")
+        ->type_name("N")
+        ->excludes(append)
+        ->excludes("--expires-in");
+    append->excludes("--expires-in");
     AddOutOption(add(Command::kGet, "get", "Fetch a resident tensor"));
     AddCommand(Command::kTensors, "tensors", "List the resident tensors");
     add(Command::kDelete, "delete", "Delete a resident tensor");

@@ -44,6 +44,9 @@ struct CommandLine {
   std::vector<std::string> output_files;
   Residency residency;
   bool time_nodes = false;
+  int64_t graph_version = 0;
+  bool appends_rows = false;
+  std::optional<int64_t> first_row;
   bool draws_dot = false;
   bool lists_onnx = false;
   std::chrono::milliseconds bench_time{2000};

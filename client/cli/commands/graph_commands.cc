@@ -23,14 +23,17 @@ struct ChosenGraph {
   std::shared_ptr<const Graph> outline;
 };
 
-absl::StatusOr<ChosenGraph> Choose(const Backend& backend, const std::string& name_or_file) {
+absl::StatusOr<ChosenGraph> Choose(const Backend& backend, const CommandLine& line) {
+  const std::string& name_or_file = line.subject;
   if (IsGraphFileName(name_or_file)) {
-    OPSERVE_ASSIGN_OR_RETURN(const auto graph,
+    if (line.graph_version != 0) return InvalidArgument("a graph file has no versions");
+    OPSERVE_ASSIGN_OR_RETURN(const GraphFile file,
                              ReadGraphFile(ExpandHome(name_or_file), HeapAllocator()));
-    return ChosenGraph{{.graph = graph}, graph};
+    return ChosenGraph{{.graph = file.graph}, file.graph};
   }
-  OPSERVE_ASSIGN_OR_RETURN(Graph graph, backend.DescribeGraph(name_or_file));
-  return ChosenGraph{{.graph_name = name_or_file}, std::make_shared<const Graph>(std::move(graph))};
+  OPSERVE_ASSIGN_OR_RETURN(Graph graph, backend.DescribeGraph(name_or_file, line.graph_version));
+  return ChosenGraph{{.graph_name = name_or_file, .graph_version = line.graph_version},
+                     std::make_shared<const Graph>(std::move(graph))};
 }
 
 Inference InferenceOf(const Backend& backend, const ChosenGraph& chosen) {
@@ -48,7 +51,7 @@ Inference InferenceOf(const Backend& backend, const ChosenGraph& chosen) {
 
 // Resident inputs are only described.
 absl::StatusOr<ChosenGraph> ChooseWithInputs(const Backend& backend, const CommandLine& line) {
-  OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, Choose(backend, line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(ChosenGraph chosen, Choose(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(const CallArguments arguments, WithResidentInputs(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(OpCall call, BuildCall(PrototypeOf(*chosen.outline, arguments,
                                                               line.command == Command::kRunGraph),
@@ -113,9 +116,10 @@ absl::StatusOr<std::string> Draw(const Backend& backend, const CommandLine& line
 absl::StatusOr<std::string> ShowGraphs(const Backend& backend, const CommandLine& line) {
   if (line.subject.empty()) {
     OPSERVE_ASSIGN_OR_RETURN(const std::vector<GraphSummary> graphs, backend.ListGraphs());
-    return line.json ? GraphsToJson(graphs) : GraphsToText(graphs);
+    OPSERVE_ASSIGN_OR_RETURN(const std::optional<ReloadOutcome> reload, backend.LastReload());
+    return (line.json ? GraphsToJson : GraphsToText)(graphs, reload);
   }
-  OPSERVE_ASSIGN_OR_RETURN(const ChosenGraph chosen, Choose(backend, line.subject));
+  OPSERVE_ASSIGN_OR_RETURN(const ChosenGraph chosen, Choose(backend, line));
   OPSERVE_ASSIGN_OR_RETURN(const GraphShapes shapes, backend.InferGraph(chosen.call));
   return (line.json ? GraphToJson : GraphToText)(line.subject, *chosen.outline, shapes.outputs);
 }

@@ -30,10 +30,14 @@ absl::StatusOr<std::string> PutTensor(const Backend& backend, const CommandLine&
   OPSERVE_RETURN_IF_ERROR(KeepInputsToSend({}, call.inputs));
   const Tensor& tensor = call.inputs.front();
   ProgressLine progress;
-  OPSERVE_RETURN_IF_ERROR(
-      replica.Put(tensor, line.residency.keep.expires_in, OptionsOf(line, &progress)));
+  const CallOptions options = OptionsOf(line, &progress);
   ResidentTensor put = {tensor, tensor.data.size(), line.residency.keep.expires_in};
   put.description.data = {};
+  if (line.appends_rows || line.first_row) {
+    OPSERVE_ASSIGN_OR_RETURN(put, replica.PutRows(tensor, line.first_row, options));
+  } else {
+    OPSERVE_RETURN_IF_ERROR(replica.Put(tensor, put.expires_in, options));
+  }
   return line.json ? ResidentsToJson({&put, 1}) : ResidentsToText({&put, 1});
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/output/text_output.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
 #include "core/text/notation.h"
@@ -137,10 +138,11 @@ std::string ResultToJson(const OpResult& result, const OutputFiles& files,
     object["file"] = *path;
     return object;
   };
-  const auto& [queue_ns, compute_ns, blocks] = result.stats;
+  const CallStats& stats = result.stats;
   JsonTree document = {
       {"outputs", ListOf(result.outputs, output_to_json)},
-      {"stats", {{"queue_ns", queue_ns}, {"compute_ns", compute_ns}, {"blocks", blocks}}}};
+      {"stats",
+       {{"queue_ns", stats.queue_ns}, {"compute_ns", stats.compute_ns}, {"blocks", stats.blocks}}}};
   for (const NodeTime& time : node_times) {
     document["node_times"].push_back(
         {{"name", time.name}, {"start_ns", time.start_ns}, {"compute_ns", time.compute_ns}});
@@ -148,11 +150,26 @@ std::string ResultToJson(const OpResult& result, const OutputFiles& files,
   return printer.Line(document);
 }
 
-std::string GraphsToJson(std::span<const GraphSummary> graphs) {
-  const auto to_json = [](const GraphSummary& graph) {
-    return JsonTree{{"name", graph.name}, {"summary", graph.summary}};
+std::string GraphsToJson(std::span<const GraphSummary> graphs,
+                         const std::optional<ReloadOutcome>& last_reload) {
+  const auto version_to_json = [](const GraphVersion& each) {
+    return JsonTree{{"version", each.version},
+                    {"content_hash", each.content_hash},
+                    {"memory_bytes", each.memory_bytes},
+                    {"load_ns", each.load_time.count()},
+                    {"loaded_at", TimeToText(each.loaded_at)}};
   };
-  return Line({{"graphs", ListOf(graphs, to_json)}});
+  const auto to_json = [&](const GraphSummary& graph) {
+    return JsonTree{{"name", graph.name},
+                    {"summary", graph.summary},
+                    {"versions", ListOf(graph.versions, version_to_json)}};
+  };
+  JsonTree listing = {{"graphs", ListOf(graphs, to_json)}};
+  if (last_reload) {
+    listing["last_reload"] = {{"ended_at", TimeToText(last_reload->ended_at)},
+                              {"error", last_reload->error}};
+  }
+  return Line(listing);
 }
 
 std::string GraphToJson(const std::string& name, const Graph& graph,

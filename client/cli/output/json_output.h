@@ -21,7 +21,8 @@ std::string ResultToJson(const OpResult& result, const OutputFiles& files,
                          std::span<const NodeTime> node_times = {});
 
 std::string InferredOutputsToJson(std::span<const Tensor> outputs);
-std::string GraphsToJson(std::span<const GraphSummary> graphs);
+std::string GraphsToJson(std::span<const GraphSummary> graphs,
+                         const std::optional<ReloadOutcome>& last_reload);
 std::string GraphToJson(const std::string& name, const Graph& graph,
                         std::span<const Tensor> outputs);
 std::string ResidentsToJson(std::span<const ResidentTensor> tensors);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/time.h"
 #include "client/cli/output/value_printer.h"
 #include "core/status.h"
 #include "core/text/notation.h"
@@ -43,8 +45,6 @@ Row RowOf(const AttrSpec& attr) {
       attr.default_value ? "default " + AttrToString(*attr.default_value) : "required";
   return {Printable(attr.name), Cat(AttrTypeName(attr.type), ", ", when_absent)};
 }
-
-Row RowOf(const GraphSummary& graph) { return {Printable(graph.name), Printable(graph.summary)}; }
 
 Row RowOf(const Tensor& tensor) { return {Printable(tensor.name), TypeAndShape(tensor)}; }
 
@@ -113,7 +113,28 @@ std::string ResultToText(const OpResult& result, const OutputFiles& files) {
   return text;
 }
 
-std::string GraphsToText(std::span<const GraphSummary> graphs) { return Table(RowsOf(graphs), ""); }
+std::string TimeToText(std::chrono::system_clock::time_point time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromChrono(time), absl::UTCTimeZone());
+}
+
+std::string GraphsToText(std::span<const GraphSummary> graphs,
+                         const std::optional<ReloadOutcome>& last_reload) {
+  std::vector<Row> rows;
+  for (const GraphSummary& graph : graphs) {
+    for (const GraphVersion& each : graph.versions) {
+      const std::string about = absl::StrFormat(
+          "version %d  %s  %s  loaded in %.3g s  %s", each.version,
+          Printable(each.content_hash.substr(0, 12)), FormatBytes(each.memory_bytes),
+          std::chrono::duration<double>(each.load_time).count(), Printable(graph.summary));
+      rows.push_back(
+          {Printable(graph.name), std::string(absl::StripTrailingAsciiWhitespace(about))});
+    }
+  }
+  if (!last_reload) return Table(rows, "");
+  const std::string& error = last_reload->error;
+  return Cat(Table(rows, ""), "\nThe last reload, at ", TimeToText(last_reload->ended_at),
+             error.empty() ? ", succeeded." : Cat(", failed: ", Printable(error)), "\n");
+}
 
 std::string GraphToText(const std::string& name, const Graph& graph,
                         std::span<const Tensor> outputs) {

@@ -23,7 +23,9 @@ std::string HeadingsOf(std::span<const Tensor> tensors);
 // An output that is saved in `files`, or kept, shows only its heading.
 std::string ResultToText(const OpResult& result, const OutputFiles& files);
 
-std::string GraphsToText(std::span<const GraphSummary> graphs);
+std::string TimeToText(std::chrono::system_clock::time_point time);  // In UTC.
+std::string GraphsToText(std::span<const GraphSummary> graphs,
+                         const std::optional<ReloadOutcome>& last_reload);
 std::string GraphToText(const std::string& name, const Graph& graph,
                         std::span<const Tensor> outputs);
 std::string ResidentsToText(std::span<const ResidentTensor> tensors);

@@ -63,7 +63,9 @@ struct PackedProduct {
   int64_t first_column = 0;  // Of the result.
 };
 
-// Returns false if the workers stopped. REQUIRES: all b have the same kernel and columns.
+// Returns false if the workers stopped. Neighbours with the same b pass it once, as one product.
+// REQUIRES: all b have the same kernel and columns; such neighbours have rows of one segment, and
+// the same first column.
 bool Multiply(const Workers& workers, std::span<const PackedProduct> products);
 
 // In vectorized additions.

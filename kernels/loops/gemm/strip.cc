@@ -119,7 +119,9 @@ HWY_NOINLINE void MultiplyTile(const Strip& strip, int64_t row, const Fetching& 
   const hn::ScalableTag<Sum> d;
   constexpr int64_t kRowBytes = kVectors * sizeof(V);
   V sums[kRows * kVectors];
-  OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Zero(d);
+  // A strip that only finishes must not turn a -0 into +0.
+  const V zero = hn::Set(d, static_cast<Sum>(strip.depth == 0 ? -0.0 : 0.0));
+  OPSERVE_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) sums[i] = zero;
 
   // The end of a long tile would wait for these.
   if (strip.depth >= 128) {

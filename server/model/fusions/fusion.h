@@ -49,7 +49,7 @@ class Fusion : public StepKernel {
   // Null if it does not fit. Where the output is empty, it is never run.
   virtual std::unique_ptr<const Fitted> Fit(Site& site) const = 0;
 
-  void Run(const Engine& engine, std::span<Operands> calls) const final {
+  void Run(const Engine& engine, std::span<Operands> calls) const override {
     for (Operands& call : calls) {
       StepWorkers workers(engine, call.cancellation);
       if (call.outputs[0].size() > 0) Compute(workers, call);

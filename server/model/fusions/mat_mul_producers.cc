@@ -1,6 +1,7 @@
 #include <numeric>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "server/model/fusions/producers.h"
 
 namespace opserve {
@@ -21,17 +22,41 @@ class MatMulProducer : public Producer {
     return static_cast<double>(ElementCount(y_shape).value_or(0)) * static_cast<double>(depth_);
   }
 
-  void Produce(Call call) const override {
-    const MatrixView<const float> x = RowsOf<float>(call);
-    Buffer words;
-    if (weights_.factors() != Factors::kFloat) {
-      words = RowsAsBfloat16(call.workers, x);
-      if (!words) return;
+  double SharedWeights() const override { return static_cast<double>(depth_ * weights_.columns()); }
+
+  void Produce(Call call) const override { ProduceTogether(call.workers, {&call, 1}); }
+
+  void ProduceTogether(StepWorkers& workers, std::span<const Call> calls) const override {
+    absl::FixedArray<Prepared, 1> prepared(calls.size());
+    absl::InlinedVector<aicpu::PackedProduct, 1> products;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      const Call& call = calls[i];
+      Prepared& each = prepared[i];
+      each.y = call.y;
+      if (!Prepare(call, each)) continue;
+      each.rows.emplace(each.words ? each.words.data() : call.x, RowsOf<std::byte>(call).rows,
+                        weights_.depth() * PackedMatrix::kWordBytes);
+      products.push_back({&*each.rows, &weights_, &each.y});
     }
-    MultiplyWords(call.workers, words ? words.data() : call.x, x.rows, weights_, call.y);
+    Multiply(workers, products);
   }
 
  protected:
+  struct Prepared {
+    aicpu::ProductResult y;
+    Buffer words;  // Null if x is in words already.
+    std::optional<aicpu::DenseRows> rows;
+    std::vector<uint32_t> offsets;
+    Buffer row_sums;
+  };
+
+  // Returns false if the call has failed.
+  virtual bool Prepare(const Call& call, Prepared& prepared) const {
+    if (weights_.factors() == Factors::kFloat) return true;
+    prepared.words = RowsAsBfloat16(call.workers, RowsOf<float>(call));
+    return static_cast<bool>(prepared.words);
+  }
+
   const PackedMatrix& weights() const { return weights_; }
 
   template <typename T>
@@ -70,39 +95,36 @@ class QuantizedProducer final : public MatMulProducer {
 
   std::string_view name() const override { return "PackedMatMulInt8"; }
 
-  void Produce(Call call) const override {
+ private:
+  bool Prepare(const Call& call, Prepared& prepared) const override {
     const MatrixView<const uint8_t> x = RowsOf<uint8_t>(call);
     const uint32_t zero_point =
         (call.zero_point ? std::to_integer<uint8_t>(*call.zero_point) : 0) ^ flip_;
     const auto* const bias = static_cast<const uint32_t*>(call.y.offsets);
-    std::vector<uint32_t> offsets(column_sums_.size());
-    for (size_t j = 0; j < offsets.size(); ++j) {
-      offsets[j] = (bias ? bias[j] : 0) - zero_point * column_sums_[j];
+    prepared.offsets.resize(column_sums_.size());
+    for (size_t j = 0; j < column_sums_.size(); ++j) {
+      prepared.offsets[j] = (bias ? bias[j] : 0) - zero_point * column_sums_[j];
     }
-    call.y.offsets = offsets.data();
+    prepared.y.offsets = prepared.offsets.data();
 
-    Buffer row_sums;
     if (has_centers_) {
-      row_sums = call.workers.Allocate(x.rows * sizeof(uint32_t));
-      if (!row_sums) return;
+      const Buffer& sums = prepared.row_sums = call.workers.Allocate(x.rows * sizeof(uint32_t));
+      if (!sums) return false;
       call.workers.ForEach(x.rows, x.columns / 2, 0, [&](int64_t begin, int64_t end, void*) {
-        SumRows(x.Rows(begin, end - begin), flip_, &row_sums.As<uint32_t>()[begin]);
+        SumRows(x.Rows(begin, end - begin), flip_, &sums.As<uint32_t>()[begin]);
       });
-      call.y.row_terms = row_sums.As<int32_t>().data();
-      call.y.term_factors = centers_.data();
+      prepared.y.row_terms = sums.As<int32_t>().data();
+      prepared.y.term_factors = centers_.data();
     }
 
-    Buffer words;
-    if (flip_ != 0 || weights().depth() * PackedMatrix::kWordBytes != x.columns) {
-      const Factors factors = weights().factors();
-      words = RowsAsWords(call.workers, x, factors,
-                          [&](auto rows, std::byte* to) { ConvertRows(rows, flip_, factors, to); });
-      if (!words) return;
-    }
-    MultiplyWords(call.workers, words ? words.data() : call.x, x.rows, weights(), call.y);
+    if (flip_ == 0 && weights().depth() * PackedMatrix::kWordBytes == x.columns) return true;
+    const Factors factors = weights().factors();
+    prepared.words = RowsAsWords(call.workers, x, factors, [&](auto rows, std::byte* to) {
+      ConvertRows(rows, flip_, factors, to);
+    });
+    return static_cast<bool>(prepared.words);
   }
 
- private:
   uint8_t flip_;
   bool has_centers_;
   std::vector<int32_t> centers_;

@@ -1,5 +1,7 @@
 #include "server/model/fusions/product_fusion.h"
 
+#include <deque>
+
 namespace opserve {
 
 // Inputs are given by their places, or are -1.
@@ -90,29 +92,68 @@ std::unique_ptr<const Fusion::Fitted> ProductFusion::Fit(Site& site) const {
   return fitted;
 }
 
+// One call, as a producer takes it.
+class ProductFusion::BoundProduct {
+ public:
+  BoundProduct(const Operands& call, bool converts)
+      : operands_(call), fitted_(static_cast<const FittedProduct&>(call.shaped)) {
+    if (converts && fitted_.scales < 0) ones_.assign(fitted_.columns, 1);
+    if (fitted_.chain) chain_operands_ = fitted_.chain->OperandsOf(call);
+  }
+
+  Producer::Call On(StepWorkers& workers) const {
+    return {workers,
+            fitted_.x_shape,
+            fitted_.y_shape,
+            In<std::byte>(0),
+            In<std::byte>(fitted_.zero_point),
+            {.data = operands_.outputs[0].data(),
+             .columns = fitted_.columns,
+             .offsets = In<float>(fitted_.offsets),
+             .scales = ones_.empty() ? In<float>(fitted_.scales) : ones_.data(),
+             .bias = In<float>(fitted_.bias),
+             .addend = In<float>(fitted_.addend),
+             .rectifies = fitted_.rectifies,
+             .chain = fitted_.chain ? &fitted_.chain->chain() : nullptr,
+             .chain_operands = chain_operands_}};
+  }
+
+ private:
+  template <typename T>
+  const T* In(int input) const {
+    return input < 0 ? nullptr : operands_.In<T>(input);
+  }
+
+  const Operands& operands_;
+  const FittedProduct& fitted_;
+  std::vector<float> ones_;
+  FittedChain::Pointers chain_operands_;
+};
+
 void ProductFusion::Compute(StepWorkers& workers, const Operands& call) const {
-  const auto& fitted = static_cast<const FittedProduct&>(call.shaped);
-  const auto floats = [&](int input) { return input < 0 ? nullptr : call.In<float>(input); };
-  aicpu::ProductResult y = {.data = call.outputs[0].data(),
-                            .columns = fitted.columns,
-                            .offsets = floats(fitted.offsets),
-                            .scales = floats(fitted.scales),
-                            .bias = floats(fitted.bias),
-                            .addend = floats(fitted.addend),
-                            .rectifies = fitted.rectifies};
-  std::vector<float> ones;
-  if (epilogue_.converts && y.scales == nullptr) {
-    ones.assign(y.columns, 1);
-    y.scales = ones.data();
+  producer_->Produce(BoundProduct(call, epilogue_.converts).On(workers));
+}
+
+void ProductFusion::Run(const Engine& engine, std::span<Operands> calls) const {
+  if (calls.size() <= 1 || SharedWeights() == 0) return Fusion::Run(engine, calls);
+  std::deque<StepWorkers> own_workers;
+  std::deque<BoundProduct> bound;
+  std::vector<Producer::Call> produced;
+  for (const Operands& call : calls) {
+    StepWorkers& workers = own_workers.emplace_back(engine, call.cancellation);
+    if (call.outputs[0].size() == 0 || workers.ShouldStop()) continue;
+    produced.push_back(bound.emplace_back(call, epilogue_.converts).On(workers));
   }
-  FittedChain::Pointers operands;
-  if (fitted.chain) {
-    operands = fitted.chain->OperandsOf(call);
-    y.chain = &fitted.chain->chain();
-    y.chain_operands = operands;
+  // A group's step is short, and no one call may stop it.
+  const Cancellation never;
+  StepWorkers shared(engine, never);
+  producer_->ProduceTogether(shared, produced);
+  const absl::StatusOr<int64_t> blocks = shared.Outcome();
+  if (!blocks.ok()) return Fusion::Run(engine, calls);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    const absl::StatusOr<int64_t> own = own_workers[i].Outcome();
+    calls[i].blocks = own.ok() ? blocks : own;
   }
-  producer_->Produce({workers, fitted.x_shape, fitted.y_shape, call.inputs[0].data(),
-                      fitted.zero_point < 0 ? nullptr : call.inputs[fitted.zero_point].data(), y});
 }
 
 }  // namespace opserve

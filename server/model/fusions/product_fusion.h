@@ -30,6 +30,11 @@ class Producer {
   virtual bool has_weights() const { return true; }
   virtual double CountMultiplications(const Dims& x_shape, const Dims& y_shape) const = 0;
   virtual void Produce(Call call) const = 0;
+
+  // As for a StepKernel. One that has such weights can serve several calls on `workers`; if those
+  // stop, it leaves all calls undone.
+  virtual double SharedWeights() const { return 0; }
+  virtual void ProduceTogether(StepWorkers& /*workers*/, std::span<const Call> /*calls*/) const {}
 };
 
 struct Epilogue {
@@ -55,9 +60,12 @@ class ProductFusion final : public Fusion {
 
   std::string_view name() const override { return producer_->name(); }
   std::unique_ptr<const Fitted> Fit(Site& site) const override;
+  double SharedWeights() const override { return producer_->SharedWeights(); }
+  void Run(const Engine& engine, std::span<Operands> calls) const override;
 
  private:
   struct FittedProduct;
+  class BoundProduct;
 
   size_t FitToRegisters(Site& site, FittedProduct& fitted) const;
   void Compute(StepWorkers& workers, const Operands& call) const override;

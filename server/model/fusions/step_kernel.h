@@ -37,6 +37,9 @@ class StepKernel {
   // For profiles.
   virtual std::string_view name() const = 0;
 
+  // How many weights calls that pass together fetch only once.
+  virtual double SharedWeights() const { return 0; }
+
   // Several calls may pass together. Each gets the bits that it would get alone, or its own
   // failure.
   virtual void Run(const Engine& engine, std::span<Operands> calls) const = 0;

@@ -24,11 +24,4 @@ inline Buffer RowsAsBfloat16(StepWorkers& workers, const aicpu::MatrixView<const
                      [](auto rows, std::byte* words) { ConvertRows(rows, words); });
 }
 
-inline void MultiplyWords(StepWorkers& workers, const std::byte* words, int64_t rows,
-                          const aicpu::PackedMatrix& weights, const aicpu::ProductResult& y) {
-  const aicpu::DenseRows left(words, rows, weights.depth() * aicpu::PackedMatrix::kWordBytes);
-  const aicpu::PackedProduct product = {&left, &weights, &y};
-  Multiply(workers, {&product, 1});
-}
-
 }  // namespace opserve

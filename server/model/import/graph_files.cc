@@ -45,8 +45,9 @@ class WeightReader {
   explicit WeightReader(Allocator& allocator) : allocator_(allocator) {}
 
   absl::Status AddTo(Graph& graph, const fs::path& file, const std::string& relative,
-                     const TensorNames& wanted) {
+                     const TensorNames& wanted, FileStamps& read) {
     OPSERVE_ASSIGN_OR_RETURN(const fs::path path, FindCompanionFile(file, relative));
+    read.push_back(StampOfCompanion(file, relative, path));
     std::map<std::string, Tensor>& known = tensors_[{path, fs::path(relative).filename()}];
     const auto is_new = [&](const std::string& name) {
       return wanted.contains(name) && !known.contains(name);
@@ -86,13 +87,12 @@ class WeightReader {
   std::map<std::pair<fs::path, fs::path>, std::map<std::string, Tensor>> tensors_;
 };
 
-absl::StatusOr<std::shared_ptr<const Graph>> ReadGraph(const fs::path& path,
-                                                       const std::string& cited,
-                                                       Allocator& allocator,
-                                                       WeightReader& weights) {
+absl::StatusOr<GraphFile> ReadGraph(const fs::path& path, const std::string& cited,
+                                    Allocator& allocator, WeightReader& weights) {
   const std::optional<GraphSyntax> syntax = SyntaxOf(path);
   if (!syntax)
     return InvalidArgument(Printable(cited), ": use .textproto, .txtpb, .pbtxt or .json");
+  FileStamps files = {FileStamp::Of(path)};
   OPSERVE_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, limits::kMaxGraphFileBytes));
   OPSERVE_ASSIGN_OR_RETURN(const v1::GraphFile file, ParseGraphText(text, *syntax, cited));
   absl::StatusOr<Graph> graph = DecodeGraph(file.graph(), Payloads(), allocator);
@@ -102,17 +102,16 @@ absl::StatusOr<std::shared_ptr<const Graph>> ReadGraph(const fs::path& path,
   for (const GraphNode& node : graph->nodes) wanted.insert(node.inputs.begin(), node.inputs.end());
   for (const std::string& relative : file.weights()) {
     OPSERVE_RETURN_IF_ERROR(WithContext(Cat(Printable(cited), ": weights ", Quote(relative)),
-                                        weights.AddTo(*graph, path, relative, wanted)));
+                                        weights.AddTo(*graph, path, relative, wanted, files)));
   }
-  return std::make_shared<const Graph>(*std::move(graph));
+  return GraphFile{std::make_shared<const Graph>(*std::move(graph)), std::move(files)};
 }
 
 }  // namespace
 
 bool IsGraphFileName(const std::string& path) { return SyntaxOf(path).has_value(); }
 
-absl::StatusOr<std::shared_ptr<const Graph>> ReadGraphFile(const std::string& path,
-                                                           Allocator& allocator) {
+absl::StatusOr<GraphFile> ReadGraphFile(const std::string& path, Allocator& allocator) {
   WeightReader weights(allocator);
   return ReadGraph(path, path, allocator, weights);
 }

@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "core/text/text.h"
+#include "server/model/callee.h"
 #include "server/model/import/wiring.h"
 #include "server/model/ir/builder.h"
 #include "server/model/limits.h"
@@ -13,8 +14,13 @@ namespace {
 
 class GraphImporter {
  public:
-  GraphImporter(const Graph& graph, ir::Builder& builder, ImportedGraph& imported)
-      : graph_(graph), builder_(builder), imported_(imported), outputs_(graph.nodes.size()) {}
+  GraphImporter(const Graph& graph, const NamedModels& models, ir::Builder& builder,
+                ImportedGraph& imported)
+      : graph_(graph),
+        models_(models),
+        builder_(builder),
+        imported_(imported),
+        outputs_(graph.nodes.size()) {}
 
   // A source with data is a constant.
   ir::Vals Add(std::span<const Tensor> sources, const Wiring& wiring) && {
@@ -39,10 +45,11 @@ class GraphImporter {
  private:
   ir::Vals AddNode(const GraphNode& node, const std::vector<Link>& links) {
     auto op = builder_.engine().registry().Find(node.op_type);
-    if (!op.ok()) throw ir::Refusal{op.status()};
+    if (!op.ok() && !models_.contains(node.op_type)) throw ir::Refusal{op.status()};
     ir::Vals inputs;
     for (const Link& link : links) inputs.push_back(Follow(link));
-    ir::Vals outputs = builder_.Add(*std::move(op), inputs, node.attrs, node.outputs);
+    ir::Vals outputs = op.ok() ? builder_.Add(*std::move(op), inputs, node.attrs, node.outputs)
+                               : AddCall(node, inputs);
     if (by_reference_.size() + outputs.size() > limits::kMaxGraphTensors) {
       ir::Refuse("the nodes have more than the limit of ", limits::kMaxGraphTensors,
                  " outputs in all");
@@ -53,6 +60,30 @@ class GraphImporter {
       imported_.node_outputs.emplace_back(reference, output.id());
     }
     return outputs;
+  }
+
+  ir::Vals AddCall(const GraphNode& node, const ir::Vals& inputs) {
+    int64_t version = 0;
+    for (const auto& [name, attr] : node.attrs) {
+      if (name != "version" || !std::holds_alternative<int64_t>(attr)) {
+        ir::Refuse("attribute ", Quote(name), ": a graph takes only the Int \"version\"");
+      }
+      version = std::get<int64_t>(attr);
+    }
+    if (!node.outputs.empty()) ir::Refuse("a graph's outputs cannot be declared");
+    const absl::StatusOr<const ServedModel*> served = FindServed(models_, node.op_type, version);
+    if (!served.ok()) throw ir::Refusal{served.status()};
+    const std::shared_ptr<const Model>& model = (*served)->model;
+    if (model->depth >= limits::kMaxGraphNesting) {
+      ir::Refuse("graphs nest deeper than the limit of ", limits::kMaxGraphNesting);
+    }
+    const std::vector<Tensor>& declared = model->description().inputs;
+    if (inputs.size() != declared.size()) {
+      const auto name_of = [](std::string* out, const Tensor& each) { *out += each.name; };
+      ir::Refuse("graph ", Quote(node.op_type), " takes ", declared.size(), " inputs (",
+                 Printable(absl::StrJoin(declared, ", ", name_of)), "), not ", inputs.size());
+    }
+    return builder_.Call(std::make_shared<ModelCallee>(node.op_type, model), inputs);
   }
 
   ir::Val Follow(const Link& link) const {
@@ -75,6 +106,7 @@ class GraphImporter {
   }
 
   const Graph& graph_;
+  const NamedModels& models_;
   ir::Builder& builder_;
   ImportedGraph& imported_;
   ir::Vals sources_;
@@ -83,23 +115,23 @@ class GraphImporter {
 };
 
 absl::StatusOr<ImportedGraph> Import(const Graph& graph, std::span<const Tensor> sources,
-                                     ir::Builder::Infers infers, const Engine& engine,
-                                     const Cancellation& cancellation) {
+                                     const NamedModels& models, ir::Builder::Infers infers,
+                                     const Engine& engine, const Cancellation& cancellation) {
   OPSERVE_ASSIGN_OR_RETURN(const Wiring wiring, Wire(graph, sources));
   ImportedGraph imported;
   imported.checks_ahead = true;
   imported.description.outputs = graph.outputs;
   OPSERVE_ASSIGN_OR_RETURN(
       imported.graph, ir::Builder::Build(engine, cancellation, infers, [&](ir::Builder& builder) {
-        return GraphImporter(graph, builder, imported).Add(sources, wiring);
+        return GraphImporter(graph, models, builder, imported).Add(sources, wiring);
       }));
   return imported;
 }
 
 }  // namespace
 
-absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engine,
-                                          const Cancellation& cancellation) {
+absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const NamedModels& models,
+                                          const Engine& engine, const Cancellation& cancellation) {
   OPSERVE_RETURN_IF_ERROR(CheckDeclarations(graph.inputs));
   std::vector<Tensor> sources = graph.inputs;
   for (const Tensor& constant : graph.constants) {
@@ -110,7 +142,7 @@ absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engi
   // that.
   OPSERVE_ASSIGN_OR_RETURN(
       ImportedGraph imported,
-      Import(graph, sources, ir::Builder::Infers::kBuiltIns, engine, cancellation));
+      Import(graph, sources, models, ir::Builder::Infers::kBuiltIns, engine, cancellation));
   OPSERVE_RETURN_IF_ERROR(
       ir::Inference(engine, cancellation).ValuesOf(imported.graph, graph.inputs).status());
   imported.description = graph;
@@ -118,12 +150,12 @@ absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engi
 }
 
 absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<const Tensor> sources,
-                                                const Engine& engine,
+                                                const NamedModels& models, const Engine& engine,
                                                 const Cancellation& cancellation) {
   std::vector<Tensor> names;
   for (const Tensor& source : sources)
     names.push_back({.name = source.name, .shape = {kUnknownRank}});
-  return Import(graph, names, ir::Builder::Infers::kNone, engine, cancellation);
+  return Import(graph, names, models, ir::Builder::Infers::kNone, engine, cancellation);
 }
 
 }  // namespace opserve

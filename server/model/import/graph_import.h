@@ -1,20 +1,21 @@
-// From opserve's own graphs to the executor's. A failure names the node.
+// From opserve's own graphs to the executor's. A node whose type is no operator may be one of
+// `models`. A failure names the node.
 #pragma once
 
 #include <span>
 
-#include "server/model/model.h"
+#include "server/model/named_models.h"
 
 namespace opserve {
 
 // For a graph file: every node is inferred on the declared inputs, and its constants are constant.
-absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const Engine& engine,
-                                          const Cancellation& cancellation);
+absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const NamedModels& models,
+                                          const Engine& engine, const Cancellation& cancellation);
 
 // For a request's graph: it rests on nothing but the names of `sources`, which are the inputs and
 // then the constants. Each call's shapes are checked when it is planned.
 absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<const Tensor> sources,
-                                                const Engine& engine,
+                                                const NamedModels& models, const Engine& engine,
                                                 const Cancellation& cancellation);
 
 }  // namespace opserve

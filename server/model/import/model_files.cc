@@ -1,37 +1,131 @@
 #include "server/model/import/model_files.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "core/status.h"
 #include "core/text/text.h"
-#include "server/model/import/graph_files.h"
-#include "server/model/import/graph_import.h"
-#include "server/model/import/onnx/model_reader.h"
-#include "server/model/import/onnx/onnx_import.h"
+#include "server/model/import/repository.h"
+#include "server/model/import/served_model.h"
+#include "server/model/limits.h"
 
 namespace opserve {
 namespace {
 
-absl::StatusOr<std::shared_ptr<const Model>> LoadGraph(std::shared_ptr<const Graph> graph,
-                                                       ir::Passes passes, const Engine& engine,
-                                                       const Cancellation& cancellation) {
-  OPSERVE_ASSIGN_OR_RETURN(ImportedGraph imported, ImportGraph(*graph, engine, cancellation));
-  graph.reset();
-  return KeepLoaded(Compile(std::move(imported), engine, cancellation, passes), engine.allocator());
-}
+class CatalogLoader {
+ public:
+  CatalogLoader(const ModelLoader& loader, const NamedModels& earlier, const LoadLog& log)
+      : loader_(loader), earlier_(earlier), log_(log) {}
 
-absl::StatusOr<std::shared_ptr<const Model>> LoadOnnx(const std::string& path, ir::Passes passes,
-                                                      const Engine& engine,
-                                                      const Cancellation& cancellation) try {
-  OPSERVE_ASSIGN_OR_RETURN(onnx::ModelDef definition,
-                           onnx::ReadModelFile(path, engine.allocator()));
-  OPSERVE_ASSIGN_OR_RETURN(Model model,
-                           onnx::CompileModel(std::move(definition), engine, cancellation, passes));
-  return KeepLoaded(std::move(model), engine.allocator());
-} catch (const std::bad_alloc&) {
-  return ResourceExhausted("the server ran out of memory");
-}
+  absl::StatusOr<NamedModels> Load(const ModelSources& sources) && {
+    if (!sources.graph_folder.empty()) OPSERVE_RETURN_IF_ERROR(ReadGraphs(sources.graph_folder));
+    for (const ModelFile& file : sources.graph_files) {
+      OPSERVE_ASSIGN_OR_RETURN(graphs_[file.name],
+                               ReadGraphFile(file.path, loader_.engine.allocator()));
+    }
+    if (!sources.repository.empty()) OPSERVE_RETURN_IF_ERROR(AddRepository(sources.repository));
+    for (const ModelFile& file : sources.onnx_files) {
+      OPSERVE_RETURN_IF_ERROR(CheckNameIsFree(file, models_.contains(file.name)));
+      OPSERVE_RETURN_IF_ERROR(AddOnnx(file));
+    }
+    for (const auto& entry : graphs_) OPSERVE_RETURN_IF_ERROR(AddGraph(entry.first));
+    if (!graphs_.empty()) log_(LogLevel::kInfo, "loaded graphs", {{"count", std::ssize(graphs_)}});
+    return std::move(models_);
+  }
+
+ private:
+  // A volume that is being remounted looks like this.
+  absl::Status CheckMayBeEmpty(const std::string& folder, const char* kind) const {
+    for (const auto& [name, versions] : earlier_) {
+      if (!NewestOf(versions).files.front().path.starts_with(folder)) continue;
+      if (IsGraphFileName(NewestOf(versions).files.front().path) != (kind == kGraph)) continue;
+      return InvalidArgument(Printable(folder), " holds no ", kind,
+                             "; to serve none, restart the server");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadGraphs(const std::string& folder) {
+    std::vector<std::string> passed_over;
+    OPSERVE_ASSIGN_OR_RETURN(graphs_,
+                             ReadGraphFolder(folder, loader_.engine.allocator(), &passed_over));
+    for (const std::string& file : passed_over) {
+      log_(LogLevel::kInfo, "passed over a file that is no graph", {{"file", file}});
+    }
+    if (!graphs_.empty()) return absl::OkStatus();
+    log_(LogLevel::kWarning, "the folder holds no graph", {{"folder", folder}});
+    return CheckMayBeEmpty(folder, kGraph);
+  }
+
+  absl::Status AddRepository(const std::string& folder) {
+    OPSERVE_ASSIGN_OR_RETURN(const std::vector<ModelFile> files, ListRepository(folder, log_));
+    for (const ModelFile& file : files) {
+      OPSERVE_RETURN_IF_ERROR(CheckNameIsFree(file, /*is_taken=*/false));
+      OPSERVE_RETURN_IF_ERROR(AddOnnx(file));
+    }
+    if (!files.empty()) return absl::OkStatus();
+    log_(LogLevel::kWarning, "the repository holds no model, such as NAME/1/model.onnx",
+         {{"folder", folder}});
+    return CheckMayBeEmpty(folder, "model");
+  }
+
+  absl::Status CheckNameIsFree(const ModelFile& file, bool is_taken) const {
+    if (!is_taken && !graphs_.contains(file.name)) return absl::OkStatus();
+    return InvalidArgument(Printable(file.path), ": the name ", Quote(file.name),
+                           " is taken; give another, as in --model NAME=FILE");
+  }
+
+  absl::Status AddOnnx(const ModelFile& file) {
+    if (const auto earlier = FindServed(earlier_, file.name, file.version); earlier.ok()) {
+      if (std::optional<ServedModel> same = loader_.Reuse(**earlier, file.path)) {
+        models_[file.name][file.version] = *std::move(same);
+        return absl::OkStatus();
+      }
+    }
+    absl::StatusOr<ServedModel> served = loader_.LoadOnnx(file.path);
+    if (!served.ok()) return WithContext(Printable(file.path), served.status());
+    served->about.version = file.version;
+    models_[file.name][file.version] = *std::move(served);
+    log_(LogLevel::kInfo, "loaded a model",
+         {{"name", file.name}, {"file", file.path}, {"version", file.version}});
+    return absl::OkStatus();
+  }
+
+  // After the graphs that are its nodes.
+  absl::Status AddGraph(const std::string& name) {
+    if (models_.contains(name)) return absl::OkStatus();
+    const bool is_cycle = std::ranges::count(callers_, name) > 0;
+    callers_.push_back(name);
+    if (is_cycle || std::ssize(callers_) > limits::kMaxGraphNesting) {
+      return InvalidArgument(
+          is_cycle ? "graphs call one another in a cycle"
+                   : Cat("graphs nest deeper than the limit of ", limits::kMaxGraphNesting),
+          ": ", absl::StrJoin(callers_, " -> "));
+    }
+    GraphFile& file = graphs_.find(name)->second;
+    for (const GraphNode& node : file.graph->nodes) {
+      if (graphs_.contains(node.op_type) && !loader_.engine.registry().Contains(node.op_type)) {
+        OPSERVE_RETURN_IF_ERROR(AddGraph(node.op_type));
+      }
+    }
+    callers_.pop_back();
+    absl::StatusOr<ServedModel> served = loader_.LoadGraph(std::move(file), models_);
+    if (!served.ok()) return WithContext(Cat("graph ", Quote(name)), served.status());
+    models_[name][1] = *std::move(served);
+    return absl::OkStatus();
+  }
+
+  static constexpr const char* kGraph = "graph";
+
+  const ModelLoader& loader_;
+  const NamedModels& earlier_;
+  const LoadLog& log_;
+  NamedGraphs graphs_;
+  std::vector<std::string> callers_;
+  NamedModels models_;
+};
 
 }  // namespace
 
@@ -53,33 +147,10 @@ absl::StatusOr<ModelFile> ParseModelFile(std::string_view text) {
 bool IsOnnxFileName(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".onnx"); }
 
 absl::StatusOr<NamedModels> LoadModels(const ModelSources& sources, const Engine& engine,
-                                       const Cancellation& cancellation,
-                                       std::vector<std::string>* passed_over) {
-  const ir::Passes passes = {.precision = sources.precision};
-  NamedModels models;
-  if (!sources.graph_folder.empty()) {
-    OPSERVE_ASSIGN_OR_RETURN(
-        NamedGraphs graphs, ReadGraphFolder(sources.graph_folder, engine.allocator(), passed_over));
-    for (auto& [name, graph] : graphs) {
-      auto model = LoadGraph(std::move(graph), passes, engine, cancellation);
-      if (!model.ok()) return WithContext(Cat("graph ", Quote(name)), model.status());
-      models.emplace(name, *std::move(model));
-    }
-  }
-  for (const auto& [name, path] : sources.graph_files) {
-    OPSERVE_ASSIGN_OR_RETURN(auto graph, ReadGraphFile(path, engine.allocator()));
-    OPSERVE_ASSIGN_OR_RETURN(models[name],
-                             LoadGraph(std::move(graph), passes, engine, cancellation));
-  }
-  for (const auto& [name, path] : sources.onnx_files) {
-    if (models.contains(name)) {
-      return InvalidArgument(Printable(path), ": the name ", Quote(name),
-                             " is taken; give another, as in --model NAME=FILE");
-    }
-    auto model = LoadOnnx(path, passes, engine, cancellation);
-    if (!model.ok()) return WithContext(Printable(path), model.status());
-    models.emplace(name, *std::move(model));
-  }
+                                       const Cancellation& cancellation, const NamedModels& earlier,
+                                       const LoadLog& log) {
+  const ModelLoader loader = {engine, cancellation, {.precision = sources.precision}};
+  OPSERVE_ASSIGN_OR_RETURN(NamedModels models, CatalogLoader(loader, earlier, log).Load(sources));
   OPSERVE_RETURN_IF_ERROR(cancellation.Check());
   return models;
 }

@@ -1,16 +1,19 @@
 // Loading all that is served by name.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "server/model/model.h"
+#include "core/text/log_field.h"
+#include "server/model/named_models.h"
 
 namespace opserve {
 
 struct ModelFile {
   std::string name;
   std::string path;
+  int64_t version = 1;
 };
 
 // Reads NAME=FILE, or FILE, whose stem is then the name.
@@ -21,15 +24,19 @@ bool IsOnnxFileName(const std::string& path);
 
 struct ModelSources {
   std::string graph_folder = {};  // Empty for none.
+  std::string repository = {};    // Likewise.
   std::vector<ModelFile> onnx_files = {};
   std::vector<ModelFile> graph_files = {};
   Precision precision = Precision::kFloat32;
 };
 
-// Loads all of them or none. A failure names the file. The names of files in the folder that are
-// plainly no graphs are added to any `passed_over`.
-absl::StatusOr<NamedModels> LoadModels(const ModelSources& sources, const Engine& engine,
-                                       const Cancellation& cancellation,
-                                       std::vector<std::string>* passed_over = nullptr);
+using LoadLog =
+    std::function<void(LogLevel, std::string_view message, std::initializer_list<LogField>)>;
+
+// Loads all of them or none. A failure names the file. ONNX models among `earlier` that have not
+// changed are taken over, and a folder that gave any of those must not be empty now.
+absl::StatusOr<NamedModels> LoadModels(
+    const ModelSources& sources, const Engine& engine, const Cancellation& cancellation,
+    const NamedModels& earlier = {}, const LoadLog& log = [](auto... /*line*/) {});
 
 }  // namespace opserve

@@ -225,8 +225,19 @@ Vals Builder::Add(std::shared_ptr<const Op> op, const Vals& inputs, AttrMap attr
     node.inputs.push_back(LocalId(inputs[i]));
     node.ports.push_back(std::move(ports[i]));
   }
-  const bool infers =
-      infers_ == Infers::kAll || (infers_ == Infers::kBuiltIns && node.op->is_built_in());
+  const bool is_built_in = node.op->is_built_in();
+  return InferAndAdd(std::move(node), is_built_in);
+}
+
+Vals Builder::Call(std::shared_ptr<const Callee> callee, const Vals& inputs) {
+  const bool is_built_in = !callee->uses_plugins();
+  Node node = {.kind = Node::Kind::kCall, .callee = std::move(callee)};
+  for (const Val& input : inputs) node.inputs.push_back(LocalId(input));
+  return InferAndAdd(std::move(node), is_built_in);
+}
+
+Vals Builder::InferAndAdd(Node node, bool is_built_in) {
+  const bool infers = infers_ == Infers::kAll || (infers_ == Infers::kBuiltIns && is_built_in);
   absl::StatusOr<std::vector<Value>> outputs =
       infers ? inference_.OutputsOf(node, scopes_.back().graph.values)
              : inference_.DeclaredOutputsOf(node);

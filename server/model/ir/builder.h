@@ -126,6 +126,9 @@ class Builder {
   Vals Add(std::shared_ptr<const Op> op, const Vals& inputs, AttrMap attrs,
            std::vector<Tensor> declared_outputs = {});
 
+  // REQUIRES: `inputs` has one for each that the callee takes.
+  Vals Call(std::shared_ptr<const Callee> callee, const Vals& inputs);
+
   // The functions may use any value that there is so far, and are called once or more.
   Vals If(Val condition, absl::FunctionRef<Vals()> then, absl::FunctionRef<Vals()> otherwise);
   // `trips` and `condition` may be none. Gives the carried values, then the scanned ones stacked.
@@ -155,6 +158,7 @@ class Builder {
   Val Append(Value value);
   ValueId LocalId(Val value);
   Vals AddNode(Node node, std::vector<Value> outputs);
+  Vals InferAndAdd(Node node, bool is_built_in);
   Scope InNewScope(absl::FunctionRef<Vals()> add);
   void Attach(Scope scope, Node& node);
   Value EitherOf(const Value& a, const Value& b);

@@ -13,8 +13,9 @@
 #include "server/model/ir/dim.h"
 
 namespace opserve {
+class Engine;
 class Fusion;
-}
+}  // namespace opserve
 
 namespace opserve::ir {
 
@@ -73,6 +74,19 @@ struct Body {
   std::vector<std::pair<Axis, Axis>> same_dims = {};
 };
 
+// A graph that is compiled already.
+class Callee {
+ public:
+  virtual ~Callee() = default;
+
+  // These two give the outputs under their names.
+  virtual std::vector<Tensor> UnknownOutputs() const = 0;
+  virtual absl::StatusOr<std::vector<Tensor>> Infer(std::vector<Tensor> inputs,
+                                                    const Engine& engine,
+                                                    const Cancellation& cancellation) const = 0;
+  virtual bool uses_plugins() const = 0;
+};
+
 struct Node {
   enum class Kind {
     kOp,
@@ -82,6 +96,7 @@ struct Node {
     // the condition, the carried values and the scanned ones.
     kLoop,
     kPostponed,  // Its recipe needs dims or values that only a call brings.
+    kCall,
   };
 
   Kind kind = Kind::kOp;
@@ -103,6 +118,7 @@ struct Node {
   std::shared_ptr<const Fusion> alone = nullptr;
 
   std::vector<Body> bodies = {};
+  std::shared_ptr<const Callee> callee = nullptr;
 
   std::shared_ptr<const Recipe> recipe = nullptr;
   std::vector<bool> is_given = {};  // For each input of the site; `inputs` has those that are.

@@ -107,6 +107,7 @@ Value Inference::ValueOf(Tensor tensor) {
 // Where inference has to wait, this only validates.
 absl::StatusOr<std::vector<Tensor>> Inference::Describe(const Node& node,
                                                         std::vector<Tensor> inputs) const {
+  if (node.callee) return node.callee->Infer(std::move(inputs), engine_, cancellation_);
   const Op& op = *node.op;
   OpCall call = CallOf(node, std::move(inputs));
   if (std::ranges::count(call.inputs, DType::kUndefined, &Tensor::dtype) == 0) {
@@ -122,7 +123,9 @@ absl::StatusOr<std::vector<Tensor>> Inference::Describe(const Node& node,
 absl::StatusOr<std::vector<Value>> Inference::DeclaredOutputsOf(const Node& node) {
   const std::vector<Tensor> unknown(node.inputs.size(), Value().tensor);
   OPSERVE_ASSIGN_OR_RETURN(const std::vector<Tensor> described,
-                           DeclaredOutputs(node.op->prototype(), CallOf(node, unknown)));
+                           node.callee
+                               ? node.callee->UnknownOutputs()
+                               : DeclaredOutputs(node.op->prototype(), CallOf(node, unknown)));
   std::vector<Value> outputs(described.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].tensor.name = described[i].name;
   return outputs;
@@ -138,7 +141,7 @@ absl::StatusOr<std::vector<Value>> Inference::OutputsOf(const Node& node,
   OPSERVE_ASSIGN_OR_RETURN(std::vector<Tensor> described, Describe(node, std::move(inputs)));
   std::vector<Value> outputs;
   for (Tensor& output : described) {
-    Loosen(*node.op, output);
+    if (node.op) Loosen(*node.op, output);
     outputs.push_back(ValueOf(std::move(output)));
   }
   if (!node.IsPure() || outputs.empty() || outputs[0].tensor.dtype == DType::kUndefined) {
@@ -215,7 +218,7 @@ absl::StatusOr<std::vector<Value>> Inference::ValuesOf(const Graph& graph,
   for (const Value& value : graph.values) values.push_back(ValueOf(value.tensor));
   for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = ValueOf(inputs[i]);
   for (const Node& node : graph.nodes) {
-    if (node.kind != Node::Kind::kOp) continue;
+    if (node.kind != Node::Kind::kOp && node.kind != Node::Kind::kCall) continue;
     absl::StatusOr<std::vector<Value>> outputs = OutputsOf(node, values);
     if (!outputs.ok()) return WithContext(node.source->citation, outputs.status());
     for (size_t i = 0; i < node.outputs.size(); ++i) {

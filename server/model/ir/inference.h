@@ -21,8 +21,8 @@ class Inference {
   // A value with a new name for each dim that is not known.
   Value ValueOf(Tensor tensor);
 
-  // Validates an operator's node, and describes its outputs under their ports' names. Small ones
-  // that follow from constants and known dims become constants.
+  // Validates an operator's node or a call, and describes its outputs under their ports' names.
+  // Small ones that follow from constants and known dims become constants.
   absl::StatusOr<std::vector<Value>> OutputsOf(const Node& node, std::span<const Value> values);
 
   // The same from its prototype alone: the outputs are as declared, or unknown.

@@ -55,9 +55,11 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Export> exports;
   std::vector<size_t> block_bytes;  // 0 for an imported one.
+  const Program::Instruction* first = nullptr;
   // The position after it. If that is where it began, the node there has to run without a plan.
   size_t end = 0;
   int64_t cost = 0;
+  double shared_weights = 0;  // Of all its steps.
   size_t heap_bytes = sizeof(Plan);
 };
 

@@ -84,6 +84,7 @@ void PlanWriter::Append(Plan::Step step) {
   constexpr int64_t kCostOfAStep = int64_t{1} << 13;
   constexpr int64_t kMostCost = int64_t{1} << 50;
   plan_.cost = std::min(plan_.cost + kCostOfAStep + step.shaped->cost, kMostCost);
+  plan_.shared_weights += step.kernel->SharedWeights();
   plan_.heap_bytes +=
       sizeof(step) + (step.inputs.size() + step.outputs.size()) * sizeof(Plan::Place);
   plan_.steps.push_back(std::move(step));
@@ -104,6 +105,7 @@ absl::StatusOr<Plan> PlanWriter::Finish(size_t begin, size_t end) && {
     }
   }
   for (Plan::Import& import : plan_.imports) import.is_last_use = !outlives(import.value);
+  plan_.first = &program_.code()[begin];
   plan_.end = end;
   ShareBlocks(plan_);
   return std::move(plan_);

@@ -38,6 +38,7 @@ class Program {
   explicit Program(ir::Graph graph);
 
   const std::vector<Instruction>& code() const { return code_; }
+  const std::vector<Slot>& slots() const { return slots_; }
   const Slot& slot(ir::ValueId value) const { return slots_[value]; }
   const std::vector<ir::ValueId>& inputs() const { return inputs_; }
   const std::vector<ir::ValueId>& outputs() const { return outputs_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/status.h"
+#include "server/model/callee.h"
 #include "server/model/ir/inference.h"
 
 namespace opserve {
@@ -11,6 +12,8 @@ namespace {
 absl::Status At(const ir::Node& node, const absl::Status& status) {
   return status.ok() ? status : WithContext(node.source->citation, status);
 }
+
+constexpr int64_t kMostCost = int64_t{1} << 60;
 
 bool IsIsolated(const ir::Node& node) { return node.op && node.op->waiting_threads() != nullptr; }
 
@@ -30,10 +33,10 @@ size_t CountIsolated(const Frame& frame, size_t most) {
 
 }  // namespace
 
-ProgramRun::ProgramRun(const Engine& engine, PlanCache& cache,
+ProgramRun::ProgramRun(const Engine& engine, PlanCache& cache, Lockstep& lockstep,
                        std::shared_ptr<const Program> program, std::vector<Tensor> inputs,
                        const Cancellation& cancellation)
-    : context_{engine, cache, cancellation} {
+    : context_{engine, cache, cancellation}, lockstep_(lockstep) {
   frames_.emplace_back(std::move(program), std::move(inputs));
 }
 
@@ -61,7 +64,12 @@ void ProgramRun::Drive() {
   } catch (const std::bad_alloc&) {
     progress = ResourceExhausted("the server ran out of memory");
   }
-  Finish(progress.status());
+  absl::Status status = progress.status();
+  for (size_t outer = frames_.size() - 1; !status.ok() && outer-- > 0;) {
+    const ir::Node& node = frames_[outer].next().node;
+    if (node.callee) status = At(node, ModelCallee::Of(node).Cite(status));
+  }
+  Finish(status);
 }
 
 absl::StatusOr<ProgramRun::Progress> ProgramRun::Advance() {
@@ -72,7 +80,7 @@ absl::StatusOr<ProgramRun::Progress> ProgramRun::Advance() {
     return Progress::kGoesOn;
   }
   const ir::Node& node = frame.next().node;
-  if (frame.next().kernel) return RunBuiltIns(frame);
+  if (frame.next().kernel) return steps_ ? RunSteps(frame) : RunBuiltIns(frame);
   if (!isolated_.empty()) {
     OPSERVE_RETURN_IF_ERROR(EndIsolated(frame));
   } else if (IsIsolated(node)) {
@@ -87,7 +95,6 @@ absl::StatusOr<ProgramRun::Progress> ProgramRun::Advance() {
 }
 
 bool ProgramRun::LeavesFor(int64_t cost) {
-  constexpr int64_t kMostCost = int64_t{1} << 60;
   if (std::exchange(is_next_paid_for_, false)) return false;
   cost_spent_ = std::min(cost_spent_ + cost, kMostCost);
   if (cost_spent_ <= cost_allowed_) return false;
@@ -106,53 +113,51 @@ absl::StatusOr<ProgramRun::Progress> ProgramRun::RunBuiltIns(Frame& frame) {
   if (next_plan_ == nullptr) {
     OPSERVE_ASSIGN_OR_RETURN(next_plan_, frame.FindPlan(context_));
   }
-  if (LeavesFor(next_plan_->cost)) return Progress::kHasLeft;
-  const std::shared_ptr<const Plan> plan = std::move(next_plan_);
-  OPSERVE_RETURN_IF_ERROR(plan->end == frame.position() ? RunAlone(frame) : RunSteps(frame, *plan));
-  return Progress::kGoesOn;
+  if (next_plan_->end == frame.position()) {
+    if (LeavesFor(next_plan_->cost)) return Progress::kHasLeft;
+    next_plan_.reset();
+    OPSERVE_RETURN_IF_ERROR(RunAlone(frame));
+    return Progress::kGoesOn;
+  }
+  std::vector<Buffer> blocks = frame.BeginPlan(*next_plan_);
+  steps_.emplace(context_.engine, context_.cancellation, log_, std::move(next_plan_),
+                 std::move(blocks));
+  if (lockstep_.Suits(steps_->plan())) {
+    // Without a turn, another thread may have the run by now.
+    Lockstep::Turn turn =
+        lockstep_.Join(*steps_, [self = shared_from_this()] { self->GoOnAfterGroup(); });
+    if (turn == nullptr) return Progress::kHasLeft;
+    turn_ = std::move(turn);
+  }
+  return RunSteps(frame);
 }
 
-absl::Status ProgramRun::RunSteps(Frame& frame, const Plan& plan) {
-  std::vector<Buffer> blocks = frame.BeginPlan(plan);
-  std::vector<Buffer> inputs;
-  std::vector<Buffer> outputs;
-  for (const Plan::Step& step : plan.steps) {
-    const ir::Node& node = *step.node;
-    const Clock::time_point began = NowIfTimed();
-    for (const Plan::Place& input : step.inputs) inputs.push_back(MemoryAt(input, blocks));
-    for (const Plan::Place& output : step.outputs) {
-      if (!blocks[output.block]) {
-        absl::StatusOr<Buffer> block =
-            context_.engine.allocator().Allocate(plan.block_bytes[output.block]);
-        if (!block.ok()) {
-          const Tensor& described = step.described->outputs()[outputs.size()];
-          return At(node, WithContext(Cat(node.op->prototype().op_type, ": output \"",
-                                          described.name, "\" ", TypeAndShape(described)),
-                                      block.status()));
-        }
-        blocks[output.block] = *std::move(block);
-      }
-      outputs.push_back(MemoryAt(output, blocks));
-    }
-    StepKernel::Operands operands = {*step.shaped, inputs, outputs, context_.cancellation};
-    step.kernel->Run(context_.engine, {&operands, 1});
-    OPSERVE_RETURN_IF_ERROR(At(node, operands.blocks.status()));
-    Record(node, &step, began, NowIfTimed(), *operands.blocks);
-    inputs.clear();
-    outputs.clear();
-    for (const int32_t block : step.blocks_to_free) blocks[block] = {};
+// The group's thread has the others to see to, so it is good only for ending.
+void ProgramRun::GoOnAfterGroup() {
+  cost_spent_ = std::min(cost_spent_ + steps_->plan().cost, kMostCost);
+  cost_allowed_ = 0;
+  Drive();
+}
+
+absl::StatusOr<ProgramRun::Progress> ProgramRun::RunSteps(Frame& frame) {
+  if (!steps_->is_over() || is_next_paid_for_) {
+    if (LeavesFor(steps_->plan().cost)) return Progress::kHasLeft;
+    steps_->RunToEnd();
   }
-  frame.EndPlan(plan, blocks);
-  return absl::OkStatus();
+  turn_.reset();
+  OPSERVE_RETURN_IF_ERROR(steps_->status());
+  frame.EndPlan(steps_->plan(), steps_->blocks());
+  steps_.reset();
+  return Progress::kGoesOn;
 }
 
 absl::Status ProgramRun::RunAlone(Frame& frame) {
   const ir::Node& node = frame.next().node;
-  const Clock::time_point began = NowIfTimed();
+  const Clock::time_point began = log_.NowIfTimed();
   absl::StatusOr<OpResult> result = context_.engine.Run(
       node.op, ir::CallOf(node, frame.TakeInputs(frame.position())), context_.cancellation);
   if (!result.ok()) return At(node, result.status());
-  Record(node, nullptr, began, NowIfTimed(), result->stats.blocks);
+  log_.Record(node, nullptr, began, log_.NowIfTimed(), result->stats.blocks);
   return At(node, frame.EndNode(std::move(result->outputs)));
 }
 
@@ -188,7 +193,7 @@ absl::Status ProgramRun::EndIsolated(Frame& frame) {
   for (auto& [result, began, ended] : std::exchange(isolated_, {})) {
     const ir::Node& node = frame.next().node;
     if (!result.ok()) return At(node, result.status());
-    Record(node, nullptr, began, ended, result->stats.blocks);
+    log_.Record(node, nullptr, began, ended, result->stats.blocks);
     OPSERVE_RETURN_IF_ERROR(At(node, frame.EndNode(std::move(result->outputs))));
   }
   return absl::OkStatus();
@@ -199,6 +204,14 @@ absl::Status ProgramRun::Enter(Frame& frame) {
   const Program::Instruction& instruction = frame.next();
   const ir::Node& node = instruction.node;
   if (node.kind == ir::Node::Kind::kLoop) return At(node, Iterate(frame));
+  if (node.kind == ir::Node::Kind::kCall) {
+    const ModelCallee& callee = ModelCallee::Of(node);
+    auto inputs = callee.Bind(frame.TakeInputs(frame.position()), InputValues::kRequired);
+    if (!inputs.ok()) return At(node, inputs.status());
+    frames_.emplace_back(callee.model().program, *std::move(inputs));
+    log_.EnterCall(node);
+    return absl::OkStatus();
+  }
   if (node.kind == ir::Node::Kind::kPostponed) {
     OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, frame.FindPostponed(context_));
     frames_.emplace_back(std::move(program), frame.TakeInputs(frame.position()));
@@ -231,33 +244,21 @@ absl::Status ProgramRun::Return() {
   frames_.pop_back();
   Frame& frame = frames_.back();
   const ir::Node& node = frame.next().node;
+  if (node.callee) log_.LeaveCall();
   if (!frame.loop) return At(node, frame.EndNode(std::move(outputs)));
   return At(node, frame.loop->TakeBodyOutputs(std::move(outputs), context_.engine.allocator()));
-}
-
-// `step` is null for a node that ran without a plan.
-void ProgramRun::Record(const ir::Node& node, const Plan::Step* step, Clock::time_point began,
-                        Clock::time_point ended, int64_t blocks) {
-  most_blocks_ = std::max(most_blocks_, blocks);
-  if (clock_) clock_->Add(*node.source, began, ended);
-  if (step_times_ == nullptr) return;
-  step_times_->push_back({(*node_names_)[node.source->index],
-                          std::string(step ? step->kernel->name() : node.op->prototype().op_type),
-                          std::chrono::nanoseconds(began - start_).count(),
-                          std::chrono::nanoseconds(ended - began).count(),
-                          step ? step->shaped->multiplications : 0});
 }
 
 void ProgramRun::Finish(const absl::Status& status) {
   GraphResult result;
   if (status.ok()) {
     result.outputs = frames_.back().Outputs();
-    result.stats = {.compute_ns = std::chrono::nanoseconds(Clock::now() - start_).count(),
-                    .blocks = most_blocks_};
-    if (clock_) result.node_times = std::move(*clock_).Finish();
+    std::move(log_).Finish(result);
     if (!context_.has_planned) context_.cache.CountReuse();
   }
   next_plan_.reset();
+  turn_.reset();
+  steps_.reset();
   frames_.clear();
   GraphDone done = std::exchange(done_, nullptr);
   status.ok() ? done(std::move(result)) : done(status);

@@ -8,26 +8,21 @@
 #include "core/exec/done.h"
 #include "core/graph.h"
 #include "server/model/run/frame.h"
-#include "server/model/run/node_clock.h"
-#include "server/model/run/step_time.h"
+#include "server/model/run/lockstep.h"
 
 namespace opserve {
 
 using GraphDone = Done<GraphResult>;
 
-// One call's way through a program. It never waits: where other processes compute, or its work
-// outgrows its lane of the pool, it leaves the thread, and another takes it up.
+// One call's way through a program. It never waits: where other processes compute, it joins a
+// group, or its work outgrows its lane of the pool, it leaves the thread, and another takes it up.
 class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
  public:
-  ProgramRun(const Engine& engine, PlanCache& cache, std::shared_ptr<const Program> program,
-             std::vector<Tensor> inputs, const Cancellation& cancellation);
+  ProgramRun(const Engine& engine, PlanCache& cache, Lockstep& lockstep,
+             std::shared_ptr<const Program> program, std::vector<Tensor> inputs,
+             const Cancellation& cancellation);
 
-  // `names` has one for each node, by Source::index. Both must outlive the run.
-  void TimeNodes(const std::vector<std::string>& names) { clock_.emplace(names, start_); }
-  void TimeSteps(const std::vector<std::string>& names, std::vector<StepTime>& steps) {
-    node_names_ = &names;
-    step_times_ = &steps;
-  }
+  StepLog& log() { return log_; }
 
   // Whether one plan takes the whole program, so that all is checked before any step runs.
   absl::StatusOr<bool> PlansAhead();
@@ -42,7 +37,7 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   void Drive();
   absl::StatusOr<Progress> Advance();
   absl::StatusOr<Progress> RunBuiltIns(Frame& frame);
-  absl::Status RunSteps(Frame& frame, const Plan& plan);
+  absl::StatusOr<Progress> RunSteps(Frame& frame);
   absl::Status RunAlone(Frame& frame);
   Progress RunIsolated(Frame& frame);
   absl::Status EndIsolated(Frame& frame);
@@ -53,9 +48,7 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   // Counts `cost` as spent, and says whether the run has left for a lane of longer work.
   bool LeavesFor(int64_t cost);
   void Resume();
-  Clock::time_point NowIfTimed() const { return clock_ || step_times_ ? Clock::now() : start_; }
-  void Record(const ir::Node& node, const Plan::Step* step, Clock::time_point began,
-              Clock::time_point ended, int64_t blocks);
+  void GoOnAfterGroup();
   void Finish(const absl::Status& status);
 
   struct IsolatedCall {
@@ -66,18 +59,17 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
 
   Frame::Context context_;
   GraphDone done_;
-  const Clock::time_point start_ = Clock::now();
+  Lockstep& lockstep_;
+  StepLog log_;
   std::deque<Frame> frames_;  // The innermost last.
   std::shared_ptr<const Plan> next_plan_;
+  std::optional<PlanRun> steps_;
+  Lockstep::Turn turn_;
   bool is_next_paid_for_ = false;
   int64_t cost_spent_ = 0;
   int64_t cost_allowed_ = 0;
   std::vector<IsolatedCall> isolated_;  // Of the nodes from the next on.
   std::atomic<size_t> isolated_running_ = 0;
-  std::optional<NodeClock> clock_;
-  const std::vector<std::string>* node_names_ = nullptr;
-  std::vector<StepTime>* step_times_ = nullptr;
-  int64_t most_blocks_ = 0;
 };
 
 }  // namespace opserve

@@ -73,6 +73,10 @@ class Replica {
   // Adds or replaces the tensor of that name. It may be of any size.
   absl::Status Put(const Tensor& tensor, Lifetime expires_in = std::nullopt,
                    const CallOptions& options = {}) const;
+  // Replaces rows of the tensor that `rows` is named as, from `first_row` on, or else appends them.
+  // Gives the whole tensor's description. An append is never retried: it may have taken effect.
+  absl::StatusOr<ResidentTensor> PutRows(const Tensor& rows, std::optional<int64_t> first_row,
+                                         const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> Get(const std::string& name, const CallOptions& options = {}) const;
   absl::StatusOr<std::vector<ResidentTensor>> ListTensors(const CallOptions& options = {}) const;
   absl::Status Delete(const std::string& name, const CallOptions& options = {}) const;
@@ -124,14 +128,18 @@ class Client {
   absl::StatusOr<Prototype> Describe(const std::string& op_type,
                                      const CallOptions& options = {}) const;
 
-  // The graph and the inputs must fit in one message; make larger tensors resident.
+  // A graph that the call brings must fit in one message, as must the inputs with `time_nodes`.
   absl::StatusOr<GraphResult> RunGraph(const GraphCall& call,
                                        const CallOptions& options = {}) const;
   absl::StatusOr<GraphShapes> InferGraph(const GraphCall& call,
                                          const CallOptions& options = {}) const;
   absl::StatusOr<std::vector<GraphSummary>> ListGraphs(const CallOptions& options = {}) const;
-  // Its constants have no data.
+  // Nothing if the server has not reloaded yet.
+  absl::StatusOr<std::optional<ReloadOutcome>> LastReload(const CallOptions& options = {}) const;
+  // Its constants have no data. Version 0, as in the first, is the newest.
   absl::StatusOr<Graph> DescribeGraph(const std::string& name,
+                                      const CallOptions& options = {}) const;
+  absl::StatusOr<Graph> DescribeGraph(const std::string& name, int64_t version,
                                       const CallOptions& options = {}) const;
 
   // Picks the serving replica with the least address, so that all clients of these servers agree.

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/attr.h"
+#include "core/files/file_stamp.h"
 
 namespace opserve::onnx {
 
@@ -66,6 +67,7 @@ struct ModelDef {
   }
 
   std::string description;
+  FileStamps files;  // Its own, and then those of its external data.
   GraphDef graph;
   Opsets opsets;
   std::map<FunctionName, FunctionDef> functions;  // By domain, name and overload.

@@ -221,11 +221,14 @@ absl::StatusOr<ModelDef> ParseModel(Buffer bytes, const std::filesystem::path& p
   }
   if (message.training_info_size() > 0) return InvalidArgument("training is not supported");
   TensorReader tensors(path, *std::move(payloads), allocator);
-  return DefinitionReader(tensors).ReadModel(message);
+  OPSERVE_ASSIGN_OR_RETURN(ModelDef model, DefinitionReader(tensors).ReadModel(message));
+  model.files = tensors.external_files();
+  return model;
 }
 
 absl::StatusOr<ModelDef> ReadModelFile(const std::filesystem::path& path, Allocator& allocator) {
   constexpr size_t kMostBytes = (size_t{2} << 30) - 2;
+  const FileStamp stamp = FileStamp::Of(path);
   std::error_code error;
   const size_t size = std::filesystem::file_size(path, error);
   if (error) return InvalidArgument(error.message());
@@ -243,7 +246,9 @@ absl::StatusOr<ModelDef> ReadModelFile(const std::filesystem::path& path, Alloca
   file.clear();
   file.seekg(0).read(bytes.As<char>().data(), static_cast<std::streamsize>(size));
   if (!file) return InvalidArgument("it cannot be read to its end");
-  return ParseModel(std::move(bytes), path, allocator);
+  OPSERVE_ASSIGN_OR_RETURN(ModelDef model, ParseModel(std::move(bytes), path, allocator));
+  model.files.insert(model.files.begin(), stamp);
+  return model;
 }
 
 }  // namespace opserve::onnx

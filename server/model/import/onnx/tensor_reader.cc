@@ -103,6 +103,8 @@ absl::StatusOr<Buffer> TensorReader::ReadExternal(const std::string& location, s
                                                   size_t bytes) {
   if (!open_file_.is_open() || location != open_location_) {
     OPSERVE_ASSIGN_OR_RETURN(const auto path, FindCompanionFile(model_path_, location));
+    if (locations_.insert(location).second)
+      external_files_.push_back(StampOfCompanion(model_path_, location, path));
     open_file_ = std::ifstream(path, std::ios::binary | std::ios::ate);
     if (!open_file_) return InvalidArgument(std::generic_category().message(errno));
     open_location_ = location;

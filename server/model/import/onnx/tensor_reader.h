@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
+#include "core/files/file_stamp.h"
 #include "core/tensor.h"
 #include "onnx/model.pb.h"
 #include "protos/message_parser.h"
@@ -18,6 +20,9 @@ class TensorReader {
   // Once for each message: that uses its bytes up.
   absl::StatusOr<Tensor> Read(const onnx_file::Tensor& message);
 
+  // As they were before they were first read.
+  const FileStamps& external_files() const { return external_files_; }
+
  private:
   absl::StatusOr<Buffer> Allocate(size_t bytes) const;
   absl::StatusOr<Buffer> ReadLists(const onnx_file::Tensor& message, DType dtype,
@@ -27,6 +32,8 @@ class TensorReader {
   const std::filesystem::path model_path_;
   const Payloads payloads_;
   Allocator& allocator_;
+  FileStamps external_files_;
+  std::set<std::string> locations_;
   std::string open_location_;
   std::ifstream open_file_;
   size_t open_size_ = 0;

@@ -9,7 +9,10 @@ target_link_libraries(opserve-bench-kernels PRIVATE opserve_bench_support opserv
 
 add_executable(opserve-bench-models models/main.cc)
 target_link_libraries(opserve-bench-models PRIVATE opserve_bench_support opserve_builtins)
-opserve_optimize_lightly(opserve_bench_support opserve-bench-models)
+
+add_executable(opserve-bench-serving serving/main.cc)
+target_link_libraries(opserve-bench-serving PRIVATE opserve_bench_support opserve_client)
+opserve_optimize_lightly(opserve_bench_support opserve-bench-models opserve-bench-serving)
 
 add_executable(opserve-bench-floor wire/floor_main.cc)
 target_include_directories(opserve-bench-floor PRIVATE ${PROJECT_SOURCE_DIR})

@@ -69,7 +69,7 @@ python_with_torch() {
 
 # Downloads pretrained models, and exports them with PyTorch into $EXPORTED_MODELS.
 export_models() {
-  [[ ! -e $EXPORTED_MODELS/complete ]] || return 0
+  ! cmp -s tests/models/export.py "$EXPORTED_MODELS/complete" || return 0
   local python exporter=$CACHE_DIR/exporter
   python=$(
     set -e
@@ -78,7 +78,7 @@ export_models() {
   "$python" -m pip install --quiet --disable-pip-version-check --upgrade --target "$exporter" \
     -r tests/models/requirements.txt
   PYTHONPATH=$exporter "$python" tests/models/export.py "$EXPORTED_MODELS"
-  touch "$EXPORTED_MODELS/complete"
+  cp tests/models/export.py "$EXPORTED_MODELS/complete"
 }
 
 # Builds a Go program that Debian does not package, such as example.com/cmd/tool@v1.2.3.

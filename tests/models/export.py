@@ -52,6 +52,35 @@ def gpt2(path):
     export(path, model, inputs, {0: "batch", 1: "length"}, dynamo=True, use_cache=False)
 
 
+class NextToken(torch.nn.Module):
+    """Takes each layer's past keys and values, and gives the last logits and the longer past."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids, *past):
+        cache = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(zip(past[::2], past[1::2], strict=True)):
+            cache.update(keys, values, layer)
+        logits = self.model(input_ids, past_key_values=cache, logits_to_keep=1).logits
+        return logits, *(each for layer in cache.layers for each in (layer.keys, layer.values))
+
+
+def gpt2_with_past(path):
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    past = [torch.zeros(2, 12, 5, 64) for _ in range(2 * model.config.n_layer)]
+    free = torch.export.Dim.DYNAMIC
+    torch.onnx.export(
+        NextToken(model).eval(),
+        (*tokens("input_ids").values(), *past),
+        path,
+        input_names=["input_ids", *(f"past{i}" for i in range(len(past)))],
+        output_names=["logits", *(f"present{i}" for i in range(len(past)))],
+        dynamic_shapes=({0: free, 1: free}, tuple({0: free, 2: free} for _ in past)),
+    )
+
+
 def resnet(path):
     model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
     export(path, model, {"pixel_values": torch.zeros(2, 3, 224, 224)}, {0: "batch"}, dynamo=False)
@@ -71,5 +100,5 @@ def whisper(path):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for each in (bert, gpt2, resnet, vit, whisper):
+    for each in (bert, gpt2, gpt2_with_past, resnet, vit, whisper):
         each(folder / f"{each.__name__}.onnx")

@@ -1,0 +1,1 @@
+"""Many clients at once, beside the peers with no server."""

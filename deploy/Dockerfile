@@ -50,5 +50,6 @@ USER 10001:10001
 # So the server starts only with a token file, client certificates or --allow-unauthenticated.
 ENV OPSERVE_LISTEN=0.0.0.0:50051
 EXPOSE 50051
-HEALTHCHECK --interval=10s --timeout=5s CMD ["opserve", "health"]
+# The port opens once every model is loaded. The start period ends at the first success.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=10m CMD ["opserve", "health"]
 ENTRYPOINT ["opserve-server"]

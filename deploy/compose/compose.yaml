@@ -1,5 +1,6 @@
 # Three replicas behind HAProxy at 127.0.0.1:50051, with Prometheus at 127.0.0.1:9090.
 # Clients need a token from secrets/token, which docs/deployment.md shows how to make.
+# The model repository is the folder $MODELS, or else ./models.
 name: opserve
 
 services:
@@ -9,11 +10,16 @@ services:
       context: ../..
       dockerfile: deploy/Dockerfile
     secrets: [token]
+    volumes: ["${MODELS:-./models}:/models:ro"]
     environment:
       OPSERVE_TOKEN_FILE: /run/secrets/token
+      OPSERVE_MODEL_REPOSITORY: /models
+      OPSERVE_RELOAD_INTERVAL: 10s
       OPSERVE_METRICS_LISTEN: 0.0.0.0:9464
       OPSERVE_DRAIN_DELAY: 2s # For the proxy's health check to notice.
       OPSERVE_GRACE_PERIOD: 20s
+    healthcheck:
+      start_period: 10m # For the models to load. The check itself is the image's.
     stop_grace_period: 30s
     restart: unless-stopped
     read_only: true

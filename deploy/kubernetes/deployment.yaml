@@ -11,6 +11,8 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   # Lets DNS caches learn of a new pod before the next old one goes.
   minReadySeconds: 30
+  # Longer than the startup probe waits.
+  progressDeadlineSeconds: 900
   template:
     metadata:
       labels:
@@ -37,6 +39,8 @@ spec:
       volumes:
         - name: token
           secret: {secretName: opserve-token, defaultMode: 0440}
+        - name: models
+          persistentVolumeClaim: {claimName: opserve-models, readOnly: true}
       containers:
         - name: opserve
           image: opserve
@@ -44,6 +48,7 @@ spec:
             - configMapRef: {name: opserve}
           volumeMounts:
             - {name: token, mountPath: /etc/opserve, readOnly: true}
+            - {name: models, mountPath: /models, readOnly: true}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
@@ -51,6 +56,12 @@ spec:
             # The server takes a compute thread for each CPU, and half of the memory for tensors.
             limits: {cpu: "2", memory: 2Gi}
             requests: {cpu: "2", memory: 2Gi}
+          # The port opens once every model is loaded, which may take 10 minutes.
+          startupProbe:
+            grpc: {port: 50051}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 300
           readinessProbe:
             grpc: {port: 50051}
             periodSeconds: 2

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import encoder
 from ghz_report import Report, read_report
 from payloads import PROTO, REQUESTS, payload
 
@@ -31,6 +32,7 @@ class Scenario:
     config: Path
     server_flags: list[str]
     statuses: set[str]
+    needs_model: bool
 
     @staticmethod
     def load(name: str) -> "Scenario":
@@ -39,7 +41,11 @@ class Scenario:
         config = HERE / f"{name}.toml"
         ours = tomllib.loads(config.read_text()).get("opserve", {})
         return Scenario(
-            name, config, ours.get("server-flags", []), set(ours.get("statuses", ["OK"]))
+            name,
+            config,
+            ours.get("server-flags", []),
+            set(ours.get("statuses", ["OK"])),
+            ours.get("needs-model", False),
         )
 
 
@@ -89,13 +95,24 @@ def check_statuses(report: Report, allowed: set[str], required: set[str]) -> Non
         raise LoadTestError(f"no call ended with {', '.join(sorted(missing))}")
 
 
+def server_flags(scenario: Scenario, options: argparse.Namespace) -> list[str]:
+    if not scenario.needs_model:
+        return scenario.server_flags
+    model = options.model
+    if not model:
+        model = options.out / f"{encoder.NAME}.onnx"
+        model.write_bytes(encoder.onnx_file())
+    return [*scenario.server_flags, f"--model={encoder.NAME}={model}"]
+
+
 def run(scenario: Scenario, options: argparse.Namespace) -> None:
     (options.out / f"{scenario.name}.bin").write_bytes(payload(scenario.name))
     if options.server:
         report = run_ghz(scenario, options.server, options)
         required = {"OK"}  # With other limits than the scenario's, it may refuse nothing.
     else:
-        with own_server(scenario.server_flags, options.out / f"{scenario.name}.log") as address:
+        flags = server_flags(scenario, options)
+        with own_server(flags, options.out / f"{scenario.name}.log") as address:
             report = run_ghz(scenario, address, options)
         required = scenario.statuses
     print_row(scenario.name, report)
@@ -109,11 +126,12 @@ def parse_options() -> argparse.Namespace:
         "scenarios",
         nargs="*",
         type=Scenario.load,
-        default=[Scenario.load(name) for name in REQUESTS],
         metavar="SCENARIO",
-        help=f"{', '.join(REQUESTS)} [all]",
+        help=f"{', '.join(REQUESTS)} [all; with --server, all but model]",
     )
-    add("--server", metavar="HOST:PORT", help="call this server instead of starting one")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--server", metavar="HOST:PORT", help="call this server instead of starting one")
+    either("--model", metavar="FILE", help="an ONNX model with a BERT's inputs [a generated one]")
     add("--duration", metavar="TIME", help="of each scenario, such as 1m [10s]")
     add("--proto", action="store_true", help="use the .proto file instead of reflection")
     add(
@@ -130,7 +148,11 @@ def parse_options() -> argparse.Namespace:
         metavar="FOLDER",
         help="for payloads, reports and logs [build/loadtest]",
     )
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not options.scenarios:
+        every = map(Scenario.load, REQUESTS)
+        options.scenarios = [each for each in every if not (options.server and each.needs_model)]
+    return options
 
 
 def main() -> int:

@@ -7,16 +7,19 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import encoder
+from wire import delimited
+
 PROTO = Path(__file__).resolve().parents[2] / "protos/opserve/v1/op_service.proto"
-STRUCT_CODES = {"DT_FLOAT": "f", "DT_FLOAT16": "e", "DT_INT32": "i"}
+STRUCT_CODES = {"DT_FLOAT": "f", "DT_FLOAT16": "e", "DT_INT32": "i", "DT_INT64": "q"}
 MEBIBYTE_OF_FLOATS = 2**18
 
 
-def tensor(dtype: str, shape: Sequence[int], values: Sequence[float]) -> str:
+def tensor(dtype: str, shape: Sequence[int], values: Sequence[float], name: str = "") -> str:
     """A Tensor in protobuf's text format."""
     data = struct.pack(f"<{len(values)}{STRUCT_CODES[dtype]}", *values)
     escaped = "".join(f"\\{byte:03o}" for byte in data)
-    return f'{{ dtype: {dtype} shape: {list(shape)} data: "{escaped}" }}'
+    return f'{{ name: "{name}" dtype: {dtype} shape: {list(shape)} data: "{escaped}" }}'
 
 
 def floats(*shape: int, dtype: str = "DT_FLOAT") -> str:
@@ -28,11 +31,22 @@ def integers(count: int, below: int) -> str:
     return tensor("DT_INT32", [count], random.Random(0).choices(range(below), k=count))
 
 
-def request(op_type: str, *inputs: str) -> bytes:
+def encode(message: str, target: str, inputs: Sequence[str]) -> bytes:
     return subprocess.check_output(
-        ["protoc", "--encode=opserve.v1.RunOpRequest", f"-I{PROTO.parent}", PROTO],
-        input=f'op_type: "{op_type}" inputs: [{", ".join(inputs)}]'.encode(),
+        ["protoc", f"--encode=opserve.v1.{message}", f"-I{PROTO.parent}", PROTO],
+        input=f"{target} inputs: [{', '.join(inputs)}]".encode(),
     )
+
+
+def request(op_type: str, *inputs: str) -> bytes:
+    return encode("RunOpRequest", f'op_type: "{op_type}"', inputs)
+
+
+def text_request(length: int) -> bytes:
+    tokens = random.Random(length).choices(range(encoder.VOCABULARY), k=length)
+    rows = zip(encoder.INPUTS, (tokens, [1] * length, [0] * length), strict=True)
+    inputs = [tensor("DT_INT64", [1, length], row, name) for name, row in rows]
+    return encode("RunGraphRequest", f'graph_name: "{encoder.NAME}"', inputs)
 
 
 def small() -> list[bytes]:
@@ -61,16 +75,15 @@ def overload() -> list[bytes]:
     return [request("MatrixDeterminant", floats(512, 512, dtype="DT_FLOAT16"))]
 
 
+def model() -> list[bytes]:
+    return [text_request(length) for length in (12, 7, 31, 9, 18, 4, 64, 14, 23, 10, 45, 16)]
+
+
 # ghz sends a scenario's requests in turn.
 REQUESTS: dict[str, Callable[[], list[bytes]]] = {
-    make.__name__: make for make in (small, large, dynamic, mix, overload)
+    make.__name__: make for make in (small, large, dynamic, mix, overload, model)
 }
 
 
-def varint(number: int) -> bytes:
-    rest, low = divmod(number, 128)
-    return bytes([low + 128]) + varint(rest) if rest else bytes([low])
-
-
 def payload(scenario: str) -> bytes:
-    return b"".join(varint(len(message)) + message for message in REQUESTS[scenario]())
+    return b"".join(map(delimited, REQUESTS[scenario]()))

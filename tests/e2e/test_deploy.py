@@ -1,43 +1,161 @@
 """Holds the settings in deploy/ against the real server, which ignores a variable it lacks."""
 
+import contextlib
+import http.client
 import os
 import re
 import shlex
+import shutil
 import subprocess
 
 import grpc
+import onnx
 import pytest
-from harness import ROOT, SERVER, Client, Server, failure, pb, refusal, wait_for
+from harness import ROOT, SERVER, Client, Server, failure, health_pb, pb, refusal, wait_for
 
 DEPLOY = ROOT / "deploy"
+COMPOSE = "compose/compose.yaml"
+KUBERNETES = "kubernetes/server.env"
+DEPLOYMENT = "kubernetes/deployment.yaml"
+KSERVE = "kserve/serving-runtime.yaml"
 SECONDS_TO_EXIT = 5
+SECONDS_TO_LOAD = 600
+
+
+def text_of(path):
+    return (DEPLOY / path).read_text()
 
 
 def settings_in(path):
-    return dict(re.findall(r"\b(OPSERVE_\w+)(?:=|: )(\S+)", (DEPLOY / path).read_text()))
+    return dict(re.findall(r'\b(OPSERVE_\w+)(?:=|: |, value: ")([^\s"]+)', text_of(path)))
 
 
-@pytest.mark.parametrize("path", ["Dockerfile", "compose/compose.yaml", "kubernetes/server.env"])
-def test_the_server_knows_and_accepts_each_setting(path, tmp_path):
+def local_settings(path, folder):
+    """The file's settings, on loopback, with a token and an empty repository in the folder."""
+    (folder / "token").write_text("secret")
+    (folder / "models").mkdir()
+    env = {"OPSERVE_LISTEN": "127.0.0.1:0"}
+    for name, value in settings_in(path).items():
+        env[name] = re.sub(r"^0\.0\.0\.0:\d+$", "127.0.0.1:0", value)
+    if "OPSERVE_MODEL_REPOSITORY" in env:
+        env["OPSERVE_MODEL_REPOSITORY"] = folder / "models"
+    return env | {"OPSERVE_TOKEN_FILE": folder / "token"}
+
+
+def add_version(folder, version):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        negate (float[n] x) => (float[n] y) { y = Neg(x) }""")
+    path = folder / f"models/negate/{version}"
+    path.mkdir(parents=True)
+    onnx.save(model, path / "model.onnx")
+    return path
+
+
+@pytest.mark.parametrize(
+    "path", ["Dockerfile", COMPOSE, KUBERNETES, KSERVE, "debian/opserve.default"]
+)
+def test_the_server_knows_each_setting(path):
     flags = re.findall(r"--([a-z-]+)", subprocess.check_output([SERVER, "--help"], text=True))
     known = {"OPSERVE_" + flag.upper().replace("-", "_") for flag in flags}
     settings = settings_in(path)
     assert settings
     assert settings.keys() <= known
 
-    on_loopback = {
-        name: re.sub(r"^0\.0\.0\.0:\d+$", "127.0.0.1:0", value) for name, value in settings.items()
-    }
-    if path != "Dockerfile":
-        assert "OPSERVE_TOKEN_FILE" in settings
-    (tmp_path / "token").write_text("secret")
-    env = (
-        {"OPSERVE_LISTEN": "127.0.0.1:0"} | on_loopback | {"OPSERVE_TOKEN_FILE": tmp_path / "token"}
-    )
+
+@pytest.mark.parametrize("path", ["Dockerfile", COMPOSE, KUBERNETES, KSERVE])
+def test_the_server_accepts_the_settings_and_refuses_a_stranger(path, tmp_path):
+    assert path == "Dockerfile" or "OPSERVE_TOKEN_FILE" in settings_in(path)
+    env = local_settings(path, tmp_path)
     with Server(listen=(), env=env) as server, Client(server.address) as client:
         error = failure(lambda: client.list_tensors(pb.ListTensorsRequest()))
         server.kill()  # Do not sit out its drain delay.
     assert error.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+@pytest.mark.parametrize("path", [COMPOSE, KUBERNETES, KSERVE])
+def test_a_healthy_server_has_its_models_and_follows_the_repository(path, tmp_path):
+    env = local_settings(path, tmp_path)
+    assert re.fullmatch(r"[1-9]\d*s", env["OPSERVE_RELOAD_INTERVAL"])
+    env |= {"OPSERVE_RELOAD_INTERVAL": "50ms", "OPSERVE_DRAIN_DELAY": "0"}
+    add_version(tmp_path, 1)
+    with Server(listen=(), env=env) as server, Client(server.address) as client:
+
+        def newest():
+            metadata = [("authorization", "Bearer secret")]
+            (model,) = client.list_graphs(pb.ListGraphsRequest(), metadata=metadata).graphs
+            return max(each.version for each in model.versions)
+
+        assert client.check_health(b"").status == health_pb.HealthCheckResponse.SERVING
+        assert newest() == 1
+        second = add_version(tmp_path, 2)
+        wait_for(lambda: newest() == 2, "the rollout")
+        shutil.rmtree(second)
+        wait_for(lambda: newest() == 1, "the rollback")
+
+
+def test_a_pod_takes_up_a_changed_secret(tmp_path):
+    env = local_settings(KUBERNETES, tmp_path)
+    env |= {"OPSERVE_RELOAD_INTERVAL": "50ms", "OPSERVE_DRAIN_DELAY": "0"}
+
+    def publish(token):
+        """As the kubelet does: in a new folder, to which it then turns a link."""
+        (tmp_path / token).mkdir()
+        (tmp_path / token / "token").write_text(token)
+        (tmp_path / "..new").symlink_to(token)
+        (tmp_path / "..new").replace(tmp_path / "..data")
+
+    publish("first")
+    (tmp_path / "token").unlink()
+    (tmp_path / "token").symlink_to("..data/token")
+    with Server(listen=(), env=env) as server, Client(server.address) as client:
+        publish("other")
+        wait_for(lambda: "reloaded" in server.log, "the reload")
+        client.list_tensors(b"", metadata=[("authorization", "Bearer other")])
+
+
+def test_kserve_probes_need_no_token_and_its_models_do(tmp_path):
+    probes = re.findall(r"httpGet: {path: (\S+), port: (\d+)}", text_of(KSERVE))
+    assert len(probes) == 3
+    assert {f"0.0.0.0:{port}" for _, port in probes} == {settings_in(KSERVE)["OPSERVE_HTTP_LISTEN"]}
+    env = local_settings(KSERVE, tmp_path) | {"OPSERVE_DRAIN_DELAY": "0"}
+    add_version(tmp_path, 1)
+    with Server(listen=(), env=env) as server:
+        address = wait_for(lambda: re.search(r"HTTP.*?(127[\d.:]+)", server.log), "HTTP")[1]
+
+        def status(path, **headers):
+            with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
+                connection.request("GET", path, headers=headers)
+                return connection.getresponse().status
+
+        assert {status(path) for path, _ in probes} == {200}
+        assert status("/v2/models/negate") == 401
+        assert status("/v2/models/negate", Authorization="Bearer secret") == 200
+
+
+def test_the_repository_is_mounted_read_only_where_the_server_looks():
+    def repository(path):
+        return settings_in(path)["OPSERVE_MODEL_REPOSITORY"]
+
+    assert f':{repository(COMPOSE)}:ro"]' in text_of(COMPOSE)
+    deployment = text_of(DEPLOYMENT)
+    volume, claim = re.search(
+        r"- name: (\w+)\s+persistentVolumeClaim: {claimName: ([\w-]+)", deployment
+    ).groups()
+    assert f"name: {volume}, mountPath: {repository(KUBERNETES)}, readOnly: true" in deployment
+    assert f"`{claim}`" in (ROOT / "docs/deployment.md").read_text()
+    assert repository(KSERVE) == "/mnt/models"
+
+
+def test_health_checks_allow_for_a_long_load():
+    for path in ["Dockerfile", COMPOSE]:
+        assert 60 * int(re.search(r"start.period[=: ]+(\d+)m", text_of(path))[1]) == SECONDS_TO_LOAD
+    for path in [DEPLOYMENT, KSERVE]:
+        probe = re.search(r"startupProbe:(.*?)\w+Probe:", text_of(path), re.S)[1]
+        numbers = {key: int(value) for key, value in re.findall(r"(\w+): (\d+)\n", probe)}
+        assert numbers["periodSeconds"] * numbers["failureThreshold"] == SECONDS_TO_LOAD
+    deadline = re.search(r"progressDeadlineSeconds: (\d+)", text_of(DEPLOYMENT))[1]
+    assert int(deadline) > SECONDS_TO_LOAD
 
 
 def test_the_image_starts_open_only_as_the_readme_asks(tmp_path):
@@ -50,13 +168,16 @@ def test_the_image_starts_open_only_as_the_readme_asks(tmp_path):
         assert client.run("Neg", [1])[0] == [-1]
 
 
-def test_compose_and_kubernetes_mount_the_token_where_the_server_looks():
-    compose = (DEPLOY / "compose/compose.yaml").read_text()
+def test_compose_mounts_the_token_where_the_server_looks():
+    compose = text_of(COMPOSE)
     (name,) = re.findall(r"^    secrets: \[(\w+)\]", compose, re.M)
     assert f"\nsecrets:\n  {name}:\n    file: " in compose
-    assert settings_in("compose/compose.yaml")["OPSERVE_TOKEN_FILE"] == f"/run/secrets/{name}"
+    assert settings_in(COMPOSE)["OPSERVE_TOKEN_FILE"] == f"/run/secrets/{name}"
 
-    deployment = (DEPLOY / "kubernetes/deployment.yaml").read_text()
+
+@pytest.mark.parametrize(("settings_path", "path"), [(KUBERNETES, DEPLOYMENT), (KSERVE, KSERVE)])
+def test_a_pod_mounts_the_token_where_the_server_looks(settings_path, path):
+    deployment = text_of(path)
     volume, secret = re.search(
         r"- name: (\w+)\s+secret: {secretName: ([\w-]+)", deployment
     ).groups()
@@ -64,7 +185,7 @@ def test_compose_and_kubernetes_mount_the_token_where_the_server_looks():
     key = re.search(
         rf"generic {secret} --from-file=(\w+)", (ROOT / "docs/deployment.md").read_text()
     )
-    assert settings_in("kubernetes/server.env")["OPSERVE_TOKEN_FILE"] == f"{folder}/{key[1]}"
+    assert settings_in(settings_path)["OPSERVE_TOKEN_FILE"] == f"{folder}/{key[1]}"
 
 
 def unit_settings(key):
@@ -109,10 +230,12 @@ def test_the_unit_reloads_with_a_shell_alone_and_not_with_stale_credentials(tmp_
 @pytest.mark.parametrize(
     ("settings_path", "path", "key"),
     [
-        ("compose/compose.yaml", "compose/compose.yaml", "stop_grace_period"),
-        ("kubernetes/server.env", "kubernetes/deployment.yaml", "terminationGracePeriodSeconds"),
+        (COMPOSE, COMPOSE, "stop_grace_period"),
+        (KUBERNETES, DEPLOYMENT, "terminationGracePeriodSeconds"),
+        # KServe leaves its pods the default, which is what the Deployment states.
+        (KSERVE, DEPLOYMENT, "terminationGracePeriodSeconds"),
     ],
-    ids=["compose", "kubernetes"],
+    ids=["compose", "kubernetes", "kserve"],
 )
 def test_a_drain_ends_before_the_container_is_killed(settings_path, path, key):
     settings = settings_in(settings_path)
@@ -120,5 +243,5 @@ def test_a_drain_ends_before_the_container_is_killed(settings_path, path, key):
         int(settings[name].removesuffix("s"))
         for name in ["OPSERVE_DRAIN_DELAY", "OPSERVE_GRACE_PERIOD"]
     )
-    allowed = int(re.search(rf"{key}: (\d+)s?$", (DEPLOY / path).read_text(), re.M)[1])
+    allowed = int(re.search(rf"{key}: (\d+)s?$", text_of(path), re.M)[1])
     assert drain + SECONDS_TO_EXIT <= allowed

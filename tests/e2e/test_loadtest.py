@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import onnx
 import pytest
 from harness import BUILD, ROOT, Server, clean_environment, require_tool
 
@@ -46,6 +47,24 @@ def test_it_counts_what_a_given_server_counts_using_the_proto_file(loadtest):
         }
     assert all('rpc="RunOp"' in series for series in served)  # So none is reflection.
     assert sum(served.values()) == int(re.search(r"(\d+) OK$", result.stdout, re.M)[1])
+
+
+def test_the_model_scenario_needs_a_given_server_to_have_the_model(loadtest, tmp_path):
+    assert loadtest("model").returncode == 0
+    onnx.checker.check_model(tmp_path / "encoder.onnx", full_check=True)
+    with Server(f"--model={tmp_path}/encoder.onnx") as server:
+        result = loadtest("model", "--proto", f"--server={server.address}")
+        assert result.returncode == 0, result.stderr
+    with Server() as server:
+        result = loadtest("model", f"--server={server.address}")
+        assert "model failed: calls ended with NotFound" in result.stderr
+        assert not re.search("^model ", loadtest(f"--server={server.address}").stdout, re.M)
+
+
+def test_it_serves_the_model_that_it_is_given(loadtest):
+    result = loadtest("model", "--model=missing.onnx")
+    assert result.returncode == 1
+    assert re.search("the server did not start: .*missing.onnx", result.stderr, re.S)
 
 
 def test_it_fails_if_some_calls_do(loadtest):

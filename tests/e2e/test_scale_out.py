@@ -19,7 +19,19 @@ import grpc
 import numpy as np
 import opserve
 import pytest
-from harness import BUILD, ROOT, Client, Server, assemble, health_pb, pb, require_tool, wait_for
+from graphs import put
+from harness import (
+    BUILD,
+    ROOT,
+    Client,
+    Server,
+    assemble,
+    health_pb,
+    pb,
+    require_tool,
+    tensor,
+    wait_for,
+)
 from python_clients import CLIENTS
 
 SECONDS = float(os.environ.get("OPSERVE_SCALE_OUT_SECONDS", "0"))
@@ -255,6 +267,14 @@ def test_the_proxy_keeps_resident_calls_together(cluster, cli):
     with Client(proxy) as stock:
         for _ in range(6):
             assert assemble(stock.get_tensor(pb.GetTensorRequest(name="total"))) == [12]
+
+        put(stock, "rows", np.int32([0]))
+        put_rows = stock.channel.stream_unary("/opserve.v1.OpService/PutRows")
+        for row in range(1, 7):
+            message = pb.PutTensorRequest(tensor=tensor(np.int32([row]), "rows"))
+            put_rows(iter([message.SerializeToString()]), timeout=10)
+        (rows,) = assemble(stock.get_tensor(pb.GetTensorRequest(name="rows")))
+        assert rows.tolist() == list(range(7))
 
 
 def test_the_proxy_passes_large_headers(cluster):

@@ -1,5 +1,9 @@
 """Short ways to write and run graphs."""
 
+import collections
+from types import SimpleNamespace
+
+import grpc
 import numpy as np
 from harness import assemble, attr, pb, tensor
 
@@ -29,6 +33,33 @@ def graph_request(source, /, **inputs):
 
 def run(client, source, /, **inputs):
     return assemble(client.run_graph(graph_request(source, **inputs), timeout=120))
+
+
+def run_version(client, name, version, /, **inputs):
+    """The outputs and the stats."""
+    request = graph_request(name, **inputs)
+    request.graph_version = version
+    responses = list(client.run_graph(request, timeout=120))
+    return assemble(responses), responses[-1].stats
+
+
+def on_a_stream(client, *messages):
+    """The answers by id. Each message is a list of parts."""
+    requests = [pb.RunOpStreamRequest(parts=parts) for parts in messages]
+    replies = collections.defaultdict(list)
+    for response in client.run_op_stream(iter(requests), timeout=120):
+        for reply in response.replies:
+            replies[reply.id].append(reply)
+    codes = {code.value[0]: code.name for code in grpc.StatusCode}
+    return {
+        call: SimpleNamespace(
+            code=codes[each[-1].status.code],
+            message=each[-1].status.message,
+            stats=each[-1].response.stats,
+            outputs=[] if each[-1].status.code else assemble(reply.response for reply in each),
+        )
+        for call, each in replies.items()
+    }
 
 
 def put(client, name, array, **fields):

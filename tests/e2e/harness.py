@@ -124,6 +124,7 @@ class Client:
         self.put_tensor = method(
             self.channel.stream_unary, SERVICE + "PutTensor", pb.ResidentTensor
         )
+        self.put_rows = method(self.channel.stream_unary, SERVICE + "PutRows", pb.ResidentTensor)
         self.get_tensor = method(stream, SERVICE + "GetTensor", pb.RunOpResponse)
         self.list_tensors = method(unary, SERVICE + "ListTensors", pb.ListTensorsResponse)
         self.delete_tensor = method(unary, SERVICE + "DeleteTensor", pb.DeleteTensorResponse)
@@ -219,6 +220,18 @@ class Server:
             lines = connection.getresponse().read().decode().splitlines()
         samples = [line.rpartition(" ") for line in lines if not line.startswith("#")]
         return {series: float(value) for series, _, value in samples}
+
+    def reload(self):
+        """Whether it worked."""
+
+        def outcomes():
+            log = self.log
+            return log.count("info reloaded"), log.count("the reload failed")
+
+        before = outcomes()
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: outcomes() != before, "the reload")
+        return outcomes()[0] > before[0]
 
     def kill(self):
         self.process.kill()

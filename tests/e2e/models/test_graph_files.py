@@ -1,6 +1,7 @@
 """Named graphs and their weights, and the commands that show graphs."""
 
 import json
+import re
 import signal
 
 import ml_dtypes
@@ -195,7 +196,7 @@ def test_the_command_lists_describes_and_times(cli, folder):
     def printed(*args):
         return cli("--local", "--graphs", folder, *args).stdout
 
-    assert printed("graphs") == "g  Applies w.\n"
+    assert re.fullmatch(r"g  version 1  \w{12}  .* s  Applies w\.\n", printed("graphs"))
     assert printed("graphs", "g") == (
         "g\n  Applies w.\n  To x.\n\nInputs:\n  x  float32[?]\n\nOutputs:\n  y  float32[3]\n\n"
         "Constants:\n  w  float32[3]\n\nNodes:\n  y  Add(x, w)\n"

@@ -26,18 +26,6 @@ X = np.float32([1])
 RELEASES = [(FAULTS, 8), (BUGS, 4)]
 
 
-def reload(server):
-    """Whether it worked."""
-
-    def outcomes():
-        return server.log.count("info reloaded"), server.log.count("the reload failed")
-
-    before = outcomes()
-    server.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: outcomes() != before, "the reload")
-    return outcomes()[0] > before[0]
-
-
 def bearer(token):
     return [("authorization", f"Bearer {token}")]
 
@@ -118,7 +106,7 @@ def test_a_broken_graph_keeps_the_old_plugin(tmp_path):
     with Server(*install(tmp_path, *RELEASES[0])) as server, Client(server.address) as client:
         install(tmp_path, *RELEASES[1])
         (tmp_path / "graphs/broken.textproto").write_text("format_version: 1 graph {")
-        assert not reload(server)
+        assert not server.reload()
         assert run(client, "g", x=X)[0] == 8
         assert client.run("Version", X)[0] == 1
 
@@ -135,7 +123,7 @@ def test_renaming_an_operator_in_a_plugin_and_its_graph_fails_no_call(tmp_path):
         (tmp_path / "graphs/h.textproto").write_text(
             'format_version: 1 weights: "big.npy" graph { outputs: "big" }'
         )
-        assert reload(server)
+        assert server.reload()
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -178,7 +166,7 @@ def test_reloads_that_fail_at_any_stage_change_nothing(tmp_path, pki, seed):
             if fault:
                 path, content = tmp_path / fault[0], fault[1]
                 path.unlink() if content is None else path.write_bytes(content)
-            assert reload(server) == (fault is None), fault
+            assert server.reload() == (fault is None), fault
             served += fault is None
 
             call(f"token{served}")
@@ -204,7 +192,7 @@ def expect_revocation(server, client, metadata, revoke):
         assert next(stream).replies[0].status.code == 0
         wait_for(lambda: server.metrics()["opserve_open_rpcs"] == 3, "the RPCs to open")
         revoke()
-        assert reload(server)
+        assert server.reload()
         calls.put(part)
         late.put(b"")
     finally:
@@ -243,7 +231,7 @@ def test_a_client_below_an_intermediate_stays_trusted_in_a_resumed_session(tmp_p
         for _ in range(2):
             with tls_client(server, pki, "far", "middle", options=resuming) as client:
                 assert client.run("Neg", X)[0] == -1
-                assert reload(server)
+                assert server.reload()
                 assert client.run("Neg", X)[0] == -1
 
 
@@ -251,18 +239,18 @@ def test_a_token_from_a_pipe_lasts(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_text, args=["once"], daemon=True).start()
     with Server("--token-file", tmp_path / "pipe") as server, Client(server.address) as client:
-        assert reload(server)
+        assert server.reload()
         assert client.list_ops(pb.ListOpsRequest(), metadata=bearer("once")).ops
 
 
 def test_an_emptied_folder_unloads_nothing(tmp_path):
     with Server("--graphs", tmp_path) as server, Client(server.address) as client:
         assert "warning the folder holds no graph" in server.log
-        assert reload(server)
+        assert server.reload()
         write_graph(tmp_path, "Neg")
-        assert reload(server)
+        assert server.reload()
         (tmp_path / "g.textproto").unlink()
-        assert not reload(server)
+        assert not server.reload()
         assert run(client, "g", x=X)[0] == -1
 
 

@@ -217,10 +217,14 @@ void HttpCall::OnCompleted() {
   handler_.reset();  // It refers back to this call.
 }
 
-// The library does not watch a suspended connection.
+// The library does not watch a suspended connection. On another, it misses an end that came with
+// the last bytes, until some event wakes it; shutting down makes one, and keeps what is still
+// unread.
 void HttpCall::Tick(Clock::time_point now) {
   std::unique_lock lock(mutex_);
-  const bool is_abandoned = is_suspended_ && HasHungUp(socket_);
+  const bool has_hung_up = HasHungUp(socket_);
+  const bool is_abandoned = has_hung_up && is_suspended_;
+  if (has_hung_up && !is_suspended_) shutdown(socket_, SHUT_RD);
   lock.unlock();
   const std::lock_guard events(events_);
   if (handler_ == nullptr) return;

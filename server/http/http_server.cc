@@ -9,8 +9,8 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& add
   std::unique_ptr<HttpServer> self(new HttpServer(host));
   const RpcLimits& limits = host.limits;
   const auto idle = std::chrono::ceil<std::chrono::seconds>(limits.io_timeout);
-  // A connection's buffer must hold the headers. Pages that it never uses take no memory.
-  constexpr intptr_t kBufferBytes = RpcLimits::kMaxHeaderBytes + (32 << 10);
+  // It bounds the headers. An idle connection holds all of it, outside the budget.
+  constexpr intptr_t kBufferBytes = 32 << 10;
   HttpDaemon::Setup setup = {
       OnRequest,
       self.get(),

@@ -51,6 +51,7 @@ absl::Status ReadParameters(const Json& owner, Parameters& parameters) {
 absl::StatusOr<Element> ElementOf(const Json& item) {
   if (item.is_boolean()) return item.get<bool>();
   if (item.is_number_unsigned()) return item.get<uint64_t>();
+  if (item.is_number_integer() && item.get<int64_t>() == 0) return -0.0;  // "0" is unsigned.
   if (item.is_number_integer()) return item.get<int64_t>();
   if (item.is_number_float()) return item.get<double>();
   if (item.is_string()) return ParseElement(item.get_ref<const std::string&>());
@@ -150,9 +151,30 @@ bool IsShallow(const Json& json, int levels) {
          });
 }
 
+// Python's clients write NaN and Infinity bare, and Triton takes them, but JSON has no such words.
+std::string QuoteNonFiniteNumbers(std::string_view text) {
+  std::string quoted;
+  size_t copied = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_in_string = !is_in_string;
+    if (text[at] == '\\') ++at;
+    if (is_in_string || at == text.size() || (text[at] != 'N' && text[at] != 'I')) continue;
+    const std::string_view word = text[at] == 'N' ? "NaN" : "Infinity";
+    if (!text.substr(at).starts_with(word)) continue;
+    const size_t begin = at > copied && text[at - 1] == '-' ? at - 1 : at;
+    const size_t end = at + word.size();
+    quoted.append(text, copied, begin - copied).append(1, '"');
+    quoted.append(text, begin, end - begin).append(1, '"');
+    copied = end;
+    at = end - 1;
+  }
+  return quoted.append(text, copied);
+}
+
 absl::StatusOr<Json> ParseJson(std::span<const char> text) try {
   constexpr int kDeepest = 100;
-  Json json = Json::parse(text.begin(), text.end());
+  Json json = Json::parse(QuoteNonFiniteNumbers({text.data(), text.size()}));
   if (!IsShallow(json, kDeepest))
     return InvalidArgument("the JSON nests more than ", kDeepest, " deep");
   return json;

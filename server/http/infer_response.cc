@@ -16,7 +16,9 @@ constexpr size_t kMostCharactersPerByte = 7;
 // JSON has no numbers that are not finite.
 void AppendElement(const Element& element, DType dtype, std::string& text) {
   const double* const number = std::get_if<double>(&element);
-  if (number == nullptr || std::isfinite(*number)) {
+  if (number != nullptr && *number == 0 && std::signbit(*number)) {
+    text += "-0.0";  // Parsers take "-0" for an integer, which has no sign.
+  } else if (number == nullptr || std::isfinite(*number)) {
     text += ElementToString(element, dtype);
   } else {
     text += std::isnan(*number) ? R"("NaN")" : *number > 0 ? R"("Infinity")" : R"("-Infinity")";

@@ -4,11 +4,13 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import time
 
 import numpy as np
 import pytest
+from graphs import run
 from harness import CLI, Client, Server, failure, pb, request, wait_for
 
 HOSTILE = 'x"\\\n\x1b[2J算 level=error'
@@ -33,6 +35,49 @@ def test_metrics_count_calls_under_our_own_names():
     assert metrics["opserve_memory_limit_bytes"] == 64 << 20
     assert metrics["opserve_memory_cached_bytes"] >= 8 << 20
     assert not [series for series in metrics if "made-up" in series]
+
+
+def test_metrics_of_models_and_reloads(tmp_path):
+    np.save(tmp_path / "w.npy", np.ones(1 << 16, np.float32))
+    (tmp_path / "g.textproto").write_text("""format_version: 1 weights: "w.npy" graph {
+      inputs { name: "x" dtype: DT_FLOAT shape: 1 }
+      nodes { name: "y" op_type: "Mul" inputs: ["x", "w"] } outputs: "y" }""")
+    ended, worked = "opserve_last_reload_timestamp_seconds", "opserve_last_reload_successful"
+    with Server("--graphs", tmp_path, metrics=True) as server, Client(server.address) as client:
+
+        def reload():
+            before = server.metrics()[ended]
+            server.process.send_signal(signal.SIGHUP)
+            wait_for(lambda: server.metrics()[ended] != before, "the reload")
+            return server.metrics()
+
+        run(client, "g", x=np.float32([1]))
+        metrics = server.metrics()
+        assert metrics['opserve_call_seconds_count{op="g"}'] == 1
+        compute = metrics['opserve_compute_seconds_sum{op="g"}']
+        assert metrics['opserve_call_seconds_sum{op="g"}'] >= compute
+        assert metrics['opserve_calls_in_group_sum{op="g"}'] == 1
+        assert metrics['opserve_model_memory_bytes{model="g",version="1"}'] >= 4 << 16
+        assert (metrics[ended], metrics[worked]) == (0, 1)
+        (tmp_path / "g.textproto").write_text("broken")
+        assert reload()[worked] == 0
+        (tmp_path / "g.textproto").unlink()
+        (tmp_path / "h.textproto").write_text("""format_version: 1 graph {
+          inputs { name: "x" dtype: DT_FLOAT shape: 1 } outputs: "x" }""")
+        metrics = reload()
+        assert metrics[worked] == 1
+        assert not [series for series in metrics if 'model="g"' in series]
+
+
+def test_logs_carry_a_well_formed_trace_id():
+    ids = ["0" * 32, "X" * 32, "abc", "0af7651916cd43dd8448eb211c80319c"]
+    with Server() as server, Client(server.address) as client:
+        for each in ids:
+            header = ("traceparent", f"00-{each}-b7ad6b7169203331-01")
+            call = client.run_op(request("Nope"), metadata=[header])
+            failure(lambda call=call: list(call))
+        wait_for(lambda: server.log.count("call failed") == len(ids), "the log lines")
+        assert re.findall(r"trace_id=(\S+)", server.log) == ids[-1:]
 
 
 @pytest.mark.parametrize("log_format", ["text", "json"])

@@ -284,6 +284,8 @@ def test_other_failures_and_the_memory_budget(client, server):
     assert "RESOURCE_EXHAUSTED" in status("Fill", huge)
     hang = {"parameters": {"in_kernel": "await_cancel"}, "client_timeout": 0.2}
     assert "DEADLINE_EXCEEDED" in status("Faulty", {"x": X}, **hang)
+    hang = {"parameters": hang["parameters"], "timeout": 50_000}
+    assert "DEADLINE_EXCEEDED" in status("Faulty", {"x": X}, **hang)
     wait_for(lambda: server.metrics()["opserve_open_rpcs"] == 0, "the call to end")
     wait_for(lambda: server.metrics()["opserve_memory_used_bytes"] <= before, "its memory")
 

@@ -20,10 +20,14 @@ from ._errors import (
     UnavailableError,
 )
 from ._formatted import FormattedArray
-from ._graphs import Graph, Node
+from ._graphs.structure import Graph, Node
+from ._graphs.versions import Reload, Versioned, VersionInfo, Versions
 from ._prototypes import Attribute, Port, Prototype
+from ._results import Result, Stats
 from ._settings import Tls
 from ._tensors import DimRange, Resident, ResidentInfo, Spec, Tagged
+
+__version__ = "0.1.0"
 
 __all__ = [
     "AbortedError",
@@ -43,12 +47,18 @@ __all__ = [
     "NotFoundError",
     "Port",
     "Prototype",
+    "Reload",
     "Resident",
     "ResidentInfo",
     "ResourceExhaustedError",
+    "Result",
     "Spec",
+    "Stats",
     "Tagged",
     "Tls",
     "UnauthenticatedError",
     "UnavailableError",
+    "VersionInfo",
+    "Versioned",
+    "Versions",
 ]

@@ -10,9 +10,12 @@ import grpc
 from ._arrays import Array
 from ._base_client import BaseClient, Ops
 from ._errors import CancelledError, Error
-from ._graphs import Graph
+from ._graphs.arguments import GraphArguments
+from ._graphs.structure import Graph
+from ._graphs.versions import Versioned, Versions, versioned
 from ._prototypes import Prototype
-from ._requests import GraphArguments, Keep, OpArguments
+from ._requests import Keep, OpArguments, checked_row
+from ._results import Result
 from ._steps import Blocking, Exchange, Pause, Steps, T
 from ._tensors import Resident, ResidentInfo, Spec, name_of
 
@@ -39,7 +42,25 @@ class AsyncClient(BaseClient):
     ) -> Any:
         call = OpArguments(inputs, keywords, attrs, outputs)
         deadline = self._calls.deadline(timeout)
-        return await self._take(self._calls.run(op_type, call, Keep(keep, expires_in), deadline))
+        steps = self._calls.run(op_type, call, Keep(keep, expires_in), deadline)
+        return (await self._take(steps)).outputs()
+
+    async def call(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Result:
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        deadline = self._calls.deadline(timeout)
+        steps = self._calls.run(op_type, call, Keep(keep, expires_in), deadline)
+        return (await self._take(steps)).result()
 
     async def infer(
         self,
@@ -67,7 +88,7 @@ class AsyncClient(BaseClient):
 
     async def run_graph(
         self,
-        graph: Graph | str,
+        graph: Graph | str | Versioned,
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
@@ -76,27 +97,52 @@ class AsyncClient(BaseClient):
         timeout: float | None = None,
         **named: Any,
     ) -> Any:
-        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        call = GraphArguments.of(graph, positional, inputs, named)
         deadline = self._calls.deadline(timeout)
-        return await self._take(self._calls.run_graph(call, Keep(keep, expires_in), deadline))
+        return (
+            await self._take(self._graphs.run(call, Keep(keep, expires_in), deadline))
+        ).outputs()
+
+    async def call_graph(
+        self,
+        graph: Graph | str | Versioned,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Result:
+        call = GraphArguments.of(graph, positional, inputs, named)
+        deadline = self._calls.deadline(timeout)
+        return (await self._take(self._graphs.run(call, Keep(keep, expires_in), deadline))).result()
 
     async def infer_graph(
         self,
-        graph: Graph | str,
+        graph: Graph | str | Versioned,
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
         timeout: float | None = None,
         **named: Any,
     ) -> Any:
-        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
-        return await self._take(self._calls.infer_graph(call, self._calls.deadline(timeout)))
+        call = GraphArguments.of(graph, positional, inputs, named)
+        return await self._take(self._graphs.infer(call, self._calls.deadline(timeout)))
 
     async def list_graphs(self, *, timeout: float | None = None) -> dict[str, str]:
-        return await self._take(self._calls.list_graphs(self._calls.deadline(timeout)))
+        return await self._take(self._graphs.summaries(self._calls.deadline(timeout)))
 
-    async def describe_graph(self, name: str, *, timeout: float | None = None) -> Graph:
-        return await self._take(self._calls.describe_graph(name, self._calls.deadline(timeout)))
+    async def resolve_graph(self, graph: Graph, *, timeout: float | None = None) -> Graph:
+        return await self._take(self._graphs.resolve(graph, self._calls.deadline(timeout)))
+
+    async def list_versions(self, *, timeout: float | None = None) -> Versions:
+        return await self._take(self._graphs.versions(self._calls.deadline(timeout)))
+
+    async def describe_graph(self, name: str | Versioned, *, timeout: float | None = None) -> Graph:
+        return await self._take(
+            self._graphs.describe(versioned(name), self._calls.deadline(timeout))
+        )
 
     async def put(
         self,
@@ -108,6 +154,21 @@ class AsyncClient(BaseClient):
     ) -> Resident:
         return await self._take(
             self._calls.put(name_of(name), value, expires_in, self._calls.deadline(timeout))
+        )
+
+    async def append_rows(
+        self, tensor: str | Resident, rows: Any, *, timeout: float | None = None
+    ) -> ResidentInfo:
+        return await self._take(
+            self._calls.put_rows(tensor, rows, None, self._calls.deadline(timeout))
+        )
+
+    async def replace_rows(
+        self, tensor: str | Resident, first_row: int, rows: Any, *, timeout: float | None = None
+    ) -> ResidentInfo:
+        deadline = self._calls.deadline(timeout)
+        return await self._take(
+            self._calls.put_rows(tensor, rows, checked_row(first_row), deadline)
         )
 
     async def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:

@@ -46,7 +46,7 @@ def _type_of(value: object) -> str:
     ):
         if isinstance(value, classes):
             return name
-    return "Tensor"
+    return "Type" if _dtypes.is_of_torch(value) else "Tensor"
 
 
 _ITEM_ENCODERS: dict[str, Callable[[Any], Any]] = {

@@ -8,6 +8,7 @@ import grpc
 from ._balancer import Balancer
 from ._calls import Calls
 from ._channels import Channels
+from ._graphs.calls import GraphCalls
 from ._settings import Security, Tls, parse_addresses
 
 
@@ -30,6 +31,7 @@ class BaseClient:
         token: A bearer token. By default $OPSERVE_TOKEN.
         """
         self._calls = Calls(Balancer(parse_addresses(address), retries), timeout)
+        self._graphs = GraphCalls(self._calls)
         security = Security(tls, token)
         self._blocking = Channels(grpc, security)
         self._awaitable = Channels(grpc.aio, security)

@@ -1,4 +1,4 @@
-"""Each of the service's calls, as steps that either client can take."""
+"""The calls about operators and resident tensors, as steps that either client can take."""
 
 import functools
 import secrets
@@ -8,23 +8,23 @@ from typing import Any, cast
 from ._arrays import Array
 from ._balancer import Balancer, Deadline, Uses
 from ._errors import InternalError, InvalidArgumentError
-from ._graphs import Graph, decode_graph
+from ._literals import is_literal
 from ._messages import Message, pb
 from ._prototypes import Prototype, decode_prototype
-from ._requests import BoundCall, GraphArguments, Keep, OpArguments, Request, put_request
-from ._results import Assembler, as_tuple, one_or_tuple
+from ._requests import BoundCall, Keep, OpArguments, Request, in_dtype, put_request, rows_request
+from ._results import Answer, Assembler, as_tuple, one_or_tuple
 from ._settings import Target
-from ._steps import SERVICE, Exchange, Steps
-from ._tensors import Resident, ResidentInfo, Spec, decode_resident, decode_spec
+from ._steps import SERVICE, Exchange, Steps, T
+from ._tensors import Resident, ResidentInfo, Spec, decode_resident, decode_spec, name_of
 
 _MOST_VERDICTS = 1024
 
 
-def _reading(names: Collection[str]) -> Uses | None:
+def reading(names: Collection[str]) -> Uses | None:
     return Uses(reads=names) if names else None
 
 
-def _specs(tensors: Sequence[Message]) -> tuple[list[str], list[Spec]]:
+def specs_of(tensors: Sequence[Message]) -> tuple[list[str], list[Spec]]:
     return [each.name for each in tensors], [decode_spec(each) for each in tensors]
 
 
@@ -38,7 +38,7 @@ class Calls:
     def deadline(self, timeout: float | None) -> Deadline:
         return Deadline(self._default_timeout if timeout is None else timeout)
 
-    def _ask(
+    def ask(
         self, rpc: str, request: Request, answer: Any, deadline: Deadline, uses: Uses | None = None
     ) -> Steps[Message]:
         def attempt(target: Target) -> Steps[Message]:
@@ -51,10 +51,10 @@ class Calls:
 
         return self._balancer.call(attempt, deadline, uses)
 
-    def _fetch(
+    def fetch(
         self, rpc: str, request: Request, deadline: Deadline, keep: Keep, reads: Collection[str]
-    ) -> Steps[tuple[list[str], list[Any]]]:
-        def attempt(target: Target) -> Steps[tuple[list[str], list[Any]]]:
+    ) -> Steps[Answer]:
+        def attempt(target: Target) -> Steps[Answer]:
             assembler = Assembler(keep.names)
             if isinstance(request, bytes):
                 yield Exchange(target, SERVICE + rpc, request, assembler.add, deadline.left())
@@ -65,10 +65,10 @@ class Calls:
                 yield Exchange(
                     target, SERVICE + rpc, request(), receive, deadline.left(), request_id
                 )
-            return assembler.names, assembler.finish()
+            return assembler.finish()
 
         # A call that keeps an output may have replaced its own input.
-        uses = Uses(reads, keep.names.values(), may_repeat=False) if keep.names else _reading(reads)
+        uses = Uses(reads, keep.names.values(), may_repeat=False) if keep.names else reading(reads)
         return self._balancer.call(attempt, deadline, uses)
 
     def check_health(self, deadline: Deadline) -> Steps[None]:
@@ -77,22 +77,22 @@ class Calls:
     # Operators.
 
     def list_ops(self, deadline: Deadline) -> Steps[dict[str, str]]:
-        answer = yield from self._ask("ListOps", b"", pb.ListOpsResponse, deadline)
+        answer = yield from self.ask("ListOps", b"", pb.ListOpsResponse, deadline)
         return {op.op_type: op.summary for op in answer.ops}
 
     def describe(self, op_type: str, deadline: Deadline) -> Steps[Prototype]:
         request = pb.DescribeOpRequest(op_type=op_type).SerializeToString()
-        answer = yield from self._ask("DescribeOp", request, pb.DescribeOpResponse, deadline)
+        answer = yield from self.ask("DescribeOp", request, pb.DescribeOpResponse, deadline)
         prototype = self.prototypes[op_type] = decode_prototype(answer)
         self._verdicts.clear()
         return prototype
 
-    def _infers(self, deadline: Deadline, call: BoundCall) -> Steps[bool]:
-        request, reads = call.to_infer(), _reading(call.residents)
+    def infers(self, deadline: Deadline, call: BoundCall) -> Steps[bool]:
+        request, reads = call.to_infer(), reading(call.residents)
         if (verdict := self._verdicts.get(request)) is not None:
             return verdict
         try:
-            yield from self._ask("InferShape", request, pb.InferShapeResponse, deadline, reads)
+            yield from self.ask("InferShape", request, pb.InferShapeResponse, deadline, reads)
             verdict = True
         except (InvalidArgumentError, InternalError):
             verdict = False
@@ -103,8 +103,8 @@ class Calls:
         return verdict
 
     def _with_prototype(
-        self, op_type: str, deadline: Deadline, call: Callable[[Prototype], Steps[Any]]
-    ) -> Steps[Any]:
+        self, op_type: str, deadline: Deadline, call: Callable[[Prototype], Steps[T]]
+    ) -> Steps[T]:
         known = self.prototypes.get(op_type)
         try:
             return (yield from call(known or (yield from self.describe(op_type, deadline))))
@@ -114,56 +114,27 @@ class Calls:
                 raise
         return (yield from call(self.prototypes[op_type]))
 
-    def run(self, op_type: str, call: OpArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
-        def run_as(prototype: Prototype) -> Steps[Any]:
-            bound = yield from call.bind(prototype, functools.partial(self._infers, deadline))
+    def run(self, op_type: str, call: OpArguments, keep: Keep, deadline: Deadline) -> Steps[Answer]:
+        def run_as(prototype: Prototype) -> Steps[Answer]:
+            bound = yield from call.bind(prototype, functools.partial(self.infers, deadline))
             request, reads = bound.to_run(keep), bound.residents
             rpc = "RunOp" if isinstance(request, bytes) else "RunOpStream"
-            outputs = yield from self._fetch(rpc, request, deadline, keep, reads)
-            return _shaped_as(prototype, *outputs)
+            answer = yield from self.fetch(rpc, request, deadline, keep, reads)
+            answer.is_dynamic = _is_dynamic(prototype)
+            return answer
 
         return self._with_prototype(op_type, deadline, run_as)
 
     def infer(self, op_type: str, call: OpArguments, deadline: Deadline) -> Steps[Any]:
         def infer_as(prototype: Prototype) -> Steps[Any]:
-            bound = yield from call.bind(prototype, functools.partial(self._infers, deadline))
+            bound = yield from call.bind(prototype, functools.partial(self.infers, deadline))
             request, reads = bound.to_infer(), bound.residents
-            answer = yield from self._ask(
-                "InferShape", request, pb.InferShapeResponse, deadline, _reading(reads)
+            answer = yield from self.ask(
+                "InferShape", request, pb.InferShapeResponse, deadline, reading(reads)
             )
-            return _shaped_as(prototype, *_specs(answer.outputs))
+            return (as_tuple if _is_dynamic(prototype) else one_or_tuple)(*specs_of(answer.outputs))
 
         return self._with_prototype(op_type, deadline, infer_as)
-
-    # Graphs.
-
-    def list_graphs(self, deadline: Deadline) -> Steps[dict[str, str]]:
-        answer = yield from self._ask("ListGraphs", b"", pb.ListGraphsResponse, deadline)
-        return {graph.name: graph.summary for graph in answer.graphs}
-
-    def describe_graph(self, name: str, deadline: Deadline) -> Steps[Graph]:
-        request = pb.DescribeGraphRequest(name=name).SerializeToString()
-        answer = yield from self._ask("DescribeGraph", request, pb.DescribeGraphResponse, deadline)
-        return decode_graph(answer.graph)
-
-    def _typed(self, call: GraphArguments, deadline: Deadline) -> Steps[GraphArguments]:
-        if not call.has_literals:
-            return call
-        if isinstance(call.graph, str):
-            return call.typed_as((yield from self.describe_graph(call.graph, deadline)).inputs)
-        return call.typed_as(call.graph.inputs)
-
-    def run_graph(self, call: GraphArguments, keep: Keep, deadline: Deadline) -> Steps[Any]:
-        request, reads = (yield from self._typed(call, deadline)).encode(keep)
-        outputs = yield from self._fetch("RunGraph", request, deadline, keep, reads)
-        return one_or_tuple(*outputs)
-
-    def infer_graph(self, call: GraphArguments, deadline: Deadline) -> Steps[Any]:
-        request, reads = (yield from self._typed(call, deadline)).encode(Keep())
-        answer = yield from self._ask(
-            "InferGraph", request, pb.InferGraphResponse, deadline, _reading(reads)
-        )
-        return one_or_tuple(*_specs(answer.outputs))
 
     # Resident tensors.
 
@@ -171,26 +142,38 @@ class Calls:
         self, name: str, value: Any, expires_in: float | None, deadline: Deadline
     ) -> Steps[Resident]:
         request, resident = put_request(name, value, expires_in)
-        yield from self._ask("PutTensor", request, pb.ResidentTensor, deadline, Uses(writes=[name]))
+        yield from self.ask("PutTensor", request, pb.ResidentTensor, deadline, Uses(writes=[name]))
         return resident
+
+    def put_rows(
+        self, tensor: str | Resident, rows: Any, first_row: int | None, deadline: Deadline
+    ) -> Steps[ResidentInfo]:
+        name = name_of(tensor)
+        if is_literal(rows):
+            # A Resident's own dtype is out of date if the name has been put again.
+            whole = OpArguments([Resident(name)], {}, None, None)
+            rows = in_dtype(rows, (yield from self.infer("Identity", whole, deadline)).dtype, name)
+        request = rows_request(name, rows, first_row)
+        # An append whose answer was lost may have been made.
+        uses = Uses([name], [name], may_repeat=first_row is not None)
+        answer = yield from self.ask("PutRows", request, pb.ResidentTensor, deadline, uses)
+        return decode_resident(answer)
 
     def get(self, name: str, deadline: Deadline) -> Steps[Array]:
         request = pb.GetTensorRequest(name=name).SerializeToString()
-        _, values = yield from self._fetch("GetTensor", request, deadline, Keep(), [name])
-        return cast(Array, values[0])
+        answer = yield from self.fetch("GetTensor", request, deadline, Keep(), [name])
+        return cast(Array, answer.values[0])
 
     def list_tensors(self, deadline: Deadline) -> Steps[dict[str, ResidentInfo]]:
-        answer = yield from self._ask("ListTensors", b"", pb.ListTensorsResponse, deadline, Uses())
+        answer = yield from self.ask("ListTensors", b"", pb.ListTensorsResponse, deadline, Uses())
         return {each.description.name: decode_resident(each) for each in answer.tensors}
 
     def delete(self, name: str, deadline: Deadline) -> Steps[None]:
         request = pb.DeleteTensorRequest(name=name).SerializeToString()
-        yield from self._ask(
+        yield from self.ask(
             "DeleteTensor", request, pb.DeleteTensorResponse, deadline, Uses([name], deletes=True)
         )
 
 
-def _shaped_as(prototype: Prototype, names: Sequence[str], values: Sequence[Any]) -> Any:
-    """Dynamic outputs are a tuple however many they are."""
-    is_dynamic = any(port.kind == "dynamic" for port in prototype.outputs)
-    return as_tuple(names, values) if is_dynamic else one_or_tuple(names, values)
+def _is_dynamic(prototype: Prototype) -> bool:
+    return any(port.kind == "dynamic" for port in prototype.outputs)

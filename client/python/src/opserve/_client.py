@@ -7,9 +7,12 @@ from typing import Any, Self, cast
 from ._arrays import Array
 from ._base_client import BaseClient, Ops
 from ._errors import Error
-from ._graphs import Graph
+from ._graphs.arguments import GraphArguments
+from ._graphs.structure import Graph
+from ._graphs.versions import Versioned, Versions, versioned
 from ._prototypes import Prototype
-from ._requests import GraphArguments, Keep, OpArguments
+from ._requests import Keep, OpArguments, checked_row
+from ._results import Result
 from ._steps import Blocking, Exchange, Pause, Steps, T
 from ._tensors import Resident, ResidentInfo, Spec, name_of
 
@@ -43,7 +46,26 @@ class Client(BaseClient):
         """
         call = OpArguments(inputs, keywords, attrs, outputs)
         deadline = self._calls.deadline(timeout)
-        return self._take(self._calls.run(op_type, call, Keep(keep, expires_in), deadline))
+        steps = self._calls.run(op_type, call, Keep(keep, expires_in), deadline)
+        return self._take(steps).outputs()
+
+    def call(
+        self,
+        op_type: str,
+        /,
+        *inputs: Any,
+        attrs: Mapping[str, Any] | None = None,
+        outputs: Sequence[Spec] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Result:
+        """As run, but gives the outputs by name, and the call's stats."""
+        call = OpArguments(inputs, keywords, attrs, outputs)
+        deadline = self._calls.deadline(timeout)
+        steps = self._calls.run(op_type, call, Keep(keep, expires_in), deadline)
+        return self._take(steps).result()
 
     def infer(
         self,
@@ -73,7 +95,7 @@ class Client(BaseClient):
 
     def run_graph(
         self,
-        graph: Graph | str,
+        graph: Graph | str | Versioned,
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
@@ -84,15 +106,32 @@ class Client(BaseClient):
     ) -> Any:
         """As run, for a Graph or the name of one that the server has loaded.
 
-        Give inputs all by name, or all in their declared order. `inputs` takes any name at all.
+        Give inputs all by name, or all in their declared order. A mapping, as the only
+        positional input or as `inputs`, takes any name at all.
         """
-        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
+        call = GraphArguments.of(graph, positional, inputs, named)
         deadline = self._calls.deadline(timeout)
-        return self._take(self._calls.run_graph(call, Keep(keep, expires_in), deadline))
+        return self._take(self._graphs.run(call, Keep(keep, expires_in), deadline)).outputs()
+
+    def call_graph(
+        self,
+        graph: Graph | str | Versioned,
+        /,
+        *positional: Any,
+        inputs: Mapping[str, Any] | None = None,
+        keep: Mapping[str, str | Resident] | None = None,
+        expires_in: float | None = None,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> Result:
+        """As run_graph, but gives the outputs by name, and the call's stats."""
+        call = GraphArguments.of(graph, positional, inputs, named)
+        deadline = self._calls.deadline(timeout)
+        return self._take(self._graphs.run(call, Keep(keep, expires_in), deadline)).result()
 
     def infer_graph(
         self,
-        graph: Graph | str,
+        graph: Graph | str | Versioned,
         /,
         *positional: Any,
         inputs: Mapping[str, Any] | None = None,
@@ -100,16 +139,24 @@ class Client(BaseClient):
         **named: Any,
     ) -> Any:
         """As infer. An input that is left out is taken as the graph declares it."""
-        call = GraphArguments(graph, positional, {**named, **(inputs or {})})
-        return self._take(self._calls.infer_graph(call, self._calls.deadline(timeout)))
+        call = GraphArguments.of(graph, positional, inputs, named)
+        return self._take(self._graphs.infer(call, self._calls.deadline(timeout)))
 
     def list_graphs(self, *, timeout: float | None = None) -> dict[str, str]:
         """The summary of each graph that the server has loaded."""
-        return self._take(self._calls.list_graphs(self._calls.deadline(timeout)))
+        return self._take(self._graphs.summaries(self._calls.deadline(timeout)))
 
-    def describe_graph(self, name: str, *, timeout: float | None = None) -> Graph:
+    def resolve_graph(self, graph: Graph, *, timeout: float | None = None) -> Graph:
+        """A copy to save, where the numbers among the nodes' inputs are typed constants."""
+        return self._take(self._graphs.resolve(graph, self._calls.deadline(timeout)))
+
+    def list_versions(self, *, timeout: float | None = None) -> Versions:
+        """The versions of each graph that one server has loaded, and how its last reload ended."""
+        return self._take(self._graphs.versions(self._calls.deadline(timeout)))
+
+    def describe_graph(self, name: str | Versioned, *, timeout: float | None = None) -> Graph:
         """Its constants are Specs."""
-        return self._take(self._calls.describe_graph(name, self._calls.deadline(timeout)))
+        return self._take(self._graphs.describe(versioned(name), self._calls.deadline(timeout)))
 
     def put(
         self,
@@ -123,6 +170,19 @@ class Client(BaseClient):
         return self._take(
             self._calls.put(name_of(name), value, expires_in, self._calls.deadline(timeout))
         )
+
+    def append_rows(
+        self, tensor: str | Resident, rows: Any, *, timeout: float | None = None
+    ) -> ResidentInfo:
+        """Along the first axis. It is never retried: after a lost answer, the rows may be there."""
+        return self._take(self._calls.put_rows(tensor, rows, None, self._calls.deadline(timeout)))
+
+    def replace_rows(
+        self, tensor: str | Resident, first_row: int, rows: Any, *, timeout: float | None = None
+    ) -> ResidentInfo:
+        """As `tensor[first_row : first_row + len(rows)] = rows`. Those rows must exist."""
+        deadline = self._calls.deadline(timeout)
+        return self._take(self._calls.put_rows(tensor, rows, checked_row(first_row), deadline))
 
     def get(self, tensor: str | Resident, *, timeout: float | None = None) -> Array:
         return self._take(self._calls.get(name_of(tensor), self._calls.deadline(timeout)))

@@ -1,5 +1,6 @@
-"""Dtypes, between NumPy and the wire."""
+"""Dtypes, between NumPy or PyTorch and the wire."""
 
+import sys
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -38,11 +39,18 @@ def from_wire(number: int) -> DType:
     return _DTYPE_OF[number]
 
 
+def is_of_torch(value: object) -> bool:
+    """Whoever has a torch.dtype has imported torch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "dtype", ()))
+
+
 def to_wire(dtype: Any) -> int:
     """Takes a dtype, a type or a name. NumPy's other names could mislead: its "float" is wider."""
     try:
         if isinstance(dtype, str):
             return _NUMBER_OF_NAME[dtype]
+        if is_of_torch(dtype):
+            return _NUMBER_OF_NAME[str(dtype).removeprefix("torch.")]
         known = np.dtype(dtype)
         return _NUMBER_OF[known if known.isnative else known.newbyteorder()]
     except (KeyError, TypeError):

@@ -1,7 +1,8 @@
 """From a method's arguments to request messages."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,6 @@ from . import _attrs, _dtypes
 from ._binding import bind
 from ._dtype_choice import DTypeChoice
 from ._errors import InvalidArgumentError
-from ._graphs import Graph, encode_graph
 from ._literals import as_declared, is_literal
 from ._messages import Message, pb
 from ._payloads import Pieces, field
@@ -48,11 +48,30 @@ def _milliseconds(seconds: float | None) -> int:
     return math.ceil(seconds * 1000)
 
 
-def _with_inputs(request: Message, inputs: Sequence[Encoded]) -> Pieces:
-    pieces: Pieces = [request.SerializeToString()]
+def in_dtype(value: Any, dtype: Any, name: str) -> Any:
+    """A literal in that dtype, if there is one. Other values stay as they are."""
+    if dtype is None or not is_literal(value):
+        return value
+    number = _dtypes.to_wire(dtype)
+    array, spelled = as_declared(value, _dtypes.from_wire(number), name), _dtypes.name_of(number)
+    return Tagged(array, dtype=spelled) if spelled.startswith("q") else array
+
+
+def with_inputs(head: Pieces, inputs: Sequence[Encoded]) -> bytes:
+    """The requests of operators, inference and graphs have their inputs in the same field."""
+    pieces = list(head)
     for each in inputs:
-        pieces += field(request.INPUTS_FIELD_NUMBER, each.pieces())
-    return pieces
+        pieces += field(pb.RunOpRequest.INPUTS_FIELD_NUMBER, each.pieces())
+    return b"".join(pieces)
+
+
+def is_large(inputs: Sequence[Encoded]) -> bool:
+    return sum(len(each.data) for each in inputs) > _CHUNK_BYTES
+
+
+def described(inputs: Sequence[Encoded]) -> list[Encoded]:
+    """For inference. No shape rests on the values of a large input."""
+    return [each._replace(data=memoryview(b"")) if is_large([each]) else each for each in inputs]
 
 
 def _marked_chunked(tensor: Encoded) -> Message:
@@ -70,21 +89,21 @@ def _chunks(tensors: Sequence[Encoded]) -> Iterator[Pieces]:
             ]
 
 
-def _as_stream(request: Message, inputs: Sequence[Encoded]) -> Request:
-    request.inputs.extend(map(_marked_chunked, inputs))
+def _as_part(kind: int, pieces: Pieces) -> bytes:
+    return b"".join(field(pb.RunOpStreamRequest.PARTS_FIELD_NUMBER, field(kind, pieces)))
+
+
+def as_stream(kind: int, head: Pieces, inputs: Sequence[Encoded]) -> Request:
+    """For RunOpStream. `kind` is the field of CallPart that takes the request."""
+    headers = [Encoded(_marked_chunked(each), memoryview(b"")) for each in inputs]
+    first = _as_part(kind, [with_inputs(head, headers)])
 
     def messages() -> Iterator[bytes]:
-        yield pb.RunOpStreamRequest(parts=[pb.CallPart(call=request)]).SerializeToString()
+        yield first
         for chunk in _chunks(inputs):
-            part = field(pb.CallPart.CHUNK_FIELD_NUMBER, chunk)
-            yield b"".join(field(pb.RunOpStreamRequest.PARTS_FIELD_NUMBER, part))
+            yield _as_part(pb.CallPart.CHUNK_FIELD_NUMBER, chunk)
 
     return messages
-
-
-def _residents_among(values: Iterable[Any]) -> list[str]:
-    bare = (value.value if isinstance(value, Tagged) else value for value in values)
-    return [value.name for value in bare if isinstance(value, Resident)]
 
 
 @dataclass(frozen=True)
@@ -99,17 +118,14 @@ class BoundCall:
     def to_run(self, keep: Keep) -> Request:
         if keep.names:
             self.request.keep.CopyFrom(keep.encode())
-        if sum(len(each.data) for each in self.inputs) > _CHUNK_BYTES:
-            return _as_stream(self.request, self.inputs)
-        return b"".join(_with_inputs(self.request, self.inputs))
+        head: Pieces = [self.request.SerializeToString()]
+        if is_large(self.inputs):
+            return as_stream(pb.CallPart.CALL_FIELD_NUMBER, head, self.inputs)
+        return with_inputs(head, self.inputs)
 
     def to_infer(self) -> bytes:
-        """InferShapeRequest has the fields of RunOpRequest. No shape rests on a large input."""
-        described = [
-            each._replace(data=memoryview(b"")) if len(each.data) > _CHUNK_BYTES else each
-            for each in self.inputs
-        ]
-        return b"".join(_with_inputs(self.request, described))
+        """InferShapeRequest has the fields of RunOpRequest."""
+        return with_inputs([self.request.SerializeToString()], described(self.inputs))
 
 
 Infers = Callable[[BoundCall], Steps[bool]]
@@ -139,56 +155,10 @@ class OpArguments:
             raise InvalidArgumentError(f"{prototype.op_type}: {error}") from error.__cause__
 
 
-@dataclass(frozen=True)
-class GraphArguments:
-    graph: Graph | str
-    positional: Sequence[Any]
-    named: Mapping[str, Any]
-
-    @property
-    def has_literals(self) -> bool:
-        return any(map(is_literal, (*self.positional, *self.named.values())))
-
-    def typed_as(self, declared: Mapping[str, Spec]) -> "GraphArguments":
-        """With each literal in the dtype that the graph declares for it."""
-
-        def typed(name: str, value: Any) -> Any:
-            if name not in declared or declared[name].dtype is None or not is_literal(value):
-                return value
-            dtype = _dtypes.to_wire(declared[name].dtype)
-            array = as_declared(value, _dtypes.from_wire(dtype), name)
-            return Tagged(array, dtype=_dtypes.name_of(dtype))
-
-        names = iter(declared)
-        return GraphArguments(
-            self.graph,
-            [typed(next(names, ""), value) for value in self.positional],
-            {name: typed(name, value) for name, value in self.named.items()},
-        )
-
-    def encode(self, keep: Keep) -> tuple[bytes, list[str]]:
-        """Also gives the resident tensors that the request names."""
-        inputs = [encode(value) for value in self.positional]
-        inputs += [encode(value, name) for name, value in self.named.items()]
-        pieces = _with_inputs(pb.RunGraphRequest(keep=keep.encode()), inputs)
-        values = [*self.positional, *self.named.values()]
-        if isinstance(self.graph, str):
-            pieces.append(pb.RunGraphRequest(graph_name=self.graph).SerializeToString())
-        else:
-            pieces += field(pb.RunGraphRequest.GRAPH_FIELD_NUMBER, encode_graph(self.graph))
-            values += self.graph.constants.values()
-        if sum(map(len, pieces)) >= 1 << 31:
-            raise InvalidArgumentError("a graph's request holds less than 2 GiB; put tensors first")
-        return b"".join(pieces), _residents_among(values)
-
-
-def put_request(name: str, value: Any, expires_in: float | None) -> tuple[Request, Resident]:
-    tensor = encode(value, name)
-    resident = Resident(name, dtype=_dtypes.name_of(tensor.header.dtype))
-    first = pb.PutTensorRequest(expires_in_ms=_milliseconds(expires_in))
-    if len(tensor.data) <= _CHUNK_BYTES:
+def _upload(first: Message, tensor: Encoded) -> Request:
+    if not is_large([tensor]):
         whole = field(pb.PutTensorRequest.TENSOR_FIELD_NUMBER, tensor.pieces())
-        return b"".join([first.SerializeToString(), *whole]), resident
+        return b"".join([first.SerializeToString(), *whole])
     first.tensor.CopyFrom(_marked_chunked(tensor))
 
     def messages() -> Iterator[bytes]:
@@ -196,4 +166,20 @@ def put_request(name: str, value: Any, expires_in: float | None) -> tuple[Reques
         for chunk in _chunks([tensor]):
             yield b"".join(field(pb.PutTensorRequest.CHUNK_FIELD_NUMBER, chunk))
 
-    return messages, resident
+    return messages
+
+
+def put_request(name: str, value: Any, expires_in: float | None) -> tuple[Request, Resident]:
+    tensor = encode(value, name)
+    resident = Resident(name, dtype=_dtypes.name_of(tensor.header.dtype))
+    return _upload(pb.PutTensorRequest(expires_in_ms=_milliseconds(expires_in)), tensor), resident
+
+
+def checked_row(row: object) -> int:
+    if not isinstance(row, numbers.Integral) or not 0 <= int(row) < 1 << 63:
+        raise InvalidArgumentError(f"the first row is {row!r}; use an integer of 0 or more")
+    return int(row)
+
+
+def rows_request(name: str, rows: Any, first_row: int | None) -> Request:
+    return _upload(pb.PutTensorRequest(first_row=first_row), encode(rows, name))

@@ -4,6 +4,7 @@ import functools
 import re
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
@@ -27,11 +28,36 @@ _DATA_IN_STREAM = (
 _PARSE_WHOLE_BYTES = 128 << 10
 
 
+@dataclass(frozen=True)
+class Stats:
+    queue_ns: int  # Waiting for a worker.
+    compute_ns: int
+    blocks: int  # The most pieces that the work was cut into.
+    calls_in_group: int  # Of a graph: the most calls that passed its weights together.
+    graph_version: int  # Of the named graph that answered, else 0.
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: dict[str, Any]  # In order, under the server's names.
+    stats: Stats
+
+
 @functools.lru_cache(maxsize=256)
 def _tuple_class(names: tuple[str, ...]) -> Any:
     fields = [re.sub(r"\W", "_", name) for name in names]
-    # Pickle could not find the class by its name.
-    members = {"__slots__": (), "__reduce__": lambda self: (as_tuple, (names, tuple(self)))}
+
+    def get_item(self: tuple[Any, ...], key: Any) -> Any:
+        if isinstance(key, str) and key not in names:
+            raise KeyError(f"there is no output {key}, only {', '.join(names)}")
+        return tuple.__getitem__(self, names.index(key) if isinstance(key, str) else key)
+
+    members = {
+        "__slots__": (),
+        "__getitem__": get_item,
+        # Pickle could not find the class by its name.
+        "__reduce__": lambda self: (as_tuple, (names, tuple(self))),
+    }
     return type("Outputs", (namedtuple("Outputs", fields, rename=True),), members)
 
 
@@ -41,6 +67,21 @@ def as_tuple(names: Sequence[str], values: Sequence[Any]) -> Any:
 
 def one_or_tuple(names: Sequence[str], values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else as_tuple(names, values)
+
+
+@dataclass
+class Answer:
+    names: Sequence[str]
+    values: Sequence[Any]
+    stats: Message
+    is_dynamic: bool = False  # Such outputs are a tuple however many they are.
+
+    def outputs(self) -> Any:
+        return (as_tuple if self.is_dynamic else one_or_tuple)(self.names, self.values)
+
+    def result(self) -> Result:
+        stats = Stats(*(getattr(self.stats, name) for name in Stats.__match_args__))
+        return Result(dict(zip(self.names, self.values, strict=True)), stats)
 
 
 def _garbled(why: str) -> Error:
@@ -62,12 +103,12 @@ class Assembler:
     """Copies each chunk straight into its output."""
 
     def __init__(self, kept_as: Mapping[str, str]) -> None:
-        self.names: list[str] = []
+        self._names: list[str] = []
         self._values: list[Any] = []
         self._kept_as = kept_as
         self._target = memoryview(b"")
         self._filled = 0
-        self._has_ended = False
+        self._stats: Message = None  # Only the last message has them.
 
     def add(self, message: bytes) -> None:
         self._add(*_parse(pb.RunOpResponse, message, _DATA_IN_RESPONSE))
@@ -83,10 +124,10 @@ class Assembler:
                 raise error
             self._add(reply.response, payloads)
 
-    def finish(self) -> list[Any]:
-        if not self._has_ended or self._filled != len(self._target):
+    def finish(self) -> Answer:
+        if self._stats is None or self._filled != len(self._target):
             raise _garbled("it ends early")
-        return self._values
+        return Answer(self._names, self._values, self._stats)
 
     def _add(self, response: Message, payloads: Iterator[memoryview]) -> None:
         for chunk in response.outputs:
@@ -100,10 +141,10 @@ class Assembler:
             if data:
                 self._target[self._filled : end] = data
             self._filled = end
-        self._has_ended = response.HasField("stats")
+        self._stats = response.stats if response.HasField("stats") else None
 
     def _begin(self, chunk: Message) -> None:
-        self.names.append(chunk.name)
+        self._names.append(chunk.name)
         self._target, self._filled = memoryview(b""), 0
         if chunk.kept:
             self._values.append(

@@ -76,6 +76,10 @@ class Tagged:
     dtype: str | None = None
 
 
+def untagged(value: Any) -> Any:
+    return value.value if isinstance(value, Tagged) else value
+
+
 class Encoded(NamedTuple):
     """A Tensor message, and apart from it the bytes of its `data`."""
 

@@ -1,0 +1,1 @@
+"""Graphs: their structure, files, versions and calls."""

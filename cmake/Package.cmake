@@ -11,7 +11,7 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_ALL Unspecified service)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gRPC service that runs tensor operators on the CPU")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gRPC service that runs tensor operators and ONNX models on the CPU")
 set(CPACK_PACKAGE_DESCRIPTION [[
 The server, the opserve command, the headers for writing operators, the
 protos and the C++ client.]])

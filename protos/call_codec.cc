@@ -50,7 +50,8 @@ absl::StatusOr<Tensor> DecodeSent(const v1::Tensor& message, const DecodeContext
   OPSERVE_RETURN_IF_ERROR(DecodeValues(message, context.payloads, context.allocator, copy, input));
   if (!message.chunked()) return input;
   if (context.chunks == nullptr) {
-    return InvalidArgument("is marked `chunked`, which needs RunOpStream or PutTensor");
+    return InvalidArgument(
+        "is marked `chunked`, which needs RunOpStream or PutTensor, and is for inputs");
   }
   OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(input.dtype, input.shape));
   OPSERVE_ASSIGN_OR_RETURN(input.data, context.allocator.Allocate(bytes));

@@ -90,20 +90,24 @@ bool Reloader::AwaitRequest() {
 bool Reloader::HaveChangedAndSettled() {
   const FileStamps before =
       std::exchange(seen_, source_.StampFiles(service_.snapshot()->models.models()));
-  return seen_ == before && seen_ != tried_;
+  return seen_ == before && (seen_ != tried_ || Clock::now() >= next_retry_);
 }
 
 void Reloader::Reload() {
+  // The cause of a failure may pass, as a full budget does, though no file changes.
+  constexpr int kIntervalsBetweenRetries = 10;
   const NamedModels earlier = service_.snapshot()->models.models();
   FileStamps if_loaded = source_.StampFiles({});
   tried_ = source_.StampFiles(earlier);
   auto snapshot = source_.Load(cancellation_, earlier);
   if (!snapshot.ok()) {
     service_.NoteFailedReload(snapshot.status());
+    next_retry_ = Clock::now() + kIntervalsBetweenRetries * source_.options.reload_interval;
     return Log(LogLevel::kError, "the reload failed; all stays as it was",
                {{"error", std::string(snapshot.status().message())}});
   }
   tried_ = std::move(if_loaded);
+  next_retry_ = Clock::time_point::max();
   service_.Replace(*std::move(snapshot));
   Log(LogLevel::kInfo, "reloaded");
 }

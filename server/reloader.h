@@ -57,6 +57,7 @@ class Reloader {
   bool is_requested_ = false;
   FileStamps tried_;  // By the last load, whether or not it failed.
   FileStamps seen_;   // At the last look.
+  Clock::time_point next_retry_ = Clock::time_point::max();
   std::future<void> thread_;
 };
 

@@ -11,9 +11,12 @@
 namespace opserve {
 
 struct ServedModel {
+  enum class Origin { kOnnxFile, kRepository, kGraphFile };
+
   std::shared_ptr<const Model> model;
   GraphVersion about = {};
   FileStamps files = {};  // As they were when it was read; its own first.
+  Origin origin = Origin::kOnnxFile;
 };
 
 using ModelVersions = std::map<int64_t, ServedModel>;  // Never empty.

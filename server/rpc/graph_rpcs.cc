@@ -16,6 +16,7 @@ absl::Status SendGraphOutputs(UnaryRpc& rpc, GraphResult result) {
 
 absl::Status RunGraph(UnaryRpc& rpc, const v1::RunGraphRequest& message) {
   rpc.set_op_type(message.graph_name());
+  rpc.set_graph_version(message.graph_version());
   OPSERVE_ASSIGN_OR_RETURN(GraphRequest request, DecodeRequest(message, rpc.decoding()));
   rpc.service().RunGraph(std::move(request), rpc.cancellation(), rpc.Then(SendGraphOutputs));
   return absl::OkStatus();

@@ -131,6 +131,7 @@ absl::Status ModelInfer(UnaryRpc& rpc, const inference::ModelInferRequest& messa
   OPSERVE_ASSIGN_OR_RETURN(
       const Model model, open_inference::FindModel(*rpc.service().snapshot(), message.model_name(),
                                                    message.model_version()));
+  rpc.set_graph_version(model.version);
   return WithContext(model.name, RunModel(rpc, message, model));
 }
 

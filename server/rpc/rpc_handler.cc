@@ -73,7 +73,8 @@ void RequestHandler::OnRead(std::optional<ByteChain> message) {
 }
 
 void RequestHandler::End(const absl::Status& status, std::optional<MessageWriter> last) {
-  host().Record({rpc(), op_type_, status, stats_, Clock::now() - start_, transport()});
+  host().Record({rpc(), op_type_, status, stats_, Clock::now() - start_, transport(), std::nullopt,
+                 graph_version_});
   Finish(status, std::move(last));
 }
 

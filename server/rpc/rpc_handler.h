@@ -96,6 +96,7 @@ class RequestHandler : public RpcHandler {
   // For the record of the call.
   const std::string& op_type() const { return op_type_; }
   void set_op_type(const std::string& op_type) { op_type_ = op_type; }
+  void set_graph_version(int64_t version) { graph_version_ = version; }
   void set_stats(const CallStats& stats) { stats_ = stats; }
 
  private:
@@ -105,6 +106,7 @@ class RequestHandler : public RpcHandler {
 
   const Clock::time_point start_ = Clock::now();
   std::string op_type_;
+  int64_t graph_version_ = 0;
   std::optional<CallStats> stats_;
 };
 

@@ -16,6 +16,9 @@ void RpcHost::Record(const CallRecord& record) {
     const bool is_operator = may_be_operator && served->engine.registry().Contains(record.op_type);
     if (graph == models.end() && !is_operator) return;
     version = graph == models.end() ? 1 : NewestOf(graph->second).about.version;
+    if (graph != models.end() && graph->second.contains(record.graph_version)) {
+      version = record.graph_version;
+    }
   }
   statistics.Count(std::string(record.op_type), version, stats, record.elapsed);
 }

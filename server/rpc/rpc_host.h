@@ -24,6 +24,7 @@ struct CallRecord {
   Clock::duration elapsed;
   const Transport& transport;
   std::optional<uint64_t> stream_call_id = std::nullopt;
+  int64_t graph_version = 0;  // As the client sent it.
 };
 
 // Logs and counts calls. Thread-safe.

@@ -35,6 +35,7 @@ class UnaryRpc final : public RequestHandler {
   using RequestHandler::End;
   using RequestHandler::host;
   using RequestHandler::op_type;
+  using RequestHandler::set_graph_version;
   using RequestHandler::set_op_type;
   using RequestHandler::set_stats;
 

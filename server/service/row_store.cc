@@ -35,9 +35,14 @@ absl::StatusOr<size_t> RowStore::OffsetOf(const Tensor& tensor, const Tensor& ro
   }
   const auto count = static_cast<uint64_t>(tensor.shape[0]);
   const auto added = static_cast<uint64_t>(rows.shape[0]);
-  if (!first_row && added > INT64_MAX - count)
-    return InvalidArgument("it would have too many rows");
-  if (!first_row) return tensor.data.size();
+  if (!first_row) {
+    Dims longer = tensor.shape;
+    if (__builtin_add_overflow(count, added, longer.data()) ||
+        !ByteSize(tensor.dtype, longer).ok()) {
+      return InvalidArgument("it would have too many rows");
+    }
+    return tensor.data.size();
+  }
   if (*first_row > count || added > count - *first_row) {
     return InvalidArgument("it has ", count, " rows, too few to replace ", added, " from row ",
                            *first_row, "; append the rest");

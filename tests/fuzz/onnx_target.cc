@@ -48,7 +48,8 @@ void LoadAndRun(std::string_view file, const Engine& engine) {
     if (!input) return;
     call.inputs.push_back(*std::move(input));
   }
-  const ModelEngine models(engine, {{"m", std::make_shared<const Model>(*std::move(model))}});
+  const ModelEngine models(engine,
+                           {{"m", {{1, {std::make_shared<const Model>(*std::move(model))}}}}});
   const absl::StatusOr<GraphShapes> shapes = models.Infer(call, deadline);
   const absl::StatusOr<GraphResult> result = models.Run(call, deadline);
   const bool was_inferred = Succeeded(shapes.status());

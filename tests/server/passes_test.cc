@@ -41,7 +41,7 @@ class Passes : public ::testing::Test {
   }
 
   std::vector<float> ResultOf(const std::shared_ptr<const Model>& model) const {
-    const ModelEngine models(engine_, {{"m", model}});
+    const ModelEngine models(engine_, {{"m", {{1, {model}}}}});
     return Values<float>(Must(models.Run({.graph_name = "m", .inputs = {Ramp(3)}})).outputs[0]);
   }
 
@@ -135,7 +135,7 @@ TEST_F(Passes, DropUnusedNodesButNotChecks) {
     return x * ir::Cast(ir::DimOf(pairs, 1), DType::kFloat);
   });
   EXPECT_THAT(OperatorsOf(model), Not(Contains("Exp")));
-  const ModelEngine models(engine_, {{"m", model}});
+  const ModelEngine models(engine_, {{"m", {{1, {model}}}}});
   EXPECT_TRUE(models.Run({.graph_name = "m", .inputs = {Ramp(2)}}).ok());
   EXPECT_FALSE(models.Run({.graph_name = "m", .inputs = {Ramp(3)}}).ok());
 }

@@ -45,7 +45,12 @@ class GraphImporter {
  private:
   ir::Vals AddNode(const GraphNode& node, const std::vector<Link>& links) {
     auto op = builder_.engine().registry().Find(node.op_type);
-    if (!op.ok() && !models_.contains(node.op_type)) throw ir::Refusal{op.status()};
+    if (!op.ok() && !models_.contains(node.op_type)) {
+      if (models_.empty()) throw ir::Refusal{op.status()};
+      const absl::Status as_graph = FindServed(models_, node.op_type, 0).status();
+      throw ir::Refusal{
+          absl::NotFoundError(Cat(op.status().message(), " (and ", as_graph.message(), ")"))};
+    }
     ir::Vals inputs;
     for (const Link& link : links) inputs.push_back(Follow(link));
     ir::Vals outputs = op.ok() ? builder_.Add(*std::move(op), inputs, node.attrs, node.outputs)

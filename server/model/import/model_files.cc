@@ -36,11 +36,13 @@ class CatalogLoader {
   }
 
  private:
+  using Origin = ServedModel::Origin;
+
   // A volume that is being remounted looks like this.
-  absl::Status CheckMayBeEmpty(const std::string& folder, const char* kind) const {
+  absl::Status CheckMayBeEmpty(const std::string& folder, Origin origin) const {
+    const char* const kind = origin == Origin::kGraphFile ? "graph" : "model";
     for (const auto& [name, versions] : earlier_) {
-      if (!NewestOf(versions).files.front().path.starts_with(folder)) continue;
-      if (IsGraphFileName(NewestOf(versions).files.front().path) != (kind == kGraph)) continue;
+      if (NewestOf(versions).origin != origin) continue;
       return InvalidArgument(Printable(folder), " holds no ", kind,
                              "; to serve none, restart the server");
     }
@@ -56,7 +58,7 @@ class CatalogLoader {
     }
     if (!graphs_.empty()) return absl::OkStatus();
     log_(LogLevel::kWarning, "the folder holds no graph", {{"folder", folder}});
-    return CheckMayBeEmpty(folder, kGraph);
+    return CheckMayBeEmpty(folder, Origin::kGraphFile);
   }
 
   absl::Status AddRepository(const std::string& folder) {
@@ -64,11 +66,12 @@ class CatalogLoader {
     for (const ModelFile& file : files) {
       OPSERVE_RETURN_IF_ERROR(CheckNameIsFree(file, /*is_taken=*/false));
       OPSERVE_RETURN_IF_ERROR(AddOnnx(file));
+      models_[file.name][file.version].origin = Origin::kRepository;
     }
     if (!files.empty()) return absl::OkStatus();
     log_(LogLevel::kWarning, "the repository holds no model, such as NAME/1/model.onnx",
          {{"folder", folder}});
-    return CheckMayBeEmpty(folder, "model");
+    return CheckMayBeEmpty(folder, Origin::kRepository);
   }
 
   absl::Status CheckNameIsFree(const ModelFile& file, bool is_taken) const {
@@ -113,11 +116,10 @@ class CatalogLoader {
     callers_.pop_back();
     absl::StatusOr<ServedModel> served = loader_.LoadGraph(std::move(file), models_);
     if (!served.ok()) return WithContext(Cat("graph ", Quote(name)), served.status());
+    served->origin = Origin::kGraphFile;
     models_[name][1] = *std::move(served);
     return absl::OkStatus();
   }
-
-  static constexpr const char* kGraph = "graph";
 
   const ModelLoader& loader_;
   const NamedModels& earlier_;

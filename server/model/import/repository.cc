@@ -51,7 +51,11 @@ absl::StatusOr<std::map<int64_t, Path>> FindVersions(const Path& model, const Tr
   for (const Path& folder : folders) {
     const std::string name = folder.filename();
     int64_t version = 0;
-    if (!absl::SimpleAtoi(name, &version) || version < 1 || Cat(version) != name) continue;
+    if (!absl::SimpleAtoi(name, &version) || version < 1 || Cat(version) != name) {
+      log(LogLevel::kInfo, "passed over a folder that is no version",
+          {{"folder", folder.string()}});
+      continue;
+    }
     std::error_code error;
     Path file = folder / config.file_name;
     if (is_directory(file, error)) file /= "model.onnx";

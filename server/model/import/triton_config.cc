@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "server/model/import/first_flaw.h"
@@ -105,10 +106,15 @@ class SettingReader {
 };
 
 absl::Status ReadVersionPolicy(const Setting& policy, TritonConfig& config) {
-  if (policy.parts.size() > 1) return policy.Refuse(" takes one of latest, all and specific");
+  if (policy.parts.size() > 1 || !policy.value.empty()) {
+    return policy.Refuse(" takes one of latest, all and specific, as in { all {} }");
+  }
   for (const Setting& choice : policy.parts) {
     if (!choice.IsAmong({"latest", "all", "specific"})) {
       return choice.Refuse(" is no version policy; use latest, all or specific");
+    }
+    if (!choice.value.empty()) {
+      return choice.Refuse(" takes settings in braces, as in latest { num_versions: 2 }");
     }
     if (choice.name == "all") config.newest_versions = INT64_MAX;
     if (choice.name == "specific" && choice.parts.empty()) return choice.Refuse(" has no versions");
@@ -181,8 +187,10 @@ absl::Status Apply(const Setting& setting, const std::string& model_name, Triton
 
 absl::StatusOr<TritonConfig> ParseTritonConfig(std::string_view text,
                                                const std::string& model_name) {
+  // A comment would otherwise run on over lines that end in a carriage return alone.
+  const std::string lines = absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<Setting> settings;
-  OPSERVE_RETURN_IF_ERROR(SettingReader(text).ReadFields("", 0, settings));
+  OPSERVE_RETURN_IF_ERROR(SettingReader(lines).ReadFields("", 0, settings));
   TritonConfig config;
   for (const Setting& setting : settings) {
     OPSERVE_RETURN_IF_ERROR(Apply(setting, model_name, config));

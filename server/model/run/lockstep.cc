@@ -38,16 +38,19 @@ bool Lockstep::HasRoom(const Queue& queue) const {
          (queue.running < threads && 2 * queue.waiting_rows >= static_cast<double>(most_rows_));
 }
 
-Lockstep::Turn Lockstep::Join(PlanRun& run, absl::AnyInvocable<void()> resume) {
+Lockstep::Turn Lockstep::Join(PlanRun& run, bool has_done_work, absl::AnyInvocable<void()> resume) {
   const Place place = run.plan().first;
   std::unique_lock lock(mutex_);
   Queue& queue = queues_[place];
-  if (queue.waiting.empty() && !queue.is_group_posted && HasRoom(queue)) {
+  // Calls that are still in the pool's queue may be about to join.
+  if (queue.waiting.empty() && !queue.is_group_posted && HasRoom(queue) &&
+      pool_.load().queued == 0) {
     ++queue.running;
     lock.unlock();
     return {this, [self = shared_from_this(), place](void* /*same*/) { self->Leave(place); }};
   }
-  if (waiting_ >= most_waiting_) {
+  if (waiting_ >= most_waiting_ && !has_done_work) {
+    if (queue.running == 0) queues_.erase(place);
     run.Fail(ResourceExhausted("the server is overloaded: ", waiting_,
                                " calls wait for a worker; try again later"));
     pool_.Post(0, std::move(resume));

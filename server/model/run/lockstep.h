@@ -27,8 +27,9 @@ class Lockstep : public std::enable_shared_from_this<Lockstep> {
   bool Suits(const Plan& plan) const;
 
   // Gives a turn if the run is to go alone and now. Otherwise null, and `resume` is called on
-  // another thread once the run is over. REQUIRES: its plan suits.
-  Turn Join(PlanRun& run, absl::AnyInvocable<void()> resume);
+  // another thread once the run is over. A full queue fails it, unless its call has done work that
+  // would be lost. REQUIRES: its plan suits.
+  Turn Join(PlanRun& run, bool has_done_work, absl::AnyInvocable<void()> resume);
 
  private:
   struct Member {

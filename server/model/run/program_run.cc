@@ -125,7 +125,8 @@ absl::StatusOr<ProgramRun::Progress> ProgramRun::RunBuiltIns(Frame& frame) {
   if (lockstep_.Suits(steps_->plan())) {
     // Without a turn, another thread may have the run by now.
     Lockstep::Turn turn =
-        lockstep_.Join(*steps_, [self = shared_from_this()] { self->GoOnAfterGroup(); });
+        lockstep_.Join(*steps_, /*has_done_work=*/std::exchange(has_joined_, true),
+                       [self = shared_from_this()] { self->GoOnAfterGroup(); });
     if (turn == nullptr) return Progress::kHasLeft;
     turn_ = std::move(turn);
   }

@@ -65,6 +65,7 @@ class ProgramRun : public std::enable_shared_from_this<ProgramRun> {
   std::shared_ptr<const Plan> next_plan_;
   std::optional<PlanRun> steps_;
   Lockstep::Turn turn_;
+  bool has_joined_ = false;
   bool is_next_paid_for_ = false;
   int64_t cost_spent_ = 0;
   int64_t cost_allowed_ = 0;

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import pytest
 import tritonclient.grpc as triton
-from graphs import run_version
+from graphs import put, run_version
 from harness import Client, Server, failure, pb, wait_for
 from onnx_models.serving import load_failure
 from repositories import publish, scaling
@@ -164,6 +164,9 @@ REFUSED = {
     "version_policy { latest { num_versions: 0 } }": 'num_versions is "0"; use 1 or more',
     "version_policy { newest {} }": "newest is no version policy",
     "version_policy { all {} latest {} }": "takes one of latest, all and specific",
+    'version_policy: "all"': "takes one of latest, all and specific",
+    "version_policy { latest: 2 }": "latest takes settings in braces",
+    "# Old line ends.\rsequence_batching {}\r": "line 2: sequence_batching is not served",
     "dynamic_batching {": "unexpected end",
     "input [": "unexpected end",
     'name: "m': "config.pbtxt: line 1: ",
@@ -282,3 +285,15 @@ def test_a_removed_model_is_freed_but_an_emptied_repository_is_refused(tmp_path)
         assert not server.reload()
         assert "holds no model; to serve none, restart" in listing(client).last_reload.error
         assert answering(client, "n") == 1
+
+
+def test_a_reload_that_met_a_full_budget_is_tried_again(tmp_path):
+    flags = ["--reload-interval=20ms", "--memory-limit=32MiB"]
+    with serving_version_1(tmp_path, *flags) as (server, client):
+        put(client, "ballast", np.zeros(29 << 20, np.uint8))
+        large = scaling(2)
+        large.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(1 << 20, "f"), "spare"))
+        publish(tmp_path, "m", 2, large)
+        wait_for(lambda: "the reload failed" in server.log, "a reload to fail")
+        client.delete_tensor(pb.DeleteTensorRequest(name="ballast"))
+        wait_for(lambda: answering(client) == 2, "another reload")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -24,6 +25,11 @@ class CatalogLoader {
     for (const ModelFile& file : sources.graph_files) {
       OPSERVE_ASSIGN_OR_RETURN(graphs_[file.name],
                                ReadGraphFile(file.path, loader_.engine.allocator()));
+    }
+    // A name that is given twice shows at once, not after the first has loaded.
+    std::set<std::string> names;
+    for (const ModelFile& file : sources.onnx_files) {
+      OPSERVE_RETURN_IF_ERROR(CheckNameIsFree(file, !names.insert(file.name).second));
     }
     if (!sources.repository.empty()) OPSERVE_RETURN_IF_ERROR(AddRepository(sources.repository));
     for (const ModelFile& file : sources.onnx_files) {

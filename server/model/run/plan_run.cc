@@ -7,7 +7,7 @@
 
 namespace opserve {
 
-void PlanRun::Fail(absl::Status status) {
+void PlanRun::Fail(const absl::Status& status) {
   if (!is_over()) status_ = WithContext(next().node->source->citation, status);
 }
 

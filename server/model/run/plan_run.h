@@ -34,7 +34,7 @@ class PlanRun {
   static void RunInLockstep(std::span<PlanRun* const> runs);
 
   // Unless it is over.
-  void Fail(absl::Status status);
+  void Fail(const absl::Status& status);
 
  private:
   const Plan::Step& next() const { return plan_->steps[next_]; }

@@ -52,6 +52,8 @@ def test_bodies_their_json_and_answers_count_in_the_budget(server):
     dims = {"name": "dims", "datatype": "INT32", "shape": [1], "data": [MIB]}
     value = {"name": "value", "datatype": "FP32", "shape": [], "data": [1]}
     assert "the answer" in refused("/v2/models/Fill/infer", json.dumps({"inputs": [dims, value]}))
+    # A call gives up its place just after it has answered.
+    server.await_metric("open_rpcs", 0)
     with server.send(head(8 * MIB, extra=EXPECT)) as holder:
         assert holder.recv(100).startswith(b"HTTP/1.1 100")
         assert "the body" in refused(NEG, bytes(8 * MIB))

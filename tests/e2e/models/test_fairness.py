@@ -34,8 +34,9 @@ def test_small_requests_for_large_plans_stay_within_the_budget():
         assert answered > 0
         assert peak_rss(server) < 450 << 20
 
-        # What is cached gives way.
-        run(client, wide(0).graph, x=np.zeros(0, np.int8))
+        # What is cached gives way. The first of these may itself empty the cache halfway through.
+        for _ in range(2):
+            run(client, wide(0).graph, x=np.zeros(0, np.int8))
         assert server.metrics()["opserve_cached_plans"] > 0
         assert server.metrics()["opserve_memory_cached_bytes"] > 32 << 20
         nodes = [node("all", "Fill", "shape", "one"), node("y", "ReduceMax", "all", "axis")]

@@ -210,5 +210,32 @@ def test_what_a_server_could_not_load_is_not_saved(tmp_path, name, operand, mess
     assert not list(tmp_path.iterdir())
 
 
+def test_saving_again_changes_graph_and_weights_at_once(tmp_path, monkeypatch):
+    def save(op_type, weight):
+        nodes = [Node("y", op_type, ["x", "w"])]
+        constants = {"w": np.full(100, weight, np.float32)}
+        graph = Graph(nodes, ["y"], constants=constants, inputs={"x": Spec("float32")})
+        graph.save(tmp_path / "g[1].json")
+
+    def served():
+        with Server("--graphs", tmp_path) as server, opserve.Client(server.address) as loaded:
+            return loaded.run_graph("g[1]", np.float32(10))[0]
+
+    def replace_only_weights(draft, path):
+        if path.suffix == ".json":
+            raise OSError("interrupted")
+        draft.rename(path)
+
+    save("Add", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(tmp_path), "replace", replace_only_weights)
+        with pytest.raises(OSError, match="interrupted"):
+            save("Mul", 3)
+    assert served() == 10 + 2
+    save("Mul", 4)
+    assert served() == 10 * 4
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_the_package_has_the_products_version(cli):
     assert cli("--version").stdout.split()[-1] == opserve.__version__

@@ -1,5 +1,7 @@
 """Writes a graph file, and its weights beside it."""
 
+import glob
+import hashlib
 import json
 import secrets
 from collections.abc import Sequence
@@ -16,6 +18,7 @@ from .._tensors import Encoded
 _EXTENSIONS = (".textproto", ".txtpb", ".pbtxt", ".json")
 _MOST_FILE_BYTES = 16 << 20
 _MOST_INLINE_CONSTANTS = 4096
+_HASH_DIGITS = 16
 _SMALL_BYTES = 64  # Axes and scalars are not worth a second file.
 _SAFETENSORS_DTYPES = {
     **{
@@ -57,6 +60,19 @@ def _as_text(file: Message, extension: str) -> bytes:
     return text_format.MessageToString(file, use_short_repeated_primitives=True).encode()
 
 
+def _weights_path(graph_path: Path, content: Pieces) -> Path:
+    """Named by content, so that replacing the graph file changes graph and weights at once."""
+    digest = hashlib.sha256()
+    for piece in content:
+        digest.update(piece)
+    return Path(f"{graph_path}.{digest.hexdigest()[:_HASH_DIGITS]}.safetensors")
+
+
+def _saved_weights(graph_path: Path) -> set[Path]:
+    pattern = f"{glob.escape(graph_path.name)}.{'[0-9a-f]' * _HASH_DIGITS}.safetensors"
+    return set(graph_path.parent.glob(pattern))
+
+
 def _write_whole(files: dict[Path, Pieces]) -> None:
     """Under hidden names first, so that a server that reloads meets no half-written file."""
     drafts = {path: path.with_name(f".opserve-{secrets.token_hex(8)}") for path in files}
@@ -86,10 +102,10 @@ def write_graph_file(path: Path, graph: Message, constants: Sequence[Encoded]) -
 
     files = {}
     if weights:
-        # NAME.safetensors may well be the checkpoint that the constants came from.
-        beside = path.with_suffix(".weights.safetensors")
+        content = _as_safetensors(weights)
+        beside = _weights_path(path, content)
         file.weights.append(beside.name)
-        files[beside] = _as_safetensors(weights)
+        files[beside] = content
     if (
         file.ByteSize() > _MOST_FILE_BYTES
         or len(text := _as_text(file, extension)) > _MOST_FILE_BYTES
@@ -98,4 +114,7 @@ def write_graph_file(path: Path, graph: Message, constants: Sequence[Encoded]) -
             f"{path} would pass the limit of 16 MiB: constants that are quantized, complex128 or "
             "have a format cannot go in a .safetensors file"
         )
+    replaced = _saved_weights(path) - set(files)
     _write_whole({**files, path: [text]})
+    for old in replaced:
+        old.unlink(missing_ok=True)

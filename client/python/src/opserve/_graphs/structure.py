@@ -40,7 +40,7 @@ class Graph:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a graph file, as protobuf text or JSON by the path's extension.
 
-        Weights go beside it, in NAME.weights.safetensors. Python numbers among the nodes' inputs
+        Weights go beside it, in PATH.HASH.safetensors. Python numbers among the nodes' inputs
         need their dtypes first: see Client.resolve_graph.
         """
         graph, numbers = with_only_references(self)

@@ -14,7 +14,7 @@ import onnx
 import pytest
 import tritonclient.grpc as triton
 from graphs import put, run_version
-from harness import Client, Server, failure, pb, wait_for
+from harness import Client, Server, failure, pb, require_tool, wait_for
 from onnx_models.serving import load_failure
 from repositories import publish, scaling
 
@@ -142,8 +142,8 @@ def test_each_version_has_its_hash_memory_and_load_time(server, client):
     assert server.metrics()[series] == versions[2].memory_bytes
 
 
-@pytest.mark.skipif(not shutil.which("xxh128sum"), reason="xxh128sum is not installed")
 def test_the_hash_is_that_of_xxh128sum(client, repository):
+    require_tool("xxh128sum")
     line = subprocess.check_output(["xxh128sum", repository / "all/2/model.onnx"], text=True)
     assert line.split()[0] == versions_of(client, "all")[2].content_hash
 

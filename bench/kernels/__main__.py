@@ -1,12 +1,12 @@
 """Times operators beside NumPy, PyTorch and ONNX Runtime. Start it with bench/run kernels."""
 
-import argparse
 import os
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from .arguments import parse_arguments
 from .contenders import BenchmarkError, Contender, started
 from .field import Field
 from .report import Results, report
@@ -52,12 +52,7 @@ def measure(field: Field, wanted: str) -> Results:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder of the built programs")
-    parser.add_argument("torch_python", type=Path, help="a Python that has PyTorch")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
-    parser.add_argument("--filter", default="", metavar="TEXT", help="only rows named with this")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__, torch_python="a Python that has PyTorch")
 
     try:
         with ExitStack() as stack:

@@ -1,11 +1,11 @@
 """Times models beside ONNX Runtime and OpenVINO. Start it with bench/run models."""
 
-import argparse
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from kernels.arguments import parse_arguments
 from kernels.contenders import BenchmarkError
 from kernels.report import Results, report
 
@@ -41,12 +41,7 @@ def measure(programs: Path, exported: Path, wanted: str) -> tuple[dict[str, str]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder of the built programs")
-    parser.add_argument("exported", type=Path, help="the folder of the exported models")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
-    parser.add_argument("--filter", default="", metavar="TEXT", help="only rows named with this")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__, exported="the folder of the exported models")
     try:
         report(*measure(arguments.programs, arguments.exported, arguments.filter), arguments.json)
     except BenchmarkError as error:

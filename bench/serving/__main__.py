@@ -1,6 +1,5 @@
 """Measures batching over gRPC. Start it with bench/run serving."""
 
-import argparse
 import statistics
 import sys
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from kernels.arguments import parse_arguments
 from kernels.contenders import BenchmarkError, Contender, Json, started
 from kernels.field import Cells
 from kernels.report import Results, report
@@ -115,12 +115,7 @@ ROWS: dict[str, tuple[str, Callable[[Serving], Cells]]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder of the built programs")
-    parser.add_argument("exported", type=Path, help="the folder of the exported models")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
-    parser.add_argument("--filter", default="", metavar="TEXT", help="only rows named with this")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__, exported="the folder of the exported models")
     try:
         with ExitStack() as stack:
             field = Serving(stack, arguments.programs, arguments.exported)

@@ -18,6 +18,7 @@ inline constexpr char kPutRows[] = "/opserve.v1.OpService/PutRows";
 inline constexpr char kGetTensor[] = "/opserve.v1.OpService/GetTensor";
 inline constexpr char kListTensors[] = "/opserve.v1.OpService/ListTensors";
 inline constexpr char kDeleteTensor[] = "/opserve.v1.OpService/DeleteTensor";
+inline constexpr char kSyncTensors[] = "/opserve.v1.OpService/SyncTensors";
 
 inline constexpr char kInferenceService[] = "inference.GRPCInferenceService";
 inline constexpr char kServerLive[] = "/inference.GRPCInferenceService/ServerLive";

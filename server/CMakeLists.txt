@@ -15,8 +15,8 @@ add_subdirectory(plugins)
 add_subdirectory(model)
 
 add_library(opserve_service STATIC
-  service/authenticator.cc service/resident_tensors.cc service/row_store.cc service/service.cc
-  service/tls_credentials.cc service/update_turns.cc)
+  service/authenticator.cc service/change_log.cc service/resident_tensors.cc service/row_store.cc
+  service/service.cc service/tls_credentials.cc service/update_turns.cc)
 target_link_libraries(opserve_service PUBLIC opserve_model PRIVATE OpenSSL::Crypto OpenSSL::SSL)
 
 # Between the Open Inference Protocol's messages and the service.

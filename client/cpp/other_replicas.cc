@@ -1,50 +1,78 @@
 #include "client/cpp/other_replicas.h"
 
-#include <algorithm>
-#include <random>
-#include <vector>
+#include <thread>
 
-#include "core/status.h"
+#include "protos/methods.h"
 
 namespace opserve {
 namespace {
 
-// A replica that hangs must not hold up the write for long.
-CallOptions Briefly() { return {.timeout = std::chrono::seconds(2)}; }
+// For so long, a client of the first replica need not ask again; a writer who missed that waits.
+constexpr std::chrono::milliseconds kLease(50);
+// A replica that hangs must not hold up every call.
+constexpr std::chrono::seconds kPatience(1);
+constexpr std::chrono::seconds kShunnedFor(10);
 
 }  // namespace
 
-bool OtherReplicas::Evict(std::span<const std::string> names) {
-  bool found = false;
-  for (Other& other : others_) {
-    if (other.is_home) continue;
-    absl::StatusOr<std::vector<ResidentTensor>> stale = other.replica.ListTensors(Briefly());
-    if (!stale.ok()) continue;
-    std::erase_if(*stale, [&](const ResidentTensor& tensor) {
-      return std::ranges::count(names, tensor.description.name) == 0;
-    });
-    if (stale->empty() || !IsAnotherServer(other)) continue;
-    for (const ResidentTensor& tensor : *stale) {
-      found |= other.replica.Delete(tensor.description.name, Briefly()).ok();
-    }
-  }
-  return found;
+OtherReplicas::OtherReplicas(std::span<const std::shared_ptr<Connection>> replicas, size_t home)
+    : peers_(replicas.begin(), replicas.end()), home_(home) {}
+
+std::optional<v1::SyncTensorsResponse> OtherReplicas::Peer::Sync(
+    const v1::SyncTensorsRequest& request) {
+  if (Clock::now() < shunned_until.load()) return std::nullopt;
+  v1::SyncTensorsResponse response;
+  const absl::Status status = connection
+                                  ->CallUnary(methods::kSyncTensors, MessageWriter(request),
+                                              {.timeout = kPatience}, response)
+                                  .status();
+  if (absl::IsDeadlineExceeded(status)) shunned_until = Clock::now() + kShunnedFor;
+  if (!status.ok()) return std::nullopt;
+  return response;
 }
 
-// One server may have several addresses. Only then is a mark left at one found at the other.
-bool OtherReplicas::IsAnotherServer(Other& other) const {
-  std::random_device random;
-  const Tensor mark = {.name = Cat("opserve-mark-", random(), "-", random()),
-                       .dtype = DType::kUint8,
-                       .shape = {},
-                       .data = Buffer::Of<uint8_t>({0})};
-  if (!home_.Put(mark, std::chrono::minutes(1), Briefly()).ok()) return false;
-  const absl::Status deleted = other.replica.Delete(mark.name, Briefly());
-  if (deleted.ok()) {
-    other.is_home = true;
-    return false;
+OtherReplicas::Delivery OtherReplicas::Deliver(Peer& source, const v1::TensorChanges& changes) {
+  Delivery delivery;
+  if (changes.ages_us().empty()) return delivery;
+  v1::SyncTensorsRequest request;
+  *request.mutable_apply() = changes;
+  bool reached_all = true;
+  for (Peer& peer : peers_) {
+    if (&peer == &source) continue;
+    const auto answer = peer.Sync(request);
+    reached_all &= answer.has_value();
+    delivery.deleted_any |= answer && answer->deleted_any();
+    delivery.missed_first |= !answer && &peer == &peers_.front();
   }
-  return home_.Delete(mark.name, Briefly()).ok() && absl::IsFailedPrecondition(deleted);
+  *request.mutable_forget() = changes;
+  if (reached_all) source.Sync(request);
+  return delivery;
+}
+
+void OtherReplicas::CatchUp() {
+  const Clock::time_point start = Clock::now();
+  if (start < lease_end_.load()) return;
+  const auto hand_on = [this](Peer& source) {
+    const auto answer = source.Sync({});
+    if (answer) Deliver(source, answer->changes());
+    return answer.has_value();
+  };
+  bool reached_any = false;
+  for (size_t i = 0; i < peers_.size(); ++i) reached_any |= i != home_ && hand_on(peers_[i]);
+  if (reached_any) hand_on(peers_[home_]);
+  if (home_ == 0) lease_end_ = start + kLease;
+}
+
+bool OtherReplicas::Announce(std::span<const std::string> names) {
+  v1::SyncTensorsRequest request;
+  request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
+  Peer& home = peers_[home_];
+  home.shunned_until = Clock::time_point::min();  // It has just answered.
+  const auto answer = home.Sync(request);
+  if (!answer) return false;
+  const Delivery delivery = Deliver(home, answer->changes());
+  if (delivery.missed_first) std::this_thread::sleep_for(kLease);
+  return delivery.deleted_any;
 }
 
 }  // namespace opserve

@@ -94,27 +94,30 @@ absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
     AddEndpoints(address, endpoints);
   }
   const auto connect = [&](const Endpoints::value_type& endpoint,
-                           int retries) -> absl::StatusOr<Replica> {
+                           int retries) -> absl::StatusOr<std::shared_ptr<Connection>> {
     ClientOptions own = connection_->options();
     own.retries = retries;
     if (own.tls && own.tls->server_name.empty()) own.tls->server_name = endpoint.second;
     auto connection = std::make_shared<Connection>(endpoint.first, own);
     OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kResidentTensors));
-    return Replica(std::move(connection));
+    return connection;
   };
   absl::Status status = absl::UnavailableError(Cat("cannot resolve ", connection_->address()));
+  size_t passed_over = 0;
   for (const auto& endpoint : endpoints) {
-    OPSERVE_ASSIGN_OR_RETURN(Replica home, connect(endpoint, connection_->options().retries));
+    OPSERVE_ASSIGN_OR_RETURN(auto connection, connect(endpoint, connection_->options().retries));
+    Replica home(std::move(connection));
     if (endpoints.size() == 1) return home;
     status = home.connection_->CheckHealth(options);
-    if (!status.ok()) continue;
-    auto others = std::make_shared<OtherReplicas>(home);
-    for (const auto& each : endpoints) {
-      if (each == endpoint) continue;
-      OPSERVE_ASSIGN_OR_RETURN(Replica other, connect(each, /*retries=*/0));
-      others->Add(std::move(other));
+    if (!status.ok()) {
+      ++passed_over;
+      continue;
     }
-    home.others_ = std::move(others);
+    std::vector<std::shared_ptr<Connection>> replicas;
+    for (const auto& each : endpoints) {
+      OPSERVE_ASSIGN_OR_RETURN(replicas.emplace_back(), connect(each, /*retries=*/0));
+    }
+    home.others_ = std::make_shared<OtherReplicas>(replicas, passed_over);
     return home;
   }
   return status;
@@ -128,7 +131,7 @@ absl::Status Replica::Put(const Tensor& tensor, Lifetime expires_in,
   more.set_expires_in_ms(EncodeLifetime(expires_in));
   OPSERVE_RETURN_IF_ERROR(
       Upload(*connection_, methods::kPutTensor, tensor, more, options, Retries::kAllowed).status());
-  if (others_) others_->Evict({&tensor.name, 1});
+  if (others_) others_->Announce({&tensor.name, 1});
   return absl::OkStatus();
 }
 
@@ -139,14 +142,16 @@ absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
     return InvalidArgument("the first row is ", *first_row, "; use 0 or more");
   v1::PutTensorRequest more;
   if (first_row) more.set_first_row(*first_row);
+  if (others_) others_->CatchUp();
   OPSERVE_ASSIGN_OR_RETURN(ResidentTensor whole,
                            Upload(*connection_, methods::kPutRows, rows, more, options,
                                   first_row ? Retries::kAllowed : Retries::kNone));
-  if (others_) others_->Evict({&rows.name, 1});
+  if (others_) others_->Announce({&rows.name, 1});
   return whole;
 }
 
 absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& options) const {
+  if (others_) others_->CatchUp();
   OPSERVE_ASSIGN_OR_RETURN(
       GraphResult result,
       connection_->CallForResult(methods::kGetTensor, NameRequest(name), 0, options));
@@ -155,6 +160,7 @@ absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& 
 }
 
 absl::StatusOr<std::vector<ResidentTensor>> Replica::ListTensors(const CallOptions& options) const {
+  if (others_) others_->CatchUp();
   v1::ListTensorsResponse response;
   OPSERVE_RETURN_IF_ERROR(
       connection_->CallUnary(methods::kListTensors, {}, options, response).status());
@@ -170,33 +176,35 @@ absl::Status Replica::Delete(const std::string& name, const CallOptions& options
   absl::Status status =
       connection_->CallUnary(methods::kDeleteTensor, NameRequest(name), options, response).status();
   if (!others_ || !(status.ok() || absl::IsFailedPrecondition(status))) return status;
-  return others_->Evict({&name, 1}) ? absl::OkStatus() : status;
+  return others_->Announce({&name, 1}) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& residency,
                                       const CallOptions& options) const {
+  if (others_) others_->CatchUp();
   MessageWriter request = EncodeCall(call);
   AddResidency(residency, request);
   OPSERVE_ASSIGN_OR_RETURN(
       OpResult result, connection_->CallForResult(methods::kRunOp, request, InputBytes(call.inputs),
                                                   options, RetriesFor(residency)));
-  EvictElsewhere(residency);
+  AnnounceKept(residency);
   return result;
 }
 
 absl::StatusOr<GraphResult> Replica::RunGraph(const GraphCall& call, const Residency& residency,
                                               const CallOptions& options) const {
+  if (others_) others_->CatchUp();
   OPSERVE_ASSIGN_OR_RETURN(GraphResult result, connection_->RunGraph(call, residency, options));
-  EvictElsewhere(residency);
+  AnnounceKept(residency);
   return result;
 }
 
-void Replica::EvictElsewhere(const Residency& residency) const {
+void Replica::AnnounceKept(const Residency& residency) const {
   if (!others_ || residency.keep.names.empty()) return;
   std::vector<std::string> names;
   names.reserve(residency.keep.names.size());
   for (const auto& [output, name] : residency.keep.names) names.push_back(name);
-  others_->Evict(names);
+  others_->Announce(names);
 }
 
 }  // namespace opserve

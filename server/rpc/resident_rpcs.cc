@@ -1,4 +1,5 @@
-// PutTensor, PutRows, GetTensor, ListTensors and DeleteTensor.
+// The RPCs about resident tensors.
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -118,6 +119,41 @@ absl::Status DeleteTensor(UnaryRpc& rpc, const v1::DeleteTensorRequest& message)
   return rpc.Answer(v1::DeleteTensorResponse());
 }
 
+TensorChanges DecodeChanges(const v1::TensorChanges& message) {
+  // More would overflow the clock.
+  constexpr uint64_t kOldest = std::chrono::microseconds(std::chrono::years(100)).count();
+  const Clock::time_point now = Clock::now();
+  TensorChanges changes = {message.server_id(), message.sequence()};
+  for (const auto& [name, age] : message.ages_us())
+    changes.times[name] = now - std::chrono::microseconds(std::min(age, kOldest));
+  return changes;
+}
+
+void EncodeChanges(const TensorChanges& changes, v1::TensorChanges& message) {
+  const Clock::time_point now = Clock::now();
+  message.set_server_id(changes.server_id);
+  message.set_sequence(changes.sequence);
+  for (const auto& [name, time] : changes.times)
+    (*message.mutable_ages_us())[name] = (now - time) / std::chrono::microseconds(1);
+}
+
+absl::Status SyncTensors(UnaryRpc& rpc, const v1::SyncTensorsRequest& message) {
+  ResidentTensors& residents = rpc.service().residents();
+  v1::SyncTensorsResponse response;
+  if (message.has_apply()) {
+    response.set_deleted_any(residents.Apply(DecodeChanges(message.apply())));
+  } else if (message.has_forget()) {
+    residents.changes().Forget(DecodeChanges(message.forget()));
+  } else if (message.has_remember()) {
+    const std::vector names(message.remember().names().begin(), message.remember().names().end());
+    for (const std::string& name : names) OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(name));
+    EncodeChanges(residents.changes().Remember(names), *response.mutable_changes());
+  } else {
+    EncodeChanges(residents.changes().List(), *response.mutable_changes());
+  }
+  return rpc.Answer(response);
+}
+
 }  // namespace
 
 std::vector<RpcRoute> ResidentRoutes() {
@@ -125,7 +161,8 @@ std::vector<RpcRoute> ResidentRoutes() {
           {methods::kPutRows, Handle<PutTensorHandler>},
           {methods::kGetTensor, UnaryRpc::Of<GetTensor>},
           {methods::kListTensors, UnaryRpc::Of<ListTensors>},
-          {methods::kDeleteTensor, UnaryRpc::Of<DeleteTensor>}};
+          {methods::kDeleteTensor, UnaryRpc::Of<DeleteTensor>},
+          {methods::kSyncTensors, UnaryRpc::Of<SyncTensors>}};
 }
 
 }  // namespace opserve

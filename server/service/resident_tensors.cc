@@ -160,6 +160,7 @@ absl::StatusOr<ResidentTensor> ResidentTensors::PutRows(const Tensor& rows,
     if (!first_row) entry->tensor.shape[0] += rows.shape[0];
   }
   entry->version = ++last_version_;
+  entry->written = Clock::now();
   return entry->Describe(now);
 }
 
@@ -167,6 +168,20 @@ absl::Status ResidentTensors::Delete(const std::string& name) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.extract(name);
   return entry && entry.mapped().expiry > Clock::now() ? absl::OkStatus() : NoSuchResident(name);
+}
+
+bool ResidentTensors::Apply(const TensorChanges& changes) {
+  if (changes.server_id == changes_.server_id()) return false;
+  changes_.Forget(changes);
+  bool deleted_any = false;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, time] : changes.times) {
+    const auto found = entries_.find(name);
+    if (found == entries_.end() || found->second.written >= time) continue;
+    deleted_any |= found->second.expiry > Clock::now();
+    entries_.erase(found);
+  }
+  return deleted_any;
 }
 
 std::vector<ResidentTensor> ResidentTensors::List() const {

@@ -11,6 +11,7 @@
 #include "core/exec/late_values.h"
 #include "core/exec/parallel.h"
 #include "core/resident.h"
+#include "server/service/change_log.h"
 #include "server/service/row_store.h"
 
 namespace opserve {
@@ -48,6 +49,11 @@ class ResidentTensors {
 
   absl::Status Delete(const std::string& name);
 
+  // Deletes the tensors that another server has changed since, and says whether there were any.
+  bool Apply(const TensorChanges& changes);
+
+  ChangeLog& changes() { return changes_; }
+
   // Sorted by name.
   std::vector<ResidentTensor> List() const;
 
@@ -59,6 +65,7 @@ class ResidentTensors {
     Tensor tensor;
     Clock::time_point expiry;
     uint64_t version = 0;
+    Clock::time_point written = Clock::now();
     RowStore store = {};
 
     ResidentTensor Describe(Clock::time_point now) const;
@@ -70,6 +77,7 @@ class ResidentTensors {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   uint64_t last_version_ = 0;
+  ChangeLog changes_;
 };
 
 }  // namespace opserve

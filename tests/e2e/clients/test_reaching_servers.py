@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -85,6 +86,67 @@ def test_no_new_client_reads_what_was_replaced(connect, write):
         assert read(connect, addresses) is None
         with opserve.Client(second.address) as direct:
             assert direct.list_tensors().keys() == {"other"}
+
+
+@contextlib.contextmanager
+def out_of_reach(socket_path):
+    """Its server lives on, and keeps the connections that it has."""
+    hidden = socket_path.rename(socket_path.with_suffix(".hidden"))
+    yield
+    hidden.rename(socket_path)
+
+
+@pytest.fixture
+def replicas(tmp_path_factory):
+    """Two that hold the old value. Clients prefer the first."""
+    folder = tmp_path_factory.mktemp("r")
+    with Server(listen=[f"unix:{folder}/a"]) as a, Server(listen=[f"unix:{folder}/b"]) as b:
+        for server in (a, b):
+            with opserve.Client(server.address) as direct:
+                direct.put("t", OLD)
+                direct.put("other", OLD)
+        yield SimpleNamespace(folder=folder, first=a, addresses=[a.address, b.address])
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_replica_that_missed_a_write_does_not_serve_its_old_value(replicas, connect, write):
+    with out_of_reach(replicas.folder / "a"), connect(replicas.addresses) as writer:
+        WRITES[write](writer)
+    assert read(connect, replicas.addresses) is None
+    with connect(replicas.addresses) as client:
+        assert client.get("other") == OLD
+        client.put("t", 3)
+    assert {read(each, replicas.addresses) for each in EVERY_CLIENT} == {3}
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_nor_to_a_client_that_never_lost_it(replicas, connect):
+    with opserve.Client(replicas.addresses) as reader:
+        reader.list_tensors()
+        with out_of_reach(replicas.folder / "a"), connect(replicas.addresses) as writer:
+            assert reader.get("t") == OLD
+            writer.put("t", NEW)
+            with pytest.raises(opserve.FailedPreconditionError):
+                reader.get("t")
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_nor_when_it_takes_over_later(replicas, connect):
+    with out_of_reach(replicas.folder / "b"), connect(replicas.addresses) as writer:
+        writer.put("t", NEW)
+    assert read(connect, replicas.addresses) == NEW
+    replicas.first.kill()
+    assert read(connect, replicas.addresses) is None
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_late_news_spares_a_later_write(replicas, connect):
+    with out_of_reach(replicas.folder / "a"), connect(replicas.addresses) as writer:
+        writer.put("t", NEW)
+    with opserve.Client(replicas.first.address) as direct:
+        direct.put("t", 3)
+    assert read(connect, replicas.addresses) == 3
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)

@@ -93,7 +93,7 @@ class Replica {
   friend class Client;
   explicit Replica(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  void EvictElsewhere(const Residency& residency) const;
+  void AnnounceKept(const Residency& residency) const;
 
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<OtherReplicas> others_;  // Null if there are none.

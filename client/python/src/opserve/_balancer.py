@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
-from ._eviction import OtherReplicas
+from ._other_replicas import OtherReplicas
 from ._settings import Target
 from ._steps import Blocking, Exchange, Pause, Steps, T
 
@@ -140,6 +140,8 @@ class Balancer:
                 raise FailedPreconditionError(
                     f'the replica with the resident tensor "{name}" was lost; put it again'
                 )
+        if uses.reads or not uses.writes:
+            yield from pinned.catch_up()
         try:
             retries = self._retries if uses.may_repeat else 0
             result = yield from _first_available(attempt, [replica], retries, deadline)
@@ -150,10 +152,10 @@ class Balancer:
                     self._pinned = None if self._pinned is pinned else self._pinned
             raise
         except FailedPreconditionError:
-            if uses.deletes and (yield from pinned.evict(uses.reads)):
+            if uses.deletes and (yield from pinned.announce(uses.reads)):
                 return cast(T, None)
             raise
-        yield from pinned.evict(uses.reads if uses.deletes else uses.writes)
+        yield from pinned.announce(uses.reads if uses.deletes else uses.writes)
         with self._lock:
             for name in uses.writes:
                 self._homes.pop(name, None)

@@ -25,6 +25,8 @@ _CHANNEL_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.max_reconnect_backoff_ms", 2000),
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.service_config_disable_resolution", 1),
+    # Or a new client would share the waits of one that could not reach a server.
+    ("grpc.use_local_subchannel_pool", 1),
     # A machine that dies closes no connection; without pings, a call to it would wait forever.
     ("grpc.keepalive_time_ms", 30000),
     ("grpc.http2.max_pings_without_data", 0),

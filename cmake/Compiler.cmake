@@ -68,6 +68,12 @@ function(opserve_compile_simd_files_alone)
     file(STRINGS ${file} includes_itself REGEX "hwy/foreach_target.h")
     if(includes_itself)
       set_source_files_properties(${file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+      if(OPSERVE_SANITIZE MATCHES undefined)
+        # Checks of pointers keep each vector on the stack, which takes five times as long to
+        # compile. AddressSanitizer still sees every access.
+        set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS
+          -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr)
+      endif()
     endif()
   endforeach()
 endfunction()

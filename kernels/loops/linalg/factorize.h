@@ -101,30 +101,27 @@ template <typename T>
            SolveTriangle(ctx, triangle, part(late, late), rest);
   }
   const bool is_unit = triangle == Triangle::kUnitLower || triangle == Triangle::kUnitUpper;
-  const int64_t stride = b.column_stride;
   for (int64_t step = 0; step < order; ++step) {
     const int64_t i = is_upper ? order - 1 - step : step;
-    T* __restrict row = &b(i, 0);
-    if (b.columns == 1) {  // Loops over one column would be all overhead.
-      T rest = *row;
+    // Some elements of the row at a time, which stay in registers.
+    const auto solve = [&]<int64_t kWidth>(int64_t first) {
+      T rest[kWidth];
+      for (int64_t j = 0; j < kWidth; ++j) rest[j] = (&b(i, first))[j];
       for (int64_t done = 0; done < step; ++done) {
         const int64_t k = is_upper ? order - 1 - done : done;
-        rest -= PlainProduct(square(i, k), b(k, 0));
+        const T factor = square(i, k);
+        const T* known = &b(k, first);
+        for (int64_t j = 0; j < kWidth; ++j) rest[j] -= PlainProduct(factor, known[j]);
       }
-      *row = is_unit ? rest : rest / square(i, i);
-      continue;
-    }
-    for (int64_t done = 0; done < step; ++done) {
-      const int64_t k = is_upper ? order - 1 - done : done;
-      const T factor = square(i, k);
-      const T* known = &b(k, 0);
-      for (int64_t j = 0; j < b.columns; ++j) {
-        row[j * stride] -= PlainProduct(factor, known[j * stride]);
-      }
-    }
-    if (is_unit) continue;
-    const T diagonal = square(i, i);
-    for (int64_t j = 0; j < b.columns; ++j) row[j * stride] /= diagonal;
+      const T diagonal = square(i, i);
+      for (int64_t j = 0; !is_unit && j < kWidth; ++j) rest[j] /= diagonal;
+      std::copy_n(rest, kWidth, &b(i, first));
+    };
+    constexpr int64_t kWidth = 8;
+    int64_t j = 0;
+    for (; b.column_stride == 1 && j + kWidth <= b.columns; j += kWidth)
+      solve.template operator()<kWidth>(j);
+    for (; j < b.columns; ++j) solve.template operator()<1>(j);
   }
   return true;
 }
@@ -235,8 +232,9 @@ template <typename T>
            CopyConjugated(ctx, above.Transposed(), below) &&
            SubtractProduct(ctx, below, above, second) && FactorizeCholesky(ctx, second);
   }
-  for (int64_t i = 0; i < order; ++i) {
-    for (int64_t j = 0; j <= i; ++j) {
+  // By columns, whose elements do not wait for each other's divisions.
+  for (int64_t j = 0; j < order; ++j) {
+    for (int64_t i = j; i < order; ++i) {
       T sum = matrix(i, j);
       for (int64_t k = 0; k < j; ++k) sum -= PlainProduct(matrix(i, k), ConjugateOf(matrix(j, k)));
       if (j == i && !(std::real(sum) > 0)) return false;

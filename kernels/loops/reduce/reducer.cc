@@ -9,6 +9,7 @@
 #include "kernels/loops/dtypes.h"
 #include "kernels/loops/roomy.h"
 #include "kernels/loops/simd/convert.h"
+#include "kernels/loops/simd/square.h"
 
 namespace aicpu {
 namespace {
@@ -26,7 +27,24 @@ void CastElements(const void* from, int64_t count, void* to) {
 template <size_t kSize>
 void TransposeGroups(const RowGroups& x, std::byte* to) {
   const auto* from = static_cast<const std::byte*>(x.data);
-  for (int64_t row = 0, groups = x.groups, rows = x.rows; row < rows; ++row) {
+  const int64_t groups = x.groups;
+  const int64_t rows = x.rows;
+  if constexpr (kSize == sizeof(uint32_t) || kSize == sizeof(uint64_t)) {
+    using Square = SquareOf<std::conditional_t<kSize == sizeof(uint32_t), uint32_t, uint64_t>>;
+    if (std::min(groups, rows) >= Square::kSide) {
+      // The last square in each direction overlaps the one before.
+      for (int64_t i = 0; i < rows; i += Square::kSide) {
+        const int64_t row = std::min(i, rows - Square::kSide);
+        for (int64_t j = 0; j < groups; j += Square::kSide) {
+          const int64_t group = std::min(j, groups - Square::kSide);
+          Square::Transpose(from + (group * rows + row) * kSize, rows * kSize,
+                            to + (row * groups + group) * kSize, groups * kSize);
+        }
+      }
+      return;
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
     for (int64_t group = 0; group < groups; ++group, to += kSize) {
       std::memcpy(to, from + (group * rows + row) * kSize, kSize);
     }

@@ -104,8 +104,9 @@ class TileFolder {
                           unused_);
     }
     // Tensors are little-endian, and a mark is less than kMostMarkedRows.
-    WriteIndices(tile, indices,
-                 [&](int64_t result) { return std::to_integer<int64_t>(unused_[Bytes(result)]); });
+    WriteIndices(tile, indices, [marks = unused_, size = Bytes(1)](int64_t result) {
+      return std::to_integer<int64_t>(marks[result * size]);
+    });
   }
 
   // The last running sums that Scan would reach from no starts, which last until the next tile.
@@ -199,22 +200,19 @@ class TileFolder {
   template <typename RowOf>
   void WriteIndices(const FoldTile& tile, const ExtremeIndices& indices,
                     const RowOf& row_of) const {
-    const int64_t inner = tiling_.extent.inner;
-    for (int64_t group = 0, result = 0; group < tile.groups; ++group) {
-      for (int64_t column = 0; column < tile.width; ++column, ++result) {
-        const int64_t row = row_of(result);
-        const int64_t index =
-            indices.of_source == nullptr
+    const auto write = [tile, row_of, of_source = indices.of_source,
+                        inner = tiling_.extent.inner]<typename Index>(Index* results) {
+      for (int64_t i = 0; i < tile.result_count(); ++i) {
+        const int64_t row = row_of(i);
+        results[tile.result_offset + i] = static_cast<Index>(
+            of_source == nullptr
                 ? tile.first_row + row
-                : indices.of_source[tile.offset + (group * tile.rows + row) * inner + column];
-        const int64_t at = tile.result_offset + result;
-        if (indices.are_int32) {
-          static_cast<int32_t*>(indices.of_results)[at] = static_cast<int32_t>(index);
-        } else {
-          static_cast<int64_t*>(indices.of_results)[at] = index;
-        }
+                : of_source[tile.offset + (i / tile.width * tile.rows + row) * inner +
+                            i % tile.width]);
       }
-    }
+    };
+    indices.are_int32 ? write(static_cast<int32_t*>(indices.of_results))
+                      : write(static_cast<int64_t*>(indices.of_results));
   }
 
   alignas(64) std::byte loaded_[kFoldBufferBytes + kVectorOverrun];

@@ -94,7 +94,7 @@ struct GaussianGated {
       1.5485496029688754,     -1.2157932839437835,   0.75528513041575152};
 
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     const V a = hn::Min(hn::Abs(x), hn::Set(d, ByPrecision<D>(15.0F, 39.0)));
     const Unrounded<D> power = UnroundedProduct(d, a, hn::Mul(a, hn::Set(d, -0.5)));
     if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(a, hn::Set(d, 12))))) {
@@ -106,8 +106,8 @@ struct GaussianGated {
   template <class D, class V>
   static HWY_INLINE V Gate(D d, V x, V a, const Exponential<D>& e) {
     const V inverse = hn::Div(hn::Set(d, 1), hn::Add(a, hn::Set(d, 4)));
-    const V p = Polynomial(d, hn::MulSub(a, inverse, hn::Set(d, 0.5)),
-                           ByPrecision<D>(kFloatTail, kDoubleTail));
+    const V t = hn::MulSub(a, inverse, hn::Set(d, 0.5));
+    const V p = PolynomialInHalves(d, t, hn::Mul(t, t), ByPrecision<D>(kFloatTail, kDoubleTail));
     const V tail = hn::Mul(hn::Mul(p, inverse), e.fraction);
     return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e.Scale(hn::Mul(hn::Neg(a), tail)),
                           hn::Mul(x, hn::Sub(hn::Set(d, 1), e.Scale(tail))));

@@ -23,7 +23,7 @@ OPSERVE_OP_INFO(Acos)
         "The arc cosine of each element, in radians.\n"
         "Results are in [0, pi]. An element outside [-1, 1] gives NaN. Within 4 ULP.")
     .WritesEveryByte()
-    .CostPerElement(2);
+    .CostPerElement(4);
 
 COMMON_INFER_FUNC_REG(Acos, ELMTWISE_INFER_SHAPEANDTYPE("x", "y"));
 

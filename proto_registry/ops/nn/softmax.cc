@@ -16,7 +16,7 @@ OPSERVE_OP_INFO(SoftmaxV2)
         "gives NaN throughout. With half_to_float, a float16 input gives a float32 output. "
         "The error is within 8 + (max x - min x) ULP.")
     .WritesEveryByte()
-    .CostPerElement(12);
+    .CostPerElement(6);
 
 static graphStatus CheckSoftmaxAxes(const Operator& op, const Input& x) {
   Integers axes;
@@ -60,7 +60,7 @@ OPSERVE_OP_INFO(LogSoftmaxV2)
         "gives NaN throughout. The error is within 8 ULP of the result, or of 1 if that is "
         "larger.")
     .WritesEveryByte()
-    .CostPerElement(12);
+    .CostPerElement(6);
 
 COMMON_INFER_FUNC_REG(LogSoftmaxV2, InferLogSoftmaxV2);
 

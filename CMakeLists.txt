@@ -20,12 +20,13 @@ add_subdirectory(sdk)
 add_library(opserve_op_api SHARED)
 target_link_libraries(opserve_op_api
   PUBLIC opserve_op_headers
-  PRIVATE opserve_op_log opserve_ge opserve_aicpu opserve_core)
+  PRIVATE opserve_op_log opserve_ge opserve_ge_graphs opserve_aicpu opserve_core)
 set_target_properties(opserve_op_api PROPERTIES SOVERSION 1)
 
 # What find_package(opserve) gives other projects, for the plugins in this one.
 add_library(opserve_plugin_api INTERFACE)
-target_link_libraries(opserve_plugin_api INTERFACE opserve_op_api opserve_compat_headers)
+target_link_libraries(opserve_plugin_api
+  INTERFACE opserve_op_api opserve_compat_headers opserve_prototype_headers)
 add_library(opserve::op_api ALIAS opserve_plugin_api)
 include(cmake/Plugin.cmake)
 

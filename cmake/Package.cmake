@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Or apt would choose the build that has threads of its own.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libblis4-serial)
 # To build operators, and to link the C++ client.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libeigen3-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libeigen3-dev, nlohmann-json3-dev, python3-numpy")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkg-config")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/deploy/debian/)

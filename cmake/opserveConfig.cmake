@@ -12,6 +12,8 @@ if(NOT TARGET opserve::op_api)
     IMPORTED_LOCATION "${_opserve_prefix}/lib/libopserve_op_api.so"
     INTERFACE_INCLUDE_DIRECTORIES
       "${_opserve_prefix}/include/opserve/api;${_opserve_prefix}/include/opserve/compat"
+    # After all others, which may hold the vendor's prototypes under the same names.
+    INTERFACE_COMPILE_OPTIONS "-idirafter${_opserve_prefix}/include/opserve/ops"
     INTERFACE_LINK_LIBRARIES Eigen3::Eigen
     # System folders come last, after any that hold the vendor's headers of the same names.
     SYSTEM OFF)

@@ -1,7 +1,7 @@
 add_library(opserve_core STATIC
   attr.cc buffer.cc dtype.cc element.cc graph.cc shape.cc tensor.cc
   exec/buffer_pool.cc exec/child_process.cc exec/heap_watch.cc exec/late_values.cc
-  exec/machine.cc exec/worker_pool.cc
+  exec/machine.cc exec/shareable_memory.cc exec/worker_pool.cc
   files/companion_files.cc files/file_stamp.cc files/npy.cc files/secret_files.cc
   files/text_file.cc
   text/address.cc text/attr_text.cc text/element_text.cc text/notation.cc text/text.cc)

@@ -10,6 +10,7 @@
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text/text.h"
+#include "proto_registry/output_rules.h"
 
 namespace opserve {
 namespace {
@@ -39,8 +40,9 @@ std::string PrintableLines(std::string_view text) {
   return absl::StrJoin(absl::StrSplit(AbslView(text), '\n'), "\n", append);
 }
 
-absl::Status Apply(std::string_view key, std::string_view value, Prototype& prototype) {
+absl::Status Apply(std::string_view key, std::string_view value, RegisteredPrototype& registered) {
   constexpr int64_t kMaxCost = 1'000'000'000;
+  Prototype& prototype = registered.prototype;
   OpInfo& info = prototype.info;
   const auto is = [key](const char* name) { return absl::EqualsIgnoreCase(AbslView(key), name); };
   if (is("flagSupportBlockDim")) return ReadBool(value, info.supports_blocks);
@@ -51,6 +53,9 @@ absl::Status Apply(std::string_view key, std::string_view value, Prototype& prot
   if (is("isRandom")) return ReadBool(value, info.is_random);
   if (is("skimsFirstInput")) return ReadBool(value, info.skims_first_input);
   if (is("costPerElement")) return ReadInt(value, 1, kMaxCost, info.cost_per_element);
+  if (is("outputs")) {
+    OPSERVE_ASSIGN_OR_RETURN(registered.shape_function, ParseOutputRules(value, prototype));
+  }
   if (is("functionName")) info.has_block_entry = value == kBlockEntry;
   if (is("description")) prototype.description = PrintableLines(value);
   return absl::OkStatus();
@@ -64,16 +69,18 @@ std::string_view WithoutOpInfoPrefix(std::string_view key) {
 
 }  // namespace
 
-absl::Status ApplyOpInfo(std::string_view key, std::string_view value, Prototype& prototype) {
+absl::Status ApplyOpInfo(std::string_view key, std::string_view value,
+                         RegisteredPrototype& registered) {
   key = WithoutOpInfoPrefix(key);
-  return WithContext(Cat("op info ", key), Apply(key, value, prototype));
+  return WithContext(Cat("op info ", key), Apply(key, value, registered));
 }
 
 std::optional<std::string> NearMissInOpInfo(std::string_view key, std::string_view value) {
   const auto known = std::to_array<std::string>(
       {"flagSupportBlockDim", "blockDimByIndex", "subTypeOfInferShape", "writesEveryByte",
-       "allocatesOutputs", "costPerElement", "functionName", "description"});
+       "allocatesOutputs", "costPerElement", "functionName", "description", "outputs"});
   key = WithoutOpInfoPrefix(key);
+  if (key.find('.') != std::string_view::npos && key.starts_with("output")) return std::nullopt;
   const std::vector<std::string> nearest = NearestNames(key, known);
   if (nearest.empty()) return std::nullopt;
   if (!absl::EqualsIgnoreCase(AbslView(key), nearest.front())) {

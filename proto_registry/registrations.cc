@@ -78,15 +78,14 @@ absl::StatusOr<RegisteredPrototypes> TakeRegisteredPrototypes() {
             op_type);
       continue;
     }
-    std::vector<std::string> near_misses;
+    RegisteredPrototype& registered = taken[op_type] = {
+        *std::move(parts.prototype), std::move(parts.verifier), std::move(parts.shape_function)};
     for (const auto& [key, value] : parts.op_info) {
       if (const auto miss = NearMissInOpInfo(key, value)) {
-        near_misses.push_back(Cat("OPSERVE_OP_INFO(", op_type, "): ", *miss));
+        registered.near_misses.push_back(Cat("OPSERVE_OP_INFO(", op_type, "): ", *miss));
       }
-      OPSERVE_RETURN_IF_ERROR(WithContext(op_type, ApplyOpInfo(key, value, *parts.prototype)));
+      OPSERVE_RETURN_IF_ERROR(WithContext(op_type, ApplyOpInfo(key, value, registered)));
     }
-    taken[op_type] = {*std::move(parts.prototype), std::move(parts.verifier),
-                      std::move(parts.shape_function), std::move(near_misses)};
   }
   AddNamesWithoutCust(taken);
   return taken;

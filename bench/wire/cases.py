@@ -122,6 +122,8 @@ def all_targets() -> Iterator[Target]:
         yield Target(
             "p99 / a lone large call", small, alone, 0.1, "p99_us", "p50_us", is_upper_bound=True
         )
+    isolated, in_process = (run_op("64 B", 32, server) for server in PLUGIN_SERVERS)
+    yield Target("rate / that in process", isolated, in_process, 0.6)
     for text, size, bound in (
         ("isolation adds, us", "64 B", 60),
         ("isolated / not", "16 MiB", 1.1),

@@ -26,6 +26,10 @@ std::string ShellWord(const std::string& text) {
   return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
+std::string Counted(size_t count, std::string_view noun) {
+  return Cat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 Assignment SplitAssignment(std::string_view argument, std::span<const Port> ports) {
   for (const Port& port : ports) {
     const size_t size = port.name.size();

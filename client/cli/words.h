@@ -12,6 +12,9 @@ namespace opserve::cli {
 // `text` as one word of a shell command, in quotes if it needs them.
 std::string ShellWord(const std::string& text);
 
+// "1 case", "2 cases".
+std::string Counted(size_t count, std::string_view noun);
+
 // NAME=VALUE, or a VALUE alone. Both refer to the argument that was split.
 struct Assignment {
   std::string_view name;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/personality.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -67,6 +68,13 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(const Command&
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, end);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+
+  // It belongs to this thread, whose child inherits it.
+  const int manner = command.randomizes_addresses ? -1 : personality(0xFFFFFFFF);
+  if (manner != -1) personality(manner | ADDR_NO_RANDOMIZE);
+  const absl::Cleanup restore = [manner] {
+    if (manner != -1) personality(manner);
+  };
 
   pid_t id = 0;
   const std::string& program = command.arguments.front();

@@ -22,6 +22,7 @@ class ChildProcess {
     std::optional<std::vector<std::string>> environment = std::nullopt;
     std::vector<int> descriptors = {};  // They become 3, 4...; it gets no others.
     int output = STDERR_FILENO;         // Where all that it prints goes.
+    bool randomizes_addresses = true;   // A container may not allow otherwise.
   };
 
   struct End {

@@ -19,6 +19,9 @@ int64_t DivideRoundingUp(int64_t positive, int64_t divisor) {
 uint32_t CpuKernelUtils::ParallelFor(const CpuKernelContext& ctx, int64_t total, int64_t per_unit,
                                      const std::function<void(int64_t, int64_t)>& work) {
   if (total <= 0) return KERNEL_STATUS_OK;
+  if (const int64_t forced = ctx.impl().run.host.range_count; forced > 0) {
+    per_unit = DivideRoundingUp(total, forced);
+  }
   int64_t length = std::clamp<int64_t>(per_unit, 1, total);
   length *= DivideRoundingUp(DivideRoundingUp(total, length), kMostRanges);
   const bool finished = ctx.impl().run.RunBlocks(DivideRoundingUp(total, length), [&](int64_t i) {

@@ -12,7 +12,8 @@ class OPSERVE_API CpuKernelUtils {
  public:
   // Calls `work(begin, end)` on the worker pool for disjoint ranges that cover [0, total), and
   // waits. Ranges are whole multiples of `per_unit`, but for the last, and do not depend on the
-  // thread count. May be nested. Rethrows what `work` throws.
+  // thread count. A device takes `per_unit` only as a hint, so `opserve check` tries other ranges.
+  // May be nested. Rethrows what `work` throws.
   //
   // Returns nonzero if the call was cancelled; ranges were then skipped, and Compute should return.
   static uint32_t ParallelFor(const CpuKernelContext& ctx, int64_t total, int64_t per_unit,

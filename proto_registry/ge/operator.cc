@@ -91,6 +91,10 @@ std::shared_ptr<Operator::Impl> MakeStandalone(opserve::Prototype prototype, std
 
 }  // namespace
 
+Operator MakeOperator(opserve::Prototype prototype, std::string name) {
+  return Operator(MakeStandalone(std::move(prototype), std::move(name)));
+}
+
 Slot* FindSlot(Slots& slots, std::string_view name) {
   const auto found =
       std::ranges::find_if(slots, [name](const Slot& slot) { return slot.tensor.name == name; });
@@ -168,7 +172,15 @@ Operator& Operator::SetInput(const std::string& name, const Operator& source,
                              const std::string& output_name) {
   UpdateInputDesc(
       name, output_name.empty() ? source.GetOutputDesc(0) : source.GetOutputDesc(output_name));
+  impl_->links.insert_or_assign(name, Impl::Link{source, output_name});
   return *this;
+}
+
+Operator& Operator::SetInput(const std::string& name, const Operator& source,
+                             uint32_t output_index) {
+  const Slot* const output = At(source.impl_->outputs, output_index);
+  return SetInput(name, source,
+                  output != nullptr ? output->tensor.name : std::to_string(output_index));
 }
 
 size_t Operator::GetOutputsSize() const { return impl_->outputs.size(); }

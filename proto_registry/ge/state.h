@@ -1,6 +1,7 @@
 // What the public ge:: classes hide.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,12 @@ struct Operator::Impl {
   };
   using Slots = absl::InlinedVector<Slot, 3>;
 
+  // What an input is joined to.
+  struct Link {
+    Operator source;
+    std::string output_name;  // Empty for its first.
+  };
+
   explicit Impl(opserve::BoundCall& bound);
 
   opserve::BoundCall& call;  // For the prototype and the attributes.
@@ -60,7 +67,11 @@ struct Operator::Impl {
   Slots outputs;
   std::optional<std::string> name;  // If not the op type.
   std::shared_ptr<void> attachment;
+  std::map<std::string, Link> links;  // By the input's name.
 };
+
+// An operator that belongs to no call.
+Operator MakeOperator(opserve::Prototype prototype, std::string name);
 
 // Null if there is none of that name.
 Operator::Impl::Slot* FindSlot(Operator::Impl::Slots& slots, std::string_view name);

@@ -6,13 +6,17 @@
 #include "core/element.h"
 #include "core/status.h"
 #include "proto_registry/port_assignment.h"
+#include "sdk/check/random_tensor.h"
 
 namespace opserve::cli {
 namespace {
 
 constexpr uint32_t kDynamicCount = 2;
 
-enum class Values { kPositive, kMixed, kZero };
+enum class Values { kPositive, kMixed };
+
+// What the inputs that look like axes, indices or shapes hold.
+enum class Indices { kAsOthers, kZero, kListOfZero, kDimsReversed, kAxesReversed };
 
 struct Plan {
   std::string name;
@@ -20,7 +24,7 @@ struct Plan {
   std::optional<Dims> rest;  // and the others', if that differs.
   Values values = Values::kPositive;
   bool has_optionals = true;
-  std::optional<Dims> indices = {};  // Makes the inputs that look like axes or indices zeros.
+  Indices indices = Indices::kAsOthers;
 };
 
 bool IsInteger(DType dtype) {
@@ -78,8 +82,10 @@ std::vector<Plan> MakePlans(const Prototype& prototype) {
   if (std::ranges::any_of(prototype.inputs,
                           [&](const Port& port) { return LooksLikeIndices(prototype, port); })) {
     const size_t count = plans.size();
-    vary("+index", count, [](Plan& plan) { plan.indices = Dims{}; });
-    vary("+indices", count, [](Plan& plan) { plan.indices = Dims{1}; });
+    vary("+index", count, [](Plan& plan) { plan.indices = Indices::kZero; });
+    vary("+indices", count, [](Plan& plan) { plan.indices = Indices::kListOfZero; });
+    vary("+dims", count, [](Plan& plan) { plan.indices = Indices::kDimsReversed; });
+    vary("+axes", count, [](Plan& plan) { plan.indices = Indices::kAxesReversed; });
   }
   if (has(PortKind::kOptional)) {
     vary("+bare", plans.size(), [](Plan& plan) { plan.has_optionals = false; });
@@ -89,7 +95,6 @@ std::vector<Plan> MakePlans(const Prototype& prototype) {
 
 // Small, so that sums stay in range; positive ones lie in the domain of nearly every function.
 Element Draw(DType dtype, Values values, std::mt19937_64& random) {
-  if (values == Values::kZero) return int64_t{0};
   const DTypeKind kind = KindOf(dtype);
   const auto pick = [&](int64_t least, int64_t most) {
     return least + static_cast<int64_t>(random() % (most - least + 1));
@@ -106,21 +111,27 @@ Element Draw(DType dtype, Values values, std::mt19937_64& random) {
   return std::complex<double>{real(), real()};
 }
 
-// Each input has its own, so that an axis is the same whatever the dtype of the data.
-std::mt19937_64 RandomFor(const std::string& name, uint64_t seed) {
-  const std::string text = Cat(seed, " ", name);
-  std::seed_seq sequence(text.begin(), text.end());
-  return std::mt19937_64(sequence);
-}
-
 Tensor MakeTensor(std::string name, DType dtype, const Dims& shape, Values values,
                   std::mt19937_64 random) {
-  std::vector<std::byte> bytes(*ByteSize(dtype, shape));
-  for (size_t at = 0; at < bytes.size(); at += SizeOf(dtype)) {
-    StoreElement(Draw(dtype, values, random), dtype, &bytes[at], Underflow::kToZero)
-        .IgnoreError();  // Each one fits.
-  }
-  return {std::move(name), dtype, shape, Buffer::Of(std::move(bytes))};
+  Tensor tensor = {std::move(name), dtype, shape};
+  FillTensor(tensor, [&](size_t /*position*/) {
+    return Draw(dtype, values, random);
+  }).IgnoreError();  // Each one fits.
+  return tensor;
+}
+
+Tensor MakeIndices(std::string name, DType dtype, const Plan& plan) {
+  const auto rank = std::ssize(plan.first);
+  Tensor tensor = {std::move(name), dtype, {rank}};
+  if (plan.indices == Indices::kZero) tensor.shape = {};
+  if (plan.indices == Indices::kListOfZero) tensor.shape = {1};
+  const int64_t most = SizeOf(dtype) < sizeof(int32_t) ? INT8_MAX : INT32_MAX;
+  FillTensor(tensor, [&](size_t position) -> Element {
+    const int64_t axis = rank - 1 - static_cast<int64_t>(position);
+    if (plan.indices == Indices::kDimsReversed) return std::min(plan.first[axis], most);
+    return plan.indices == Indices::kAxesReversed ? axis : 0;
+  }).IgnoreError();
+  return tensor;
 }
 
 DType DTypeFor(const Port& port, DType wanted, DType fallback) {
@@ -157,13 +168,14 @@ OpCall MakeCall(const Prototype& prototype, DType dtype, DType fallback, const P
     if (port.kind == PortKind::kOptional && !plan.has_optionals) continue;
     const bool is_dynamic = port.kind == PortKind::kDynamic;
     has_dynamic_input |= is_dynamic;
-    const bool is_index = plan.indices && LooksLikeIndices(prototype, port);
+    const bool is_index = plan.indices != Indices::kAsOthers && LooksLikeIndices(prototype, port);
+    const DType own_dtype = DTypeFor(port, dtype, fallback);
     for (uint32_t i = 0; i < (is_dynamic ? kDynamicCount : 1); ++i) {
       const Dims shape = call.inputs.empty() ? plan.first : plan.rest.value_or(plan.first);
-      call.inputs.push_back(MakeTensor(TensorName(port, i), DTypeFor(port, dtype, fallback),
-                                       is_index ? *plan.indices : shape,
-                                       is_index ? Values::kZero : plan.values,
-                                       RandomFor(Cat(plan.name, " ", call.inputs.size()), seed)));
+      call.inputs.push_back(
+          is_index ? MakeIndices(TensorName(port, i), own_dtype, plan)
+                   : MakeTensor(TensorName(port, i), own_dtype, shape, plan.values,
+                                RandomFor(Cat(plan.name, " ", call.inputs.size()), seed)));
     }
   }
   bool counts_outputs = false;
@@ -203,7 +215,7 @@ std::vector<Case> MakeCases(const Prototype& prototype, uint64_t seed) {
         std::ranges::transform(declared.ToVector(), std::back_inserter(calls), make);
         return calls;
       };
-      cases.push_back({name, make(dtype), dtype, plan.name, mix});
+      cases.push_back({name, make(dtype), dtype, plan.name, mix, plan.name.starts_with("large")});
     }
   }
   return cases;

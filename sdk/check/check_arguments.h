@@ -11,6 +11,7 @@ struct CheckArguments {
   std::string plugin;
   std::vector<std::string> ops, case_names;
   std::optional<std::string> cases_file;
+  std::optional<std::string> save_folder;
   uint64_t seed = 1;
 };
 

@@ -1,8 +1,10 @@
 #include "sdk/check/comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "client/cli/files.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
 #include "core/text/text.h"
@@ -16,11 +18,26 @@ std::string ShapeDifference(const Tensor& output, const Tensor& reference) {
   return Cat(Cite(output), " is ", TypeAndShape(output), ", not ", TypeAndShape(reference));
 }
 
-std::string ElementDifference(const Tensor& output, const Tensor& reference, size_t position) {
+std::string ElementDifference(const Tensor& output, size_t position, const Element& other,
+                              DType its_dtype) {
   return Cat("element ", position, " of ", Cite(output), " is ",
              ElementToString(ElementAt(output, position), output.dtype), ", not ",
-             ElementToString(ElementAt(reference, position), reference.dtype));
+             ElementToString(other, its_dtype));
 }
+
+size_t CountOf(const Tensor& tensor) { return tensor.data.size() / SizeOf(tensor.dtype); }
+
+std::complex<double> Widen(const Element& element) {
+  const auto widen = []<typename T>(T value) -> std::complex<double> {
+    if constexpr (std::is_arithmetic_v<T>)
+      return static_cast<double>(value);
+    else
+      return value;
+  };
+  return std::visit(widen, element);
+}
+
+bool IsNan(std::complex<double> z) { return std::isnan(z.real()) || std::isnan(z.imag()); }
 
 // A few units in the last place, and for the wider types room for a different order of sums.
 double DefaultTolerance(DType dtype) {
@@ -33,54 +50,95 @@ double DefaultTolerance(DType dtype) {
 bool IsClose(const Element& actual, const Element& expected, double rtol, double atol) {
   if (actual == expected) return true;
   if (rtol == 0 && atol == 0 && actual.index() < 3) return false;  // Integers, exactly.
-  const auto widen = []<typename T>(T value) -> std::complex<double> {
-    if constexpr (std::is_arithmetic_v<T>)
-      return static_cast<double>(value);
-    else
-      return value;
-  };
-  const std::complex<double> a = std::visit(widen, actual);
-  const std::complex<double> e = std::visit(widen, expected);
-  const auto is_nan = [](std::complex<double> z) {
-    return std::isnan(z.real()) || std::isnan(z.imag());
-  };
-  if (is_nan(a) || is_nan(e)) return is_nan(a) && is_nan(e);
+  const std::complex<double> a = Widen(actual);
+  const std::complex<double> e = Widen(expected);
+  if (IsNan(a) || IsNan(e)) return IsNan(a) && IsNan(e);
   return std::isfinite(std::abs(e)) && std::abs(a - e) <= atol + (rtol * std::abs(e));
+}
+
+// As a tensor of that dtype would hold it; nothing if none can.
+std::optional<Element> RoundedTo(DType dtype, const Element& value) {
+  std::array<std::byte, sizeof(std::complex<double>)> bytes = {};
+  if (StoreElement(value, dtype, bytes.data(), Underflow::kToZero).ok()) {
+    return LoadElement(dtype, bytes.data());
+  }
+  const std::complex<double> wide = Widen(value);
+  if (KindOf(dtype) != DTypeKind::kFloat || wide.imag() != 0) return std::nullopt;
+  return std::copysign(HUGE_VAL, wide.real());
 }
 
 std::optional<std::string> FindWrongValue(const Case& tried, const Tensor& output,
                                           const Value& value) {
-  const absl::StatusOr<Tensor> converted = Convert(value, {.dtype = output.dtype});
-  if (!converted.ok()) {
-    return Cat(Cite(output), " cannot hold what is expected: ", converted.status().message());
-  }
-  const Tensor& expected = *converted;
-  if (expected.shape != output.shape) return ShapeDifference(output, expected);
+  const Dims shape = std::visit([](const auto& held) { return held.shape; }, value);
+  if (shape != output.shape) return ShapeDifference(output, {"", output.dtype, shape});
   const double rtol = tried.rtol.value_or(DefaultTolerance(output.dtype));
   const double atol = tried.atol.value_or(DefaultTolerance(output.dtype) / 10);
-  for (size_t i = 0; i < expected.data.size() / SizeOf(expected.dtype); ++i) {
-    if (IsClose(ElementAt(output, i), ElementAt(expected, i), rtol, atol)) continue;
-    return ElementDifference(output, expected, i);
+  const auto* const literal = std::get_if<Literal>(&value);
+  for (size_t i = 0; i < CountOf(output); ++i) {
+    const Element given = literal ? literal->elements[i] : ElementAt(std::get<Tensor>(value), i);
+    const std::optional<Element> expected = RoundedTo(output.dtype, given);
+    if (!expected) return ElementDifference(output, i, given, DType::kDouble);
+    if (IsClose(ElementAt(output, i), *expected, rtol, atol)) continue;
+    return ElementDifference(output, i, *expected, output.dtype);
   }
   return std::nullopt;
+}
+
+// Terms may cancel, so the rounding of a sum is measured by the largest result.
+double RoundingOfSums(const Tensor& output) {
+  double largest = 0;
+  for (size_t i = 0; i < CountOf(output); ++i) {
+    const double size = std::abs(Widen(ElementAt(output, i)));
+    if (std::isfinite(size)) largest = std::max(largest, size);
+  }
+  return 100 * DefaultTolerance(output.dtype) * std::max(largest, 1.0);
 }
 
 }  // namespace
 
 std::optional<std::string> FindDifference(const std::vector<Tensor>& outputs,
-                                          const std::vector<Tensor>& reference) {
+                                          const std::vector<Tensor>& reference, Likeness likeness) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];
-    if (output.dtype != reference[i].dtype || output.shape != reference[i].shape) {
-      return ShapeDifference(output, reference[i]);
+    const Tensor& other = reference[i];
+    if (output.dtype != other.dtype || output.shape != other.shape) {
+      return ShapeDifference(output, other);
     }
-    const std::span bytes = output.data.As<std::byte>();
-    const auto differs = std::ranges::mismatch(bytes, reference[i].data.As<std::byte>()).in1;
-    if (differs == bytes.end()) continue;
-    return ElementDifference(output, reference[i],
-                             (differs - bytes.begin()) / SizeOf(output.dtype));
+    if (AsText(output.data) == AsText(other.data)) continue;
+    const double slack = likeness == Likeness::kSameBits ? 0 : RoundingOfSums(other);
+    const size_t size = SizeOf(output.dtype);
+    for (size_t at = 0; at < CountOf(output); ++at) {
+      if (AsText(output.data).substr(at * size, size) ==
+          AsText(other.data).substr(at * size, size)) {
+        continue;
+      }
+      const Element a = ElementAt(output, at);
+      const Element b = ElementAt(other, at);
+      const bool is_alike =
+          slack > 0 ? IsClose(a, b, 0, slack) : IsNan(Widen(a)) && IsNan(Widen(b));
+      if (!is_alike) return ElementDifference(output, at, b, other.dtype);
+    }
   }
   return std::nullopt;
+}
+
+std::vector<Finding> FindIgnoredDTypes(const std::vector<Tensor>& outputs,
+                                       const std::vector<Tensor>& others) {
+  const auto is_inexact = [](const Tensor& tensor) { return DefaultTolerance(tensor.dtype) > 0; };
+  std::vector<Finding> findings;
+  for (size_t i = 0; i < std::min(outputs.size(), others.size()); ++i) {
+    const Tensor& output = outputs[i];
+    const std::string_view bytes = AsText(output.data);
+    if (output.dtype == others[i].dtype || !(is_inexact(output) || is_inexact(others[i])) ||
+        bytes != AsText(others[i].data) || bytes.find_first_not_of('\0') == std::string::npos) {
+      continue;
+    }
+    findings.push_back(
+        {kind::kIgnoredDType, output.name,
+         Cat(Cite(output), " is ", DTypeName(output.dtype),
+             ", but holds the same bytes as when it is ", DTypeName(others[i].dtype))});
+  }
+  return findings;
 }
 
 std::vector<Finding> FindUnwritten(const std::vector<Tensor>& first, std::byte first_fill,
@@ -117,9 +175,7 @@ std::vector<Finding> FindWrongResults(const Case& tried, const std::vector<Tenso
   std::vector<Finding> findings;
   for (const auto& [name, value] : tried.expected) {
     const auto output = std::ranges::find(outputs, name, &Tensor::name);
-    const std::optional<std::string> problem = output == outputs.end()
-                                                   ? Cat("there is no output ", Quote(name))
-                                                   : FindWrongValue(tried, *output, value);
+    const std::optional<std::string> problem = FindWrongValue(tried, *output, value);
     if (problem) findings.push_back({kind::kWrongResult, Cat(tried.name, "\n", name), *problem});
   }
   return findings;

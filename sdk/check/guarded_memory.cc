@@ -17,7 +17,7 @@ constexpr size_t kGuardBytes = size_t{4} << 20;
 
 absl::StatusOr<Buffer> GuardedMemory::Allocate(size_t size) {
   const auto page = static_cast<size_t>(getpagesize());
-  if (size > SIZE_MAX / 2) return arena_.Allocate(size);  // Which refuses it.
+  if (size > layout_.most_bytes) return ResourceExhausted("too large to check");
   const size_t open_bytes = RoundUp(size, page);
   OPSERVE_ASSIGN_OR_RETURN(const Buffer whole, arena_.Allocate(open_bytes + (2 * kGuardBytes)));
   const size_t start = kGuardBytes - (reinterpret_cast<uintptr_t>(whole.data()) % page);

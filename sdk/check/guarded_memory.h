@@ -16,7 +16,8 @@ class GuardedMemory final : public Allocator {
   struct Layout {
     bool against_end = true;
     std::byte canary{0};
-    std::byte fill{0};  // What buffers start as.
+    std::byte fill{0};                 // What buffers start as.
+    size_t most_bytes = SIZE_MAX / 2;  // For one buffer.
   };
 
   // A byte that is in no buffer.

@@ -13,9 +13,10 @@ namespace opserve::cli {
 // A finding, as the first case that showed it did.
 struct Sighting {
   Finding finding;
-  std::string inputs;  // "x float32[7], y float32[7]".
+  Case example;
   std::vector<std::string> case_names;
-  std::string companion;  // A case that must run too, for the finding to show.
+  std::string companion;      // A case that must run too, for the finding to show.
+  std::string saved_as = {};  // A file of cases.
 };
 
 struct OpReport {
@@ -28,9 +29,13 @@ struct OpReport {
   bool is_repeatable = true;  // If not, its results could not be compared with one another.
 };
 
-// Unless the cases were `chosen` by the user, the operator may refuse any, though not a whole
-// dtype.
-OpReport CheckOp(const IsolatedOp& op, const std::vector<Case>& cases, bool chosen,
+enum class CaseSource {
+  kGenerated,  // The operator may refuse any, though not a whole dtype. Some are then varied.
+  kPicked,     // The same, and none is varied.
+  kUser,
+};
+
+OpReport CheckOp(const IsolatedOp& op, const std::vector<Case>& cases, CaseSource source,
                  WorkerPool& pool);
 
 }  // namespace opserve::cli

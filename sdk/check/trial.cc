@@ -33,6 +33,15 @@ std::string AsInferred(Tensor output) {
   return TypeAndShape(output);
 }
 
+// One with the same subject has the same places, as it has for each dtype of a template.
+Finding WithBacktrace(Finding finding, const std::vector<Fault::Frame>& frames) {
+  for (const auto& [function, place] : frames) {
+    if (finding.backtrace.size() < kFramesThatIdentify) finding.subject += place;
+    finding.backtrace.push_back(place.empty() ? function : Cat(function, " at ", place));
+  }
+  return finding;
+}
+
 // Stands between the engine and a worker, and writes down what it sees.
 class Watcher final : public OpCode {
  public:
@@ -65,8 +74,9 @@ class Watcher final : public OpCode {
     OPSERVE_ASSIGN_OR_RETURN(const int64_t possible, CountBlocks(call, INT64_MAX));
     own_host.block_count = trial_.blocks = std::min(conditions_.most_blocks, possible);
 
-    const absl::StatusOr<int64_t> blocks =
-        call_->RunKernel(call, own_host, Probe{conditions_.threads, conditions_.layout.fill});
+    const absl::StatusOr<int64_t> blocks = call_->RunKernel(
+        call, own_host,
+        Probe{conditions_.threads, conditions_.layout.fill, conditions_.range_count});
     for (const Tensor& output : call.outputs.tensors) Name("output", output);
     NoteFault(blocks.status());
     for (const GuardedMemory::Stray stray : memory_.FindOverwrittenCanaries()) {
@@ -90,26 +100,27 @@ class Watcher final : public OpCode {
   }
 
   void NoteFault(const absl::Status& status) {
+    const std::string text(status.message());
+    if (const auto& thrown = call_->worker().throw_backtrace(); !thrown.empty()) {
+      trial_.findings.push_back(WithBacktrace({kind::kCrash, "", text}, thrown));
+    }
+    // It has thrown, or run out of memory.
+    trial_.lost_worker |= call_->worker().is_retired();
     const std::optional<Fault>& fault = call_->worker().fault();
     if (!fault) return;
-    trial_.lost_worker = true;
-    std::vector<std::string> frames;
-    std::string places;  // The same for each dtype of a template, as the names are not.
-    for (const auto& [function, place] : fault->backtrace) {
-      if (frames.size() < kFramesThatIdentify) places += place;
-      frames.push_back(place.empty() ? function : Cat(function, " at ", place));
-    }
+    const std::string_view found = fault->was_stuck ? kind::kHang
+                                   : fault->is_race ? kind::kRace
+                                                    : kind::kCrash;
+    Finding finding = WithBacktrace({found, fault->cause, text}, fault->backtrace);
     const auto stray = fault->arena_offset
                            ? memory_.Locate(call_->worker().arena().At(*fault->arena_offset))
                            : std::nullopt;
     if (stray) {
       const char* const verb =
           !fault->is_write ? "reaches" : (*fault->is_write ? "writes" : "reads");
-      return NoteStray(verb, *stray, std::move(frames));
+      return NoteStray(verb, *stray, std::move(finding.backtrace));
     }
-    const std::string subject = Cat(fault->cause, places);
-    trial_.findings.push_back({fault->was_stuck ? kind::kHang : kind::kCrash, subject,
-                               std::string(status.message()), std::move(frames)});
+    trial_.findings.push_back(std::move(finding));
   }
 
   void NoteStray(std::string_view verb, GuardedMemory::Stray stray,
@@ -193,7 +204,7 @@ Trial RunTrial(const IsolatedOp& op, const OpCall& call, const Conditions& condi
   const Engine engine(std::make_shared<OpRegistry>(watched), pool, HeapAllocator());
   absl::StatusOr<OpResult> result = engine.Run(call);
   trial.status = result.status();
-  // A kernel may refuse with any code, but these are exceptions and misuses of the API.
+  // A kernel may refuse with any code, but these are misuses of the API.
   if (absl::IsInternal(trial.status) && trial.findings.empty() &&
       !absl::StrContains(trial.status.message(), AbslView(kKernelReturnedCode))) {
     const std::string text(absl::StripPrefix(trial.status.message(), call.op_type + ": "));

@@ -15,6 +15,7 @@ struct Conditions {
   GuardedMemory::Layout layout;
   int threads = 1;
   int64_t most_blocks = 1;  // For a block operator.
+  int64_t range_count = 0;  // For ParallelFor, if not as the kernel asks.
 };
 
 struct Trial {

@@ -9,7 +9,7 @@ set(in_utils "utils cpu_kernel/utils ${mindspore}/cpu_kernel/utils")
 set(in_op_proto "utils util op_proto/utils op_proto/util")
 
 # A row is a header, of this folder or of the API, then its other spellings: a folder in which it
-# keeps its name, or a whole path. Some paths, such as common/kernel_base.h, are of headers that
+# keeps its name, or a whole path. Some paths, such as graph/utils/node_utils.h, are of headers that
 # source includes without using what is in them.
 set(spellings
   "cpu_attr_value.h      ${in_inc}"
@@ -22,7 +22,8 @@ set(spellings
   "cust_cpu_utils.h      ${in_inc}"
   "atomic_op.h           ${in_common}"
   "cpu_kernel_utils.h    ${in_common}"
-  "kernel_log.h          ${in_common} common/kernel_base.h"
+  "kernel_base.h         ${in_common}"
+  "kernel_log.h          ${in_common}"
   "status.h              ${in_common} frontend/parallel"
   "allocator_utils.h     ${in_utils}"
   "bcast.h               ${in_utils}"
@@ -41,7 +42,7 @@ set(spellings
   "graph/types.h                     external/graph graph/common_error_codes.h graph/ge_error_codes.h"
   "shape_helpers/common_shape_fns.h  ${in_op_proto} common_shape_fns.h"
   "shape_helpers/error_util.h        ${in_op_proto} error_util.h"
-  "shape_helpers/ge_tensor.h         graph"
+  "shape_helpers/ge_tensor.h         graph graph/utils/tensor_utils.h"
   "shape_helpers/op_attr.h           ${in_op_proto} op_attr.h"
   "shape_helpers/op_const.h          ${in_op_proto} op_const.h"
   "shape_helpers/op_desc_utils.h     graph/utils graph/op_desc.h graph/debug/ge_attr_define.h

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <initializer_list>
 #include <system_error>
@@ -11,7 +12,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"
-#include "sdk/project/installation.h"
 #include "sdk/project/text_files.h"
 
 namespace opserve::cli {
@@ -47,12 +47,14 @@ absl::StatusOr<bool> IsClang(const Arguments& program, const JobRunner& runner) 
 }
 
 absl::StatusOr<fs::path> FindSanitizerRuntime(const Arguments& program, bool is_clang,
-                                              const JobRunner& runner) {
+                                              Sanitizer sanitizer, const JobRunner& runner) {
+  const std::string stem = sanitizer == Sanitizer::kThread ? "tsan" : "asan";
   utsname system{};
   uname(&system);
-  const Arguments names =
-      is_clang ? Arguments{"libclang_rt.asan.so", Cat("libclang_rt.asan-", system.machine, ".so")}
-               : Arguments{"libasan.so"};
+  const Arguments names = is_clang
+                              ? Arguments{Cat("libclang_rt.", stem, ".so"),
+                                          Cat("libclang_rt.", stem, "-", system.machine, ".so")}
+                              : Arguments{Cat("lib", stem, ".so")};
   for (const std::string& name : names) {
     const std::string flag = "-print-file-name=" + name;
     OPSERVE_ASSIGN_OR_RETURN(
@@ -66,29 +68,40 @@ absl::StatusOr<fs::path> FindSanitizerRuntime(const Arguments& program, bool is_
   }
   return absl::FailedPreconditionError(Cat("--sanitize needs ", names.back(), ", which ",
                                            program.front(),
-                                           " does not have; install its AddressSanitizer runtime"));
+                                           " does not have; install its sanitizers' runtimes"));
 }
 
 Arguments OptimizationFlags(const BuildArguments& arguments) {
   if (arguments.debug) return {"-O0", "-g"};
   // -g1 keeps what a backtrace needs.
-  if (arguments.sanitize) return {"-O1", "-g1"};
+  if (arguments.sanitizer != Sanitizer::kNone) return {"-O1", "-g1"};
   return {"-O2", "-g1", "-DEIGEN_NO_DEBUG"};
 }
 
-Arguments IncludeFlags(const Installation& installation, std::span<const fs::path> source_folders,
+// A plugin needs the runtime preloaded, however the sanitizer was asked for.
+Sanitizer SanitizerIn(const Arguments& flags) {
+  const auto has = [&](const char* name) {
+    return std::ranges::any_of(flags, [name](const std::string& flag) {
+      return flag.starts_with("-fsanitize=") && absl::StrContains(flag, name);
+    });
+  };
+  return has("thread")    ? Sanitizer::kThread
+         : has("address") ? Sanitizer::kAddress
+                          : Sanitizer::kNone;
+}
+
+Arguments IncludeFlags(const Installation& installation,
                        std::span<const std::string> extra_folders) {
   Arguments flags;
   const auto add = [&flags](const char* flag, const fs::path& folder) {
     flags.insert(flags.end(), {flag, AsArgument(folder)});
   };
-  // Not -I, by which a project's "complex.h" would stand in for the system's <complex.h>.
-  for (const fs::path& folder : source_folders) add("-iquote", folder);
   // Before the extra folders, which may hold the vendor's headers of the same names.
   add("-I", installation.api_headers);
   add("-I", installation.compat_headers);
   for (const std::string& folder : extra_folders) add("-I", folder);
   add("-isystem", installation.eigen_headers);
+  add("-idirafter", installation.prototype_headers);
   return flags;
 }
 
@@ -97,9 +110,7 @@ std::string DependencyFile(const fs::path& object) { return object.string() + ".
 }  // namespace
 
 absl::StatusOr<Compiler> Compiler::Find(const BuildArguments& arguments,
-                                        std::span<const fs::path> source_folders,
-                                        const JobRunner& runner) {
-  OPSERVE_ASSIGN_OR_RETURN(const Installation installation, FindInstallation());
+                                        const Installation& installation, const JobRunner& runner) {
   const Arguments program = CompilerProgram();
   OPSERVE_ASSIGN_OR_RETURN(const bool is_clang, IsClang(program, runner));
 
@@ -108,32 +119,52 @@ absl::StatusOr<Compiler> Compiler::Find(const BuildArguments& arguments,
   Arguments flags = {"-std=c++17",          "-fPIC",
                      "-fvisibility=hidden", "-fvisibility-inlines-hidden",
                      "-ffp-contract=off",   "-pthread"};
-  if (isatty(STDERR_FILENO) != 0) flags.emplace_back("-fdiagnostics-color");
-  if (arguments.sanitize) {
-    OPSERVE_ASSIGN_OR_RETURN(compiler.sanitizer_runtime_,
-                             FindSanitizerRuntime(program, is_clang, runner));
-    flags.insert(flags.end(), {"-fsanitize=address,undefined", "-fno-sanitize-recover=all",
-                               "-fno-omit-frame-pointer"});
-    if (is_clang) flags.emplace_back("-shared-libsan");
+  if (isatty(STDERR_FILENO) != 0 && !arguments.keeps_going)
+    flags.emplace_back("-fdiagnostics-color");
+  if (arguments.sanitizer != Sanitizer::kNone) {
+    flags.insert(flags.end(),
+                 {arguments.sanitizer == Sanitizer::kThread ? "-fsanitize=thread"
+                                                            : "-fsanitize=address,undefined",
+                  "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"});
   }
   compiler.driver_ = Join({program, flags, OptimizationFlags(arguments), WordsOf("CXXFLAGS")});
-  compiler.compile_flags_ = IncludeFlags(installation, source_folders, arguments.include_folders);
+  if (const Sanitizer sanitizer = SanitizerIn(compiler.driver_); sanitizer != Sanitizer::kNone) {
+    OPSERVE_ASSIGN_OR_RETURN(compiler.sanitizer_runtime_,
+                             FindSanitizerRuntime(program, is_clang, sanitizer, runner));
+    if (is_clang) compiler.driver_.emplace_back("-shared-libsan");
+  }
+  compiler.compile_flags_ = IncludeFlags(installation, arguments.include_folders);
   // With no run path: the process that loads a plugin has the library already.
   compiler.link_flags_ =
       Join({{"-shared", "-Wl,--no-undefined", installation.library}, WordsOf("LDFLAGS")});
   return compiler;
 }
 
+Compiler Compiler::For(const SourceTree& tree, const TreeView& view) const {
+  Arguments flags;
+  // Not -I, by which a project's "complex.h" would stand in for the system's <complex.h>.
+  for (const fs::path& folder : tree.include_folders) {
+    flags.insert(flags.end(), {"-iquote", AsArgument(view.PathOf(folder))});
+  }
+  if (std::string map = view.PrefixMapFlag(); !map.empty()) flags.push_back(std::move(map));
+  Compiler fitted = *this;
+  fitted.compile_flags_ = Join({flags, compile_flags_});
+  fitted.view_ = view;
+  return fitted;
+}
+
+Arguments Compiler::Command() const { return Join({driver_, compile_flags_}); }
+
 Arguments Compiler::CompileSource(const fs::path& source, const fs::path& object) const {
-  return Join({driver_,
-               compile_flags_,
-               {"-MMD", "-MF", DependencyFile(object), "-c", AsArgument(source), "-o", object}});
+  return Join({Command(),
+               {"-MMD", "-MF", DependencyFile(object), "-c", AsArgument(view_.PathOf(source)), "-o",
+                object}});
 }
 
 Arguments Compiler::CompileHeader(const fs::path& header, const fs::path& object) const {
-  return Join({driver_,
-               compile_flags_,
-               {"-include", AsArgument(header), "-c", "-x", "c++", "/dev/null", "-o", object}});
+  return Join({Command(),
+               {"-MMD", "-MF", DependencyFile(object), "-include", AsArgument(view_.PathOf(header)),
+                "-c", "-x", "c++", "/dev/null", "-o", object}});
 }
 
 Arguments Compiler::Link(std::span<const fs::path> objects, const fs::path& plugin) const {

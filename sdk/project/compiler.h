@@ -7,7 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "sdk/project/build_plugin.h"
+#include "sdk/project/installation.h"
 #include "sdk/project/jobs.h"
+#include "sdk/project/tree_view.h"
 
 namespace opserve::cli {
 
@@ -16,9 +18,13 @@ class Compiler {
  public:
   // Reads CXX, CXXFLAGS and LDFLAGS, and fails if that compiler does not run.
   static absl::StatusOr<Compiler> Find(const BuildArguments& arguments,
-                                       std::span<const std::filesystem::path> source_folders,
-                                       const JobRunner& runner);
+                                       const Installation& installation, const JobRunner& runner);
 
+  // One that looks for headers in the tree, and finds its files through `view`.
+  Compiler For(const SourceTree& tree, const TreeView& view) const;
+
+  // Without the flags that name files.
+  Arguments Command() const;
   Arguments CompileSource(const std::filesystem::path& source,
                           const std::filesystem::path& object) const;
   Arguments CompileHeader(const std::filesystem::path& header,
@@ -37,10 +43,11 @@ class Compiler {
   Arguments driver_;  // The program, and the flags for both compiling and linking.
   Arguments compile_flags_;
   Arguments link_flags_;
+  TreeView view_;
   std::optional<std::filesystem::path> sanitizer_runtime_;
 };
 
-// The files that went into an object made by CompileSource, as canonical paths.
+// The files that went into an object, as canonical paths.
 absl::StatusOr<std::vector<std::filesystem::path>> FilesCompiledInto(
     const std::filesystem::path& object);
 

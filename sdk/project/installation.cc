@@ -17,6 +17,7 @@ absl::StatusOr<Installation> FindInstallation() {
 
   Installation installation = {.api_headers = prefix / "include/opserve/api",
                                .compat_headers = prefix / "include/opserve/compat",
+                               .prototype_headers = prefix / "include/opserve/ops",
                                .eigen_headers = OPSERVE_EIGEN_FOLDER,
                                .library = prefix / "lib/libopserve_op_api.so"};
   for (const fs::path& part : {installation.api_headers, installation.library}) {

@@ -10,6 +10,7 @@ namespace opserve::cli {
 struct Installation {
   std::filesystem::path api_headers;
   std::filesystem::path compat_headers;
+  std::filesystem::path prototype_headers;
   std::filesystem::path eigen_headers;
   std::filesystem::path library;
 };

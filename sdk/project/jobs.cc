@@ -29,6 +29,8 @@ class RunningJob {
     process_->AwaitEnd(std::chrono::seconds(5));
   }
 
+  const Job& job() const { return job_; }
+
   absl::Status Start() {
     OPSERVE_ASSIGN_OR_RETURN(
         output_, Descriptor::From(memfd_create("output", MFD_CLOEXEC), "keep a program's output"));
@@ -83,27 +85,24 @@ JobRunner::JobRunner(int max_at_once) : max_at_once_(max_at_once) {
 
 JobRunner::~JobRunner() { pthread_sigmask(SIG_SETMASK, &former_mask_, nullptr); }
 
-absl::Status JobRunner::Run(std::span<const Job> jobs) const { return RunAll(jobs, nullptr); }
-
 absl::StatusOr<std::string> JobRunner::Ask(const Job& job) const {
   std::string answer;
-  OPSERVE_RETURN_IF_ERROR(RunAll({&job, 1}, &answer));
+  const auto keep = [&](size_t /*job*/, const absl::Status& end, const std::string& output) {
+    answer = output;
+    if (!end.ok()) std::fwrite(output.data(), 1, output.size(), stderr);
+    return end;
+  };
+  OPSERVE_RETURN_IF_ERROR(Run({&job, 1}, keep));
   return answer;
 }
 
-absl::Status JobRunner::RunAll(std::span<const Job> jobs, std::string* answer) const {
+absl::Status JobRunner::Run(std::span<const Job> jobs, OnEnd on_end) const {
   std::list<RunningJob> running;
   absl::Status first_failure;
   const auto reap = [&](const RunningJob& process) {
     const std::optional<absl::Status> end = process.Poll();
     if (!end) return false;
-    first_failure.Update(*end);
-    const std::string output = process.Output();
-    if (answer != nullptr && end->ok()) {
-      *answer = output;
-    } else {
-      std::fwrite(output.data(), 1, output.size(), stderr);
-    }
+    first_failure.Update(on_end(&process.job() - jobs.data(), *end, process.Output()));
     return true;
   };
 

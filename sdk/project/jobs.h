@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
 namespace opserve::cli {
@@ -28,16 +29,15 @@ class JobRunner {
   JobRunner& operator=(const JobRunner&) = delete;
   ~JobRunner();
 
-  // Passes on what each job prints to standard error, whole, when it ends. Starts no more jobs
-  // once one has failed.
-  absl::Status Run(std::span<const Job> jobs) const;
+  // Tells `on_end` how each job ended and what it printed. Starts no more once that has failed.
+  using OnEnd = absl::FunctionRef<absl::Status(size_t job, const absl::Status& end,
+                                               const std::string& output)>;
+  absl::Status Run(std::span<const Job> jobs, OnEnd on_end) const;
 
-  // Returns what a job prints.
+  // Returns what a job prints. If it fails, that goes to standard error.
   absl::StatusOr<std::string> Ask(const Job& job) const;
 
  private:
-  absl::Status RunAll(std::span<const Job> jobs, std::string* answer) const;
-
   int max_at_once_;
   sigset_t held_signals_{};
   sigset_t former_mask_{};

@@ -78,9 +78,10 @@ std::string NextSteps(const std::string& op_type, const fs::path& folder,
   // As it was called, since it may not be on the PATH.
   const std::string program = ForShell(program_invocation_name);
   const std::string plugin = ForShell(folder / "plugin");
-  return Cat(text, "Next:\n",                                                      //
-             "  ", program, " build ", ForShell(folder), " --out ", plugin, "\n",  //
-             "  ", program, " run --local --plugin ", plugin, " ", op_type, " 'x=[1,2,3]'\n");
+  return Cat(text, "Next:\n",                                                                  //
+             "  ", program, " build ", ForShell(folder), " --out ", plugin, "\n",              //
+             "  ", program, " run --local --plugin ", plugin, " ", op_type, " 'x=[1,2,3]'\n",  //
+             "  ", program, " check ", plugin, "\n");
 }
 
 }  // namespace

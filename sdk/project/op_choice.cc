@@ -57,8 +57,8 @@ absl::Status CheckOpsExist(const SourceTree& tree, std::span<const std::string> 
 
 bool IsForOtherOps(const SourceFile& file, std::span<const std::string> ops) {
   const Registrations& found = file.registrations;
-  const bool registers =
-      !found.prototypes.empty() || !found.shape_functions.empty() || !found.kernels.empty();
+  const bool registers = !found.prototypes.empty() || !found.shape_functions.empty() ||
+                         !found.kernels.empty() || found.has_adapter;
   // A prototype CustX serves a kernel X.
   const auto is_mentioned = [&file](const std::string& op) {
     return Mentions(file, op) || Mentions(file, "Cust" + op);

@@ -109,6 +109,40 @@ opInfo.functionName=RunCpuKernel
 opInfo.subTypeOfInferShape=1
 )";
 
+constexpr const char* kAdapter = R"(#include "register/register.h"
+
+namespace domi {
+
+// Makes the operator a node of ONNX models. The origin is the node's domain, the model's opset
+// for that domain, and the node's type. AutoMappingByOpFn copies the node's attributes by name.
+REGISTER_CUSTOM_OP("@Op@")
+    .FrameworkType(ONNX)
+    .OriginOpType("custom::1::@Op@")
+    .ParseParamsByOperatorFn(AutoMappingByOpFn)
+    .ImplyType(ImplyType::AI_CPU);
+
+}  // namespace domi
+)";
+
+constexpr const char* kCases = R"([
+  {
+    "name": "matrix",
+    "inputs": {"x": {"dtype": ["float16", "float32", "float64"], "shape": [3, 5], "range": [-8, 8]}},
+    "attrs": {"factor": -1.5},
+    "reference": "reference.py:@file@_reference"
+  },
+  {"name": "by hand", "inputs": {"x": [1, 2, 3]}, "expect": {"y": [2, 4, 6]}}
+]
+)";
+
+constexpr const char* kReference = R"(import numpy as np
+
+
+# It gets the inputs and attributes by name, and returns the outputs in order.
+def @file@_reference(x, factor):
+    return factor * x.astype(np.float64)
+)";
+
 // "MyOp" gives "my_op", and "LSTMCell" gives "lstm_cell".
 std::string SnakeCase(const std::string& name) {
   std::string snake;
@@ -129,7 +163,10 @@ std::vector<ProjectFile> ProjectTemplate(const std::string& op_type) {
       {"op_proto/@file@.cc", "the shape function", kShapeFunction},
       {"cpukernel/impl/@file@_kernels.h", "the kernel's class", kKernelHeader},
       {"cpukernel/impl/@file@_kernels.cc", "the kernel", kKernel},
-      {"cpukernel/op_info_cfg/aicpu_kernel/@file@.ini", "op info", kOpInfo}};
+      {"cpukernel/op_info_cfg/aicpu_kernel/@file@.ini", "op info", kOpInfo},
+      {"framework/onnx_plugin/@file@_plugin.cc", "the adapter for ONNX", kAdapter},
+      {"testcases/cases.json", "cases for `opserve check --case-file`", kCases},
+      {"testcases/reference.py", "their NumPy reference", kReference}};
   const std::string stem = SnakeCase(op_type);
   for (ProjectFile& file : files) {
     absl::StrReplaceAll({{"@file@", stem}}, &file.path);

@@ -80,6 +80,8 @@ Registrations ScanRegistrations(std::string_view source) {
       found.prototypes.emplace(argument);
     } else if (macro.ends_with("INFER_FUNC_REG") || macro.ends_with("VERIFY_FUNC_REG")) {
       found.shape_functions.emplace(argument);
+    } else if (macro == "REGISTER_CUSTOM_OP") {
+      found.has_adapter = true;
     } else if (macro == "REGISTER_CPU_KERNEL") {
       const bool is_one_token = tokens[i + 3] == ",";
       if (is_one_token && IsString(argument)) {
@@ -92,6 +94,17 @@ Registrations ScanRegistrations(std::string_view source) {
     }
   }
   return found;
+}
+
+std::set<std::string> ScanIncludes(std::string_view source) {
+  const Tokens tokens = Tokenize(source);
+  std::set<std::string> names;
+  for (size_t i = 0; i + 2 < tokens.size(); ++i) {
+    if (tokens[i] == "#" && tokens[i + 1] == "include" && IsString(tokens[i + 2])) {
+      names.emplace(Unquoted(tokens[i + 2]));
+    }
+  }
+  return names;
 }
 
 }  // namespace opserve::cli

@@ -16,10 +16,14 @@ struct Registrations {
   std::set<std::string> prototypes;
   std::set<std::string> shape_functions;  // Verifiers too.
   std::set<std::string> kernels;
+  bool has_adapter = false;
   // Whether a kernel is registered under a name that only the compiler can work out.
   bool has_unnamed_kernel = false;
 };
 
 Registrations ScanRegistrations(std::string_view source);
+
+// What it names in #include "...".
+std::set<std::string> ScanIncludes(std::string_view source);
 
 }  // namespace opserve::cli

@@ -16,7 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool IsPartOfPlugin(const fs::path& name) {
+bool IsPartOfPlugin(const fs::path& name, bool is_vendors) {
+  const bool is_header = name.native().starts_with("op_proto/inc/");
+  if (is_vendors && (is_header || name == "op_proto" || name == "op_proto/inc")) return true;
   return name == "plugin.so" || name == "plugin.ini" || name == "op_info" ||
          (name.parent_path() == "op_info" && name.extension() == ".ini");
 }
@@ -83,7 +85,8 @@ absl::Status StagedPlugin::CheckReplaceable() const {
   for (fs::recursive_directory_iterator entry(destination_, error), end; !error && entry != end;
        entry.increment(error)) {
     const fs::path name = entry->path().lexically_relative(destination_);
-    if (has_manifest && IsPartOfPlugin(name)) continue;
+    if (has_manifest && IsPartOfPlugin(name, destination_.parent_path().filename() == "vendors"))
+      continue;
     return InvalidArgument("--out is replaced as a whole, but ", destination_.string(), " holds ",
                            name.string(), ", which no build put there; move that away, or name ",
                            "a new folder");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/exec/shareable_memory.h"
 #include "core/status.h"
 
 namespace opserve {
@@ -20,13 +21,10 @@ absl::Status Reserve(const OpInfo& info, Allocator& allocator, Tensor& output) {
     if (info.shape_source == ShapeSource::kKernel && !is_bounded) return absl::OkStatus();
     if (info.shape_source == ShapeSource::kInputShapes ||
         info.shape_source == ShapeSource::kInputValues) {
-      return InvalidArgument("its size is not known, though subTypeOfInferShape says that it is");
+      return InvalidArgument("its size is not known, though subTypeOfInferShape says that it is",
+                             kHowToDescribeOutputs);
     }
-    if (!is_bounded) {
-      return InvalidArgument(
-          "its size is not known; a shape function must give it a size or a range, and without one "
-          "the request must declare it");
-    }
+    if (!is_bounded) return InvalidArgument("it has no size or range", kHowToDescribeOutputs);
     std::ranges::transform(output.ranges, output.shape.begin(), &DimRange::max);
   }
   OPSERVE_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(output.dtype, output.shape));
@@ -61,11 +59,16 @@ absl::Status MoveData(Tensor& tensor, Allocator& allocator, Parallel& pool) {
   return absl::OkStatus();
 }
 
-absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator,
-                           Parallel& pool) {
+absl::Status PrepareInputs(BoundCall& call, InputUse use, Allocator& allocator, Parallel& pool) {
+  const bool may_write = use != InputUse::kReads;
+  size_t constants = 0;
   for (Tensor& input : call.inputs.tensors) {
-    if (input.data && (!input.data.IsAligned() || !allocator.Accepts(input.data) ||
-                       (kernel_may_write && input.data.IsShared()))) {
+    if (may_write && ShareableFile::Of(input.data) != nullptr &&
+        ++constants <= ShareableFile::kMostInACall) {
+      if (use == InputUse::kMayWriteAndMapsConstants) continue;
+      OPSERVE_ASSIGN_OR_RETURN(input.data, MapPrivately(input.data));
+    } else if (input.data && (!input.data.IsAligned() || !allocator.Accepts(input.data) ||
+                              (may_write && input.data.IsShared()))) {
       OPSERVE_RETURN_IF_ERROR(MoveData(input, allocator, pool));
     }
   }

@@ -8,10 +8,15 @@
 
 namespace opserve {
 
+inline constexpr char kHowToDescribeOutputs[] =
+    "; give the operator a shape function or a line of op info, such as opInfo.outputs=like x, "
+    "or declare the outputs in the request, as --declare does";
+
+enum class InputUse { kReads, kMayWrite, kMayWriteAndMapsConstants };
+
 // Copies the inputs that are not aligned, those that `allocator` does not accept and, if the kernel
-// may write to them, those that others can see.
-absl::Status PrepareInputs(BoundCall& call, bool kernel_may_write, Allocator& allocator,
-                           Parallel& pool);
+// may write to them, those that others can see. A shareable constant is only mapped anew.
+absl::Status PrepareInputs(BoundCall& call, InputUse use, Allocator& allocator, Parallel& pool);
 
 // Allocates the outputs that the kernel does not allocate itself. One with ranges gets its largest
 // shape, and keeps its ranges to show that.

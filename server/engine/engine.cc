@@ -80,9 +80,11 @@ Allocator& Engine::MemoryFor(OpCode& code) const {
 absl::Status Engine::Describe(const Op& op, OpCode& code, OpCall&& call, InputValues values,
                               BoundCall& bound) const {
   OPSERVE_RETURN_IF_ERROR(BindToPrototype(op.prototype(), std::move(call), values, bound));
-  OPSERVE_RETURN_IF_ERROR(
-      PrepareInputs(bound, /*kernel_may_write=*/!op.is_built_in(), MemoryFor(code), pool_));
-  return InferOutputs(op, code, bound);
+  const InputUse use = op.is_built_in()        ? InputUse::kReads
+                       : code.maps_constants() ? InputUse::kMayWriteAndMapsConstants
+                                               : InputUse::kMayWrite;
+  OPSERVE_RETURN_IF_ERROR(PrepareInputs(bound, use, MemoryFor(code), pool_));
+  return InferOutputs(op, code, bound, /*may_guess=*/values == InputValues::kRequired);
 }
 
 template <typename Load>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/status.h"
+#include "server/engine/call_memory.h"
 
 namespace opserve {
 namespace {
@@ -80,7 +81,7 @@ void FillGaps(const Tensor& declared, Tensor& output) {
 
 absl::Status CheckOutput(const Port& port, const Tensor* declared, Tensor& output) {
   if (output.dtype == DType::kUndefined) {
-    return InvalidArgument("its dtype is neither inferred nor declared");
+    return InvalidArgument("its dtype is neither inferred nor declared", kHowToDescribeOutputs);
   }
   if (!port.dtypes.Contains(output.dtype)) {
     return InvalidArgument("would have dtype ", DTypeName(output.dtype), ", which is not one of ",
@@ -94,11 +95,13 @@ absl::Status CheckOutput(const Port& port, const Tensor* declared, Tensor& outpu
 
 }  // namespace
 
-absl::Status InferOutputs(const Op& op, OpCode& code, BoundCall& call) {
+absl::Status InferOutputs(const Op& op, OpCode& code, BoundCall& call, bool may_guess) {
   std::vector<Tensor>& outputs = call.outputs.tensors;
   std::vector<Tensor> declared;
   if (op.has_shape_function()) declared = TakeDeclarations(outputs);
-  OPSERVE_RETURN_IF_ERROR(code.Infer(call));
+  const bool has_guessed =
+      may_guess && op.has_shape_function() && declared.empty() && code.Guess(call);
+  if (!has_guessed) OPSERVE_RETURN_IF_ERROR(code.Infer(call));
 
   size_t index = 0;
   for (size_t port = 0; port < call.prototype->outputs.size(); ++port) {

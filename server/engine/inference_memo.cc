@@ -52,8 +52,12 @@ bool IsMemorable(const BoundCall& call) {
 
 absl::Status InferenceMemo::Infer(BoundCall& call,
                                   absl::FunctionRef<absl::Status(BoundCall&)> infer) {
+  return Recall(call) ? absl::OkStatus() : InferAndKeep(call, infer);
+}
+
+absl::Status InferenceMemo::InferAndKeep(BoundCall& call,
+                                         absl::FunctionRef<absl::Status(BoundCall&)> infer) {
   if (!IsMemorable(call)) return infer(call);
-  if (Recall(call)) return absl::OkStatus();
   const AttrMap given = call.attrs;
   OPSERVE_RETURN_IF_ERROR(infer(call));
   // A shape function may set attributes for its kernel.
@@ -62,6 +66,7 @@ absl::Status InferenceMemo::Infer(BoundCall& call,
 }
 
 bool InferenceMemo::Recall(BoundCall& call) {
+  if (!IsMemorable(call)) return false;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
   for (const std::optional<BoundCall>& kept : calls_) {

@@ -20,8 +20,11 @@ class InferenceMemo {
   // REQUIRES: `infer` depends on nothing but the call, whose outputs are not declared.
   absl::Status Infer(BoundCall& call, absl::FunctionRef<absl::Status(BoundCall&)> infer);
 
- private:
+  // The two halves of that. The first says whether it gave the outputs.
   bool Recall(BoundCall& call);
+  absl::Status InferAndKeep(BoundCall& call, absl::FunctionRef<absl::Status(BoundCall&)> infer);
+
+ private:
   void Keep(BoundCall inferred);
 
   std::mutex mutex_;                               // Never waited for: inferring again is quicker.

@@ -20,6 +20,13 @@ class OpCode {
   // Where the call's tensors must live for the code to reach them. Null if anywhere.
   virtual Allocator* memory() { return nullptr; }
 
+  // Whether it maps shareable constants by itself.
+  virtual bool maps_constants() const { return false; }
+
+  // Describes the outputs as Infer has for such a call before, and says whether it could. Compute
+  // then infers as well, which spares a trip to another process.
+  virtual bool Guess(BoundCall& /*call*/) { return false; }
+
   // Runs the verifier and then the shape function, where there are such. That describes the
   // outputs as far as the inputs allow.
   virtual absl::Status Infer(BoundCall& call) = 0;

@@ -9,7 +9,7 @@
 
 namespace opserve {
 
-OpRegistry::OpRegistry(const OpList& ops) {
+OpRegistry::OpRegistry(const OpList& ops, Adapters adapters) : adapters_(std::move(adapters)) {
   std::map<std::string_view, std::shared_ptr<const Op>> winners;
   for (const auto& op : ops) winners[op->prototype().op_type] = op;
   for (const auto& [op_type, op] : winners) {

@@ -9,7 +9,7 @@
 #include "core/text/text.h"
 #include "kernels/kernel_runner.h"
 #include "kernels/registrations.h"
-#include "proto_registry/registrations.h"
+#include "proto_registry/adapters.h"
 #include "proto_registry/shape_function_runner.h"
 #include "server/engine/inference_memo.h"
 
@@ -64,6 +64,21 @@ class SourceOp final : public Op {
   const std::unique_ptr<SourceCode> code_;
 };
 
+class SourceAdapter final : public Adapter {
+ public:
+  explicit SourceAdapter(RegisteredAdapter source) : source_(std::move(source)) {}
+
+  const AdapterInfo& info() const override { return source_.info; }
+
+  absl::StatusOr<Adaptation> Adapt(const ForeignNode& node, const Prototype& target,
+                                   const Cancellation& /*cancellation*/) const override {
+    return RunAdapter(source_, node, target);
+  }
+
+ private:
+  const RegisteredAdapter source_;
+};
+
 std::vector<std::string> PrototypesWithoutKernel(
     const RegisteredPrototypes& prototypes, const std::map<std::string, KernelFactory>& kernels) {
   std::vector<std::string> names;
@@ -93,6 +108,10 @@ absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin, const OpSe
   for (const auto& [op_type, kernel] : kernels) {
     if (!wanted.empty() && std::ranges::count(wanted, op_type) == 0) continue;
     const auto source = prototypes.find(op_type);
+    if (source == prototypes.end() && selection.is_partial) {
+      if (remarks != nullptr) remarks->without_prototype.push_back(op_type);
+      continue;
+    }
     if (source == prototypes.end()) {
       const std::string nearest = absl::StrJoin(NearestNames(op_type, left_out), " or ");
       return InvalidArgument("the kernel for ", Quote(op_type),
@@ -102,10 +121,18 @@ absl::StatusOr<OpRegistry::OpList> TakeRegisteredOps(OpOrigin origin, const OpSe
     if (remarks != nullptr) {
       std::ranges::copy(source->second.near_misses, std::back_inserter(remarks->near_misses));
     }
-    if (selection.adjust) OPSERVE_RETURN_IF_ERROR(selection.adjust(source->second.prototype));
+    if (selection.adjust) OPSERVE_RETURN_IF_ERROR(selection.adjust(source->second));
     ops.push_back(std::make_shared<SourceOp>(std::move(source->second), kernel, origin));
   }
   return ops;
+}
+
+OpRegistry::Adapters TakeAdapters() {
+  OpRegistry::Adapters adapters;
+  for (const RegisteredAdapter& each : TakeRegisteredAdapters()) {
+    adapters.emplace(each.info.origin, std::make_shared<SourceAdapter>(each));
+  }
+  return adapters;
 }
 
 }  // namespace opserve

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -17,13 +19,16 @@ class Channel {
   // Returns once the socket may be ready for these poll events, or fails.
   using Wait = absl::FunctionRef<absl::Status(short events)>;
 
-  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  // Only a worker takes descriptors.
+  enum class End { kServers, kWorkers };
+
+  Channel(Descriptor socket, End end) : socket_(std::move(socket)), end_(end) {}
 
   template <typename Message>
-  absl::Status Send(const Message& message, Wait wait) {
-    std::string frame(sizeof(Header), '\0');
-    Encode(message, frame);
-    return SendFrame(frame, wait);
+  absl::Status Send(const Message& message, Wait wait, std::span<const int> descriptors = {}) {
+    outbox_.assign(sizeof(Header), '\0');
+    Encode(message, outbox_);
+    return SendFrame(outbox_, descriptors, wait);
   }
 
   template <typename Message>
@@ -31,6 +36,9 @@ class Channel {
     OPSERVE_ASSIGN_OR_RETURN(const std::string_view bytes, ReceiveFrame(wait));
     return Decode(bytes, message) ? absl::OkStatus() : absl::DataLossError("a broken message");
   }
+
+  // Those that have come since the last call.
+  std::vector<Descriptor> TakeDescriptors() { return std::exchange(descriptors_, {}); }
 
   // Whether the socket became ready within `timeout_ms`, which is -1 for no limit.
   bool Poll(short events, int timeout_ms) const;
@@ -44,12 +52,17 @@ class Channel {
     uint32_t size;
   };
 
-  absl::Status SendFrame(std::string& frame, Wait wait);
+  absl::Status SendFrame(std::string& frame, std::span<const int> descriptors, Wait wait);
   // The result lasts until the next call.
   absl::StatusOr<std::string_view> ReceiveFrame(Wait wait);
   absl::Status ReceiveAtLeast(size_t bytes, Wait wait);
 
+  ssize_t ReceiveSome();
+
   Descriptor socket_;
+  End end_;
+  std::string outbox_;
+  std::vector<Descriptor> descriptors_;
   std::string inbox_;
   size_t filled_ = 0;
   size_t consumed_ = 0;

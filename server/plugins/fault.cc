@@ -30,9 +30,9 @@ std::string Cause(ChildProcess::End end) {
 }
 
 bool CallsThePlugin(const std::string& function) {
-  return std::ranges::any_of(
-      std::array{"opserve::OpLogCapture::Call", "opserve::LoadLibrary", "KernelRun::RunBlocks"},
-      [&](const char* entry) { return absl::StrContains(function, entry); });
+  return std::ranges::any_of(std::array{"opserve::OpLogCapture::Call", "opserve::LoadLibrary",
+                                        "KernelRun::RunBlocks", "CpuKernelUtils::ParallelFor"},
+                             [&](const char* entry) { return absl::StrContains(function, entry); });
 }
 
 std::vector<Fault::Frame> ParseFrames(absl::string_view lines) {
@@ -40,6 +40,11 @@ std::vector<Fault::Frame> ParseFrames(absl::string_view lines) {
   for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(line, '\t');
     const std::string function = Demangle(parts.first);
+    // What a sanitizer did about an access is of no interest.
+    if (absl::StrContains(function, "__tsan") || absl::StrContains(parts.second, "/tsan/")) {
+      frames.clear();
+      continue;
+    }
     if (frames.size() == kMostFrames || (!frames.empty() && CallsThePlugin(function))) break;
     frames.push_back({Printable(function, kLongestName), Printable(parts.second, kLongestName)});
   }
@@ -61,10 +66,11 @@ Fault ReadFault(ChildProcess::End end, int report) {
     if (note.signal > 0 && note.signal < NSIG) end.signal = static_cast<int>(note.signal);
     if (note.arena_offset >= 0) fault.arena_offset = note.arena_offset;
     if (note.is_write >= 0) fault.is_write = note.is_write != 0;
+    fault.is_race = note.is_race != 0;
     missing_attr.assign(note.missing_attr.begin(), std::ranges::find(note.missing_attr, '\0'));
     fault.backtrace = ParseFrames(absl::string_view(bytes).substr(sizeof(note)));
   }
-  fault.cause = Cause(end);
+  fault.cause = fault.is_race ? "has a data race, which ThreadSanitizer reports" : Cause(end);
   if (!missing_attr.empty()) {
     fault.cause += Cat(" after asking for the attribute ", Quote(missing_attr),
                        ", which the operator does not have");

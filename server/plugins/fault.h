@@ -18,6 +18,7 @@ struct Fault {
 
   std::string cause;  // Such as "crashed with SIGSEGV (Segmentation fault)".
   bool was_stuck = false;
+  bool is_race = false;
   std::optional<uint64_t> arena_offset;  // Of a forbidden access there.
   std::optional<bool> is_write;
   std::vector<Frame> backtrace;  // Innermost first, up to where the plugin was called.

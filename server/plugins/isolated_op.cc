@@ -24,6 +24,24 @@ bool IsAttr(const AttrSpec& attr) {
          (!attr.default_value || TypeOf(*attr.default_value) == attr.type);
 }
 
+class IsolatedAdapter final : public Adapter {
+ public:
+  IsolatedAdapter(AdapterInfo info, std::shared_ptr<WorkerStock> stock)
+      : info_(std::move(info)), stock_(std::move(stock)) {}
+
+  const AdapterInfo& info() const override { return info_; }
+
+  absl::StatusOr<Adaptation> Adapt(const ForeignNode& node, const Prototype& target,
+                                   const Cancellation& cancellation) const override {
+    OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, stock_->Lend(cancellation));
+    return worker->Adapt({info_.origin, node, target}, cancellation);
+  }
+
+ private:
+  const AdapterInfo info_;
+  const std::shared_ptr<WorkerStock> stock_;
+};
+
 }  // namespace
 
 bool IsWellFormed(const Prototype& prototype) {
@@ -35,24 +53,26 @@ bool IsWellFormed(const Prototype& prototype) {
          IsWithin(info.shape_source, ShapeSource::kUnstated, ShapeSource::kKernel);
 }
 
-absl::StatusOr<IsolatedOp::List> IsolatedOp::Load(const std::shared_ptr<WorkerStock>& stock,
-                                                  WorkerPool* threads,
-                                                  const Cancellation& cancellation) {
-  OPSERVE_ASSIGN_OR_RETURN(std::vector<LoadedOp> loaded, stock->Open(cancellation));
-  List ops;
-  for (LoadedOp& op : loaded) {
+absl::StatusOr<PluginContents> LoadIsolated(const std::shared_ptr<WorkerStock>& stock,
+                                            WorkerPool* threads, const Cancellation& cancellation) {
+  OPSERVE_ASSIGN_OR_RETURN(LoadReply loaded, stock->Open(cancellation));
+  PluginContents contents = {{}, {}, std::move(loaded.remarks)};
+  for (LoadedOp& op : loaded.ops) {
     if (!IsWellFormed(op.prototype)) {
       return Internal("the prototype of ", Quote(op.prototype.op_type), " is corrupt");
     }
-    ops.push_back(std::make_shared<IsolatedOp>(std::move(op), stock, threads));
+    contents.ops.push_back(std::make_shared<IsolatedOp>(std::move(op), stock, threads));
   }
-  return ops;
+  for (const AdapterInfo& info : loaded.adapters) {
+    contents.adapters.emplace(info.origin, std::make_shared<IsolatedAdapter>(info, stock));
+  }
+  return contents;
 }
 
 absl::StatusOr<std::shared_ptr<WorkerCall>> IsolatedOp::BeginInWorker(
     const Cancellation& cancellation) const {
   OPSERVE_ASSIGN_OR_RETURN(std::shared_ptr<Worker> worker, stock_->Lend(cancellation));
-  return std::make_shared<WorkerCall>(*stock_, std::move(worker), cancellation);
+  return std::make_shared<WorkerCall>(*this, guesses_, *stock_, std::move(worker), cancellation);
 }
 
 }  // namespace opserve

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/engine/op.h"
+#include "server/plugins/library.h"
 #include "server/plugins/worker_call.h"
 #include "server/plugins/worker_stock.h"
 
@@ -12,13 +13,6 @@ namespace opserve {
 // An operator whose code runs in worker processes.
 class IsolatedOp final : public Op {
  public:
-  using List = std::vector<std::shared_ptr<const IsolatedOp>>;
-
-  // Has a first worker load the plugin, and checks what that describes. `threads` may be null if
-  // the operators will only be run, never submitted.
-  static absl::StatusOr<List> Load(const std::shared_ptr<WorkerStock>& stock, WorkerPool* threads,
-                                   const Cancellation& cancellation);
-
   IsolatedOp(LoadedOp loaded, std::shared_ptr<WorkerStock> stock, WorkerPool* threads)
       : loaded_(std::move(loaded)), stock_(std::move(stock)), threads_(threads) {}
 
@@ -36,7 +30,13 @@ class IsolatedOp final : public Op {
   const LoadedOp loaded_;
   const std::shared_ptr<WorkerStock> stock_;
   WorkerPool* const threads_;
+  mutable ShapeGuesses guesses_;
 };
+
+// Has a first worker load the plugin, and checks what that describes. Each operator is an
+// IsolatedOp. `threads` may be null if they will only be run, never submitted.
+absl::StatusOr<PluginContents> LoadIsolated(const std::shared_ptr<WorkerStock>& stock,
+                                            WorkerPool* threads, const Cancellation& cancellation);
 
 // Whether a prototype that came from another process is one that REG_OP could have made.
 bool IsWellFormed(const Prototype& prototype);

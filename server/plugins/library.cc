@@ -20,11 +20,6 @@ namespace {
 
 constexpr char kOtherSystemAdvice[] = "; build the plugin again on this system";
 
-SourceRemarks& LatestRemarks() {
-  static auto& remarks = *new SourceRemarks();
-  return remarks;
-}
-
 absl::Status ExplainLoadFailure(const std::string& cause) {
   constexpr std::string_view kUndefined = "undefined symbol: ";
   if (const size_t at = cause.find(kUndefined); at != std::string::npos) {
@@ -59,8 +54,6 @@ void NoteMisspeltSections(const OpRegistry::OpList& ops, const std::vector<IniEn
 
 }  // namespace
 
-const SourceRemarks& LibraryRemarks() { return LatestRemarks(); }
-
 bool IsForAnotherSystem(const absl::Status& failure) {
   return absl::EndsWith(failure.message(), kOtherSystemAdvice);
 }
@@ -72,7 +65,7 @@ std::string Demangle(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
-absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings& settings) {
+absl::StatusOr<PluginContents> LoadLibrary(int library, const PluginSettings& settings) {
   // Not /proc/self, so that a debugger can open the same name.
   std::string own_id(32, '\0');
   own_id.resize(std::max<ssize_t>(readlink("/proc/self", own_id.data(), own_id.size()), 0));
@@ -81,15 +74,17 @@ absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings
   if (dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) {
     return ExplainLoadFailure(absl::StrReplaceAll(dlerror(), {{path, "plugin.so"}}));
   }
-  SourceRemarks& remarks = LatestRemarks() = {};
-  const auto apply_op_info = [&](Prototype& prototype) {
+  OpRegistry::Adapters adapters = TakeAdapters();
+  SourceRemarks remarks;
+  const auto apply_op_info = [&](RegisteredPrototype& registered) {
+    Prototype& prototype = registered.prototype;
     for (const IniEntry& entry : settings.op_info) {
       if (entry.section != prototype.op_type) continue;
       if (const auto miss = NearMissInOpInfo(entry.key, entry.value)) {
         remarks.near_misses.push_back(Cat(entry.place, ": ", *miss));
       }
       OPSERVE_RETURN_IF_ERROR(
-          WithContext(entry.place, ApplyOpInfo(entry.key, entry.value, prototype)));
+          WithContext(entry.place, ApplyOpInfo(entry.key, entry.value, registered)));
     }
     // Were a plugin's promise false, its caller would get other calls' data.
     prototype.info.writes_every_byte = false;
@@ -97,14 +92,23 @@ absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings
   };
   OPSERVE_ASSIGN_OR_RETURN(
       OpRegistry::OpList ops,
-      TakeRegisteredOps(OpOrigin::kPlugin, {settings.op_types, apply_op_info}, &remarks));
-  if (ops.empty()) {
+      TakeRegisteredOps(OpOrigin::kPlugin, {settings.op_types, apply_op_info, settings.is_partial},
+                        &remarks));
+  // A built-in of the same name must not answer for an operator that is left out.
+  std::erase_if(adapters, [&](const auto& entry) {
+    const std::string& op_type = entry.second->info().op_type;
+    return std::ranges::count(remarks.left_out, op_type) > 0 ||
+           std::ranges::count(remarks.without_prototype, op_type) > 0 ||
+           (!settings.op_types.empty() && std::ranges::count(settings.op_types, op_type) == 0);
+  });
+  if (ops.empty() && adapters.empty()) {
     return InvalidArgument("it has no kernel", remarks.left_out.empty() ? "" : " for ",
                            absl::StrJoin(remarks.left_out, ", "),
                            "; register one with REGISTER_CPU_KERNEL");
   }
   NoteMisspeltSections(ops, settings.op_info, remarks);
-  return ops;
+  if (settings.is_partial) remarks.left_out.clear();
+  return PluginContents{std::move(ops), std::move(adapters), std::move(remarks)};
 }
 
 }  // namespace opserve

@@ -9,12 +9,15 @@
 
 namespace opserve {
 
-// Loads a plugin's code into this process for good, and gives its operators. `library` must stay
-// open: the loader knows it by its number. Not thread-safe; any built-ins must have been taken.
-absl::StatusOr<OpRegistry::OpList> LoadLibrary(int library, const PluginSettings& settings);
+struct PluginContents {
+  OpRegistry::OpList ops;
+  OpRegistry::Adapters adapters;
+  SourceRemarks remarks;
+};
 
-// About the library that this process loaded last.
-const SourceRemarks& LibraryRemarks();
+// Loads a plugin's code into this process for good. `library` must stay open: the loader knows it
+// by its number. Not thread-safe; any built-ins must have been taken.
+absl::StatusOr<PluginContents> LoadLibrary(int library, const PluginSettings& settings);
 
 // Whether LoadLibrary failed because of this system, such as for a library that it lacks.
 bool IsForAnotherSystem(const absl::Status& failure);

@@ -31,12 +31,25 @@ static void Fields(auto& io, Prototype& v) {
 }
 
 static void Fields(auto& io, IniEntry& v) { io(v.section, v.key, v.value, v.place); }
-static void Fields(auto& io, PluginSettings& v) { io(v.op_types, v.op_info); }
+static void Fields(auto& io, PluginSettings& v) { io(v.op_types, v.op_info, v.is_partial); }
 static void Fields(auto& io, Extent& v) { io(v.offset, v.size); }
-static void Fields(auto& io, SharedTensor& v) { io(v.description, v.data); }
-static void Fields(auto& io, Probe& v) { io(v.threads, v.output_fill); }
-static void Fields(auto& io, SourceRemarks& v) { io(v.left_out, v.near_misses); }
+static void Fields(auto& io, ConstantFile& v) { io(v.id, v.size); }
+static void Fields(auto& io, SharedTensor& v) { io(v.description, v.data, v.constant); }
+static void Fields(auto& io, Probe& v) { io(v.threads, v.output_fill, v.range_count); }
+static void Fields(auto& io, SourceRemarks& v) {
+  io(v.left_out, v.near_misses, v.without_prototype);
+}
 static void Fields(auto& io, LoadedOp& v) { io(v.prototype, v.has_shape_function); }
+
+static void Fields(auto& io, GraphNode& v) { io(v.name, v.op_type, v.inputs, v.attrs, v.outputs); }
+static void Fields(auto& io, Graph& v) { io(v.inputs, v.constants, v.nodes, v.outputs); }
+static void Fields(auto& io, AdapterInfo& v) { io(v.origin, v.op_type, v.gives_graph); }
+static void Fields(auto& io, ForeignNode& v) {
+  io(v.name, v.op_type, v.input_count, v.output_count, v.attrs);
+}
+static void Fields(auto& io, Adaptation& v) { io(v.attrs, v.ports, v.graph); }
+static void Fields(auto& io, AdaptRequest& v) { io(v.origin, v.node, v.target); }
+static void Fields(auto& io, AdaptReply& v) { io(v.status, v.adaptation); }
 
 static void Fields(auto& io, LoadRequest& v) {
   io(v.settings, v.arena_bytes, v.heap_limit, v.threads, v.log_level);
@@ -44,12 +57,12 @@ static void Fields(auto& io, LoadRequest& v) {
 
 static void Fields(auto& io, StageRequest& v) {
   io(v.computes, v.op_type, v.inputs, v.outputs, v.inputs_by_port, v.outputs_by_port, v.attrs,
-     v.block_count, v.probe, v.wants_remarks);
+     v.block_count, v.probe, v.guess, v.is_alone);
 }
 
-static void Fields(auto& io, LoadReply& v) { io(v.status, v.ops); }
+static void Fields(auto& io, LoadReply& v) { io(v.status, v.ops, v.adapters, v.remarks); }
 static void Fields(auto& io, StageReply& v) {
-  io(v.status, v.outputs, v.values_read, v.blocks, v.attrs, v.is_spent, v.remarks);
+  io(v.status, v.outputs, v.values_read, v.blocks, v.attrs, v.is_spent, v.was_misguessed);
 }
 static void Fields(auto& io, MemoryRequest& v) { io(v.size); }
 static void Fields(auto& io, MemoryReply& v) { io(v.status, v.data); }

@@ -2,7 +2,11 @@
 // promise; change kWorkerProtocol with it.
 #pragma once
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/exec/adaptation.h"
 #include "core/exec/bound_call.h"
 #include "opserve/op_log.h"
 #include "server/engine/source_op.h"
@@ -19,7 +24,7 @@
 namespace opserve {
 
 // The worker's first argument.
-inline constexpr std::string_view kWorkerProtocol = "protocol-2";
+inline constexpr std::string_view kWorkerProtocol = "protocol-3";
 
 // The descriptors that a worker starts with.
 enum WorkerDescriptor : int { kChannelFd = 3, kArenaFd, kReportFd, kLifelineFd, kLibraryFd };
@@ -32,17 +37,28 @@ inline constexpr size_t kArenaGapBytes = Buffer::kAlignment;
 // Bytes in an arena.
 struct Extent {
   // How much of the arena a call uses, if this is its last tensor. Beyond lie earlier calls' bytes.
+  // It goes in steps, so that calls of about one size need no change of the worker's access.
   uint64_t Reach() const {
-    return (offset + size + kArenaGapBytes + kArenaHeaderBytes - 1) & ~(kArenaHeaderBytes - 1);
+    const uint64_t used = offset + size + kArenaGapBytes - kArenaHeaderBytes;
+    const uint64_t step =
+        std::clamp<uint64_t>(std::bit_ceil(used), getpagesize(), kArenaHeaderBytes);
+    return kArenaHeaderBytes + ((used + step - 1) & ~(step - 1));
   }
 
   uint64_t offset = 0;
   uint64_t size = 0;
 };
 
+// A shareable file, whose descriptor comes with the message.
+struct ConstantFile {
+  uint64_t id = 0;
+  uint64_t size = 0;
+};
+
 struct SharedTensor {
   Tensor description;
   std::optional<Extent> data;
+  std::optional<ConstantFile> constant = std::nullopt;  // In its place, for an input.
 };
 
 struct LoadRequest {
@@ -61,12 +77,15 @@ struct LoadedOp {
 struct LoadReply {
   absl::Status status;
   std::vector<LoadedOp> ops;
+  std::vector<AdapterInfo> adapters = {};
+  SourceRemarks remarks = {};
 };
 
 // How `opserve check` has a kernel run.
 struct Probe {
   int threads = 1;  // What the kernel is told.
   std::byte output_fill{0};
+  int64_t range_count = 0;  // As in KernelHost.
 };
 
 struct StageRequest {
@@ -79,7 +98,9 @@ struct StageRequest {
   AttrMap attrs;
   int64_t block_count = 1;
   std::optional<Probe> probe;  // With one, the arena's pages that hold no tensor are guards.
-  bool wants_remarks = false;  // About the plugin, in place of running anything.
+  // With these it infers first, and computes only if that gives the same outputs.
+  std::optional<std::vector<Tensor>> guess;
+  bool is_alone = true;  // No other worker is busy, so this one may spin for the next request.
 };
 
 struct StageReply {
@@ -89,7 +110,18 @@ struct StageReply {
   int64_t blocks = 0;
   AttrMap attrs = {};     // After inference, which may set some for the kernel.
   bool is_spent = false;  // The worker's heap is filling up, so it should be replaced.
-  SourceRemarks remarks = {};
+  bool was_misguessed = false;
+};
+
+struct AdaptRequest {
+  std::string origin;
+  ForeignNode node;
+  Prototype target;
+};
+
+struct AdaptReply {
+  absl::Status status;
+  Adaptation adaptation;
 };
 
 // For an output that a kernel allocates.
@@ -108,8 +140,8 @@ struct LogLine {
   std::string text;
 };
 
-using ToWorker = std::variant<LoadRequest, StageRequest, MemoryReply>;
-using FromWorker = std::variant<LoadReply, StageReply, MemoryRequest, LogLine>;
+using ToWorker = std::variant<LoadRequest, StageRequest, MemoryReply, AdaptRequest>;
+using FromWorker = std::variant<LoadReply, StageReply, MemoryRequest, LogLine, AdaptReply>;
 
 // These append to `bytes`.
 void Encode(const ToWorker& message, std::string& bytes);
@@ -119,11 +151,13 @@ void Encode(const FromWorker& message, std::string& bytes);
 bool Decode(std::string_view bytes, ToWorker& message);
 bool Decode(std::string_view bytes, FromWorker& message);
 
-// A dying worker writes this to kReportFd, then a line "symbol\tfile:line" for each frame.
+// A worker that dies, or whose plugin has thrown, writes this to kReportFd, then a line
+// "symbol\tfile:line" for each frame.
 struct DeathNote {
   int64_t signal = 0;                      // None if the plugin called exit.
   int64_t arena_offset = -1;               // Of the address that faulted, if that is in the arena.
   int64_t is_write = -1;                   // 0 or 1, where the processor tells.
+  int64_t is_race = 0;                     // ThreadSanitizer has made a report.
   std::array<char, 64> missing_attr = {};  // The last that the kernel asked for in vain.
 };
 

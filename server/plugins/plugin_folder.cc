@@ -1,9 +1,5 @@
 #include "server/plugins/plugin_folder.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-
 #include <filesystem>
 #include <set>
 
@@ -13,6 +9,7 @@
 #include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/text.h"
+#include "server/plugins/library_copy.h"
 
 namespace opserve {
 namespace {
@@ -33,6 +30,7 @@ absl::Status ReadManifest(PluginFolder& plugin) {
     if (entry.section != "plugin") continue;
     if (entry.key == "abi") abi = entry.value;
     if (entry.key == "preload") plugin.preload = entry.value;
+    if (entry.key == "partial") plugin.settings.is_partial = entry.value == "true";
     if (entry.key == "operators") {
       plugin.settings.op_types =
           absl::StrSplit(entry.value, absl::ByAnyChar(", \t"), absl::SkipEmpty());
@@ -67,26 +65,6 @@ absl::Status ReadOpInfo(PluginFolder& plugin) {
     plugin.settings.op_info.insert(plugin.settings.op_info.end(), entries.begin(), entries.end());
   }
   return absl::OkStatus();
-}
-
-// Without the copy, a worker that starts later could load other code than was described.
-absl::StatusOr<Descriptor> CopyLibrary(const fs::path& path) {
-  const auto unreadable = [] {
-    return InvalidArgument("cannot read plugin.so: ", std::generic_category().message(errno));
-  };
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (file.number() < 0) return unreadable();
-  OPSERVE_ASSIGN_OR_RETURN(
-      Descriptor copy, Descriptor::From(memfd_create("plugin.so", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                                        "copy plugin.so"));
-  while (const ssize_t count = sendfile(copy.number(), file.number(), nullptr, size_t{1} << 30)) {
-    if (count < 0) return unreadable();
-  }
-  // All workers share it.
-  if (fcntl(copy.number(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
-    return SystemFailure("protect the copy of plugin.so");
-  }
-  return copy;
 }
 
 }  // namespace

@@ -13,27 +13,47 @@
 namespace opserve {
 namespace {
 
-absl::StatusOr<OpRegistry::OpList> LoadInProcess(PluginFolder plugin, SourceRemarks& remarks) {
+absl::StatusOr<PluginContents> LoadInProcess(PluginFolder plugin) {
   // The sanitizer's library would end the process on finding that it is not the first.
-  if (!plugin.preload.empty() && dlsym(RTLD_DEFAULT, "__asan_init") == nullptr) {
+  const char* const start = plugin.NeedsThreadSanitizer() ? "__tsan_init" : "__asan_init";
+  if (!plugin.preload.empty() && dlsym(RTLD_DEFAULT, start) == nullptr) {
     return InvalidArgument("it was built with --sanitize; leave it isolated, or set LD_PRELOAD=",
                            Printable(plugin.preload));
   }
   static auto& libraries = *new std::vector<Descriptor>();
-  OPSERVE_ASSIGN_OR_RETURN(
-      OpRegistry::OpList ops,
-      LoadLibrary(libraries.emplace_back(std::move(plugin.library)).number(), plugin.settings));
-  remarks = LibraryRemarks();
-  return ops;
+  return LoadLibrary(libraries.emplace_back(std::move(plugin.library)).number(), plugin.settings);
 }
 
-absl::StatusOr<SourceRemarks> AskForRemarks(WorkerStock& stock, const Cancellation& cancellation) {
-  OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, stock.Lend(cancellation));
-  StageRequest request;
-  request.wants_remarks = true;
-  OPSERVE_ASSIGN_OR_RETURN(StageReply reply,
-                           worker->Run(std::move(request), cancellation, HeapAllocator()));
-  return std::move(reply.remarks);
+// Those that lead to no operator are left out: many are for kernels that run only on a device.
+absl::StatusOr<OpRegistry::Adapters> GatherAdapters(const PluginOptions& options,
+                                                    std::span<const PluginContents> plugins,
+                                                    const OpRegistry& ops) {
+  OpRegistry::Adapters all;
+  std::map<std::string, std::string> folders_by_origin;
+  for (size_t index = 0; index < plugins.size(); ++index) {
+    const std::string& folder = options.folders[index];
+    for (const auto& [origin, adapter] : plugins[index].adapters) {
+      const AdapterInfo& info = adapter->info();
+      const auto log = [&](LogLevel level, std::string_view message) {
+        options.Log(level, message,
+                    {{"plugin", folder},
+                     {"node", Printable(info.origin)},
+                     {"op", Printable(info.op_type)}});
+      };
+      if (!info.gives_graph && !ops.Contains(info.op_type)) {
+        log(LogLevel::kWarning, "an adapter is left out, since its operator is not served");
+        continue;
+      }
+      if (const auto [first, is_new] = folders_by_origin.emplace(origin, folder); !is_new) {
+        return InvalidArgument("plugins ", Printable(first->second), " and ", Printable(folder),
+                               " both have an adapter for ", Quote(origin), "; load only one");
+      }
+      if (info.IsForStandardNode())
+        log(LogLevel::kInfo, "an adapter takes over a standard ONNX node");
+      all.emplace(origin, adapter);
+    }
+  }
+  return all;
 }
 
 void LogRemarks(const PluginOptions& options, const std::string& folder,
@@ -45,6 +65,10 @@ void LogRemarks(const PluginOptions& options, const std::string& folder,
   };
   if (!remarks.left_out.empty()) {
     warn("prototypes without a kernel are left out", "ops", absl::StrJoin(remarks.left_out, ", "));
+  }
+  if (!remarks.without_prototype.empty()) {
+    warn("kernels without a prototype are left out", "ops",
+         absl::StrJoin(remarks.without_prototype, ", "));
   }
   for (const std::string& op_type : remarks.left_out) {
     if (const auto op = served.Find(op_type); op.ok() && (*op)->is_built_in()) {
@@ -70,12 +94,13 @@ absl::StatusOr<std::shared_ptr<const OpRegistry>> PluginHost::Load(
   OPSERVE_ASSIGN_OR_RETURN(const std::shared_ptr<const OpRegistry> built_ins, BuiltInRegistry());
   OpRegistry::OpList all = built_ins->ops();
   std::map<std::string, std::string> folders_by_op;
-  std::vector<SourceRemarks> remarks(options_.folders.size());
+  std::vector<PluginContents> plugins;
   for (size_t index = 0; index < options_.folders.size(); ++index) {
     const std::string& folder = options_.folders[index];
-    const absl::StatusOr<OpRegistry::OpList> ops = LoadOne(index, cancellation, remarks[index]);
-    if (!ops.ok()) return WithContext(Cat("plugin ", Printable(folder)), ops.status());
-    for (const std::shared_ptr<const Op>& op : *ops) {
+    absl::StatusOr<PluginContents> loaded = LoadOne(index, cancellation);
+    if (!loaded.ok()) return WithContext(Cat("plugin ", Printable(folder)), loaded.status());
+    const OpRegistry::OpList& ops = plugins.emplace_back(*std::move(loaded)).ops;
+    for (const std::shared_ptr<const Op>& op : ops) {
       const auto [entry, is_new] = folders_by_op.emplace(op->prototype().op_type, folder);
       if (!is_new) {
         return InvalidArgument("plugins ", Printable(entry->second), " and ", Printable(folder),
@@ -85,38 +110,36 @@ absl::StatusOr<std::shared_ptr<const OpRegistry>> PluginHost::Load(
       all.push_back(op);
     }
     options_.Log(LogLevel::kInfo, "loaded a plugin",
-                 {{"plugin", folder}, {"operators", std::ssize(*ops)}});
+                 {{"plugin", folder}, {"operators", std::ssize(ops)}});
   }
   for (const auto& [op_type, folder] : folders_by_op) {
     if (!built_ins->Contains(op_type)) continue;
     options_.Log(LogLevel::kInfo, "a plugin's operator replaces the built-in",
                  {{"plugin", folder}, {"op", op_type}});
   }
-  auto served = std::make_shared<const OpRegistry>(all);
-  for (size_t index = 0; index < remarks.size(); ++index) {
-    LogRemarks(options_, options_.folders[index], remarks[index], *served);
+  OPSERVE_ASSIGN_OR_RETURN(OpRegistry::Adapters adapters,
+                           GatherAdapters(options_, plugins, OpRegistry(all)));
+  auto served = std::make_shared<const OpRegistry>(all, std::move(adapters));
+  for (size_t index = 0; index < plugins.size(); ++index) {
+    LogRemarks(options_, options_.folders[index], plugins[index].remarks, *served);
   }
   return served;
 }
 
-absl::StatusOr<OpRegistry::OpList> PluginHost::LoadOne(size_t index,
-                                                       const Cancellation& cancellation,
-                                                       SourceRemarks& remarks) {
+absl::StatusOr<PluginContents> PluginHost::LoadOne(size_t index, const Cancellation& cancellation) {
   OPSERVE_ASSIGN_OR_RETURN(PluginFolder plugin, ReadPluginFolder(options_.folders[index]));
-  if (!options_.isolate) return LoadInProcess(std::move(plugin), remarks);
+  if (!options_.isolate) return LoadInProcess(std::move(plugin));
 
   WorkerPool* const threads = waiting_threads_[index].get();
   // Calls queue only while all these threads wait for workers, so they are there to do this.
   const auto free_cancelled_calls = [threads] { threads->HurryCancelledTasks(); };
   const auto stock = std::make_shared<WorkerStock>(
       Worker::Setup{std::move(plugin), options_, budget_, free_cancelled_calls});
-  OPSERVE_ASSIGN_OR_RETURN(const IsolatedOp::List ops,
-                           IsolatedOp::Load(stock, threads, cancellation));
-  OPSERVE_ASSIGN_OR_RETURN(remarks, AskForRemarks(*stock, cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(PluginContents contents, LoadIsolated(stock, threads, cancellation));
   const std::lock_guard lock(mutex_);
   std::erase_if(stocks_, [](const auto& known) { return known.expired(); });
   stocks_.push_back(stock);
-  return OpRegistry::OpList(ops.begin(), ops.end());
+  return contents;
 }
 
 void PluginHost::ReleaseIdle() {

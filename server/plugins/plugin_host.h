@@ -8,7 +8,7 @@
 #include "core/exec/buffer_pool.h"
 #include "core/exec/worker_pool.h"
 #include "server/engine/op_registry.h"
-#include "server/engine/source_op.h"
+#include "server/plugins/library.h"
 #include "server/plugins/options.h"
 
 namespace opserve {
@@ -30,8 +30,7 @@ class PluginHost {
   void ReleaseIdle();
 
  private:
-  absl::StatusOr<OpRegistry::OpList> LoadOne(size_t index, const Cancellation& cancellation,
-                                             SourceRemarks& remarks);
+  absl::StatusOr<PluginContents> LoadOne(size_t index, const Cancellation& cancellation);
 
   const PluginOptions options_;
   BufferPool& budget_;

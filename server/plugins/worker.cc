@@ -51,9 +51,12 @@ class Worker::Exchange {
         time_limit_(time_limit) {}
 
   template <typename Reply>
-  absl::StatusOr<Reply> Run(const ToWorker& request, Allocator* memory) {
+  absl::StatusOr<Reply> Run(const ToWorker& request, Allocator* memory = nullptr,
+                            std::span<const int> descriptors = {}) {
+    const auto* const stage = std::get_if<StageRequest>(&request);
+    spins_ = stage != nullptr && stage->is_alone;
     FromWorker message;
-    absl::Status status = Converse(request, memory, message);
+    absl::Status status = Converse(request, descriptors, memory, message);
     Reply* const reply = std::get_if<Reply>(&message);
     if (status.ok() && reply == nullptr) status = absl::DataLossError("a message out of turn");
     if (!status.ok()) return Fail(status);
@@ -63,14 +66,19 @@ class Worker::Exchange {
     if (!stop_.ok()) return stop_;
     // It may have leaked or corrupted its heap on the way.
     if (!reply->status.ok() && !absl::IsInvalidArgument(reply->status)) worker_.Retire();
+    if (absl::IsInternal(reply->status)) {
+      worker_.throw_backtrace_ = ReadFault({}, worker_.report_.number()).backtrace;
+      worker_.LogBacktrace(worker_.throw_backtrace_);
+    }
     OPSERVE_RETURN_IF_ERROR(Sanitized(reply->status));
     return std::move(*reply);
   }
 
  private:
-  absl::Status Converse(const ToWorker& request, Allocator* memory, FromWorker& message) {
+  absl::Status Converse(const ToWorker& request, std::span<const int> descriptors,
+                        Allocator* memory, FromWorker& message) {
     const auto wait = [this](short events) { return Wait(events); };
-    OPSERVE_RETURN_IF_ERROR(worker_.channel_.Send(request, wait));
+    OPSERVE_RETURN_IF_ERROR(worker_.channel_.Send(request, wait, descriptors));
     while (true) {
       OPSERVE_RETURN_IF_ERROR(worker_.channel_.Receive(message, wait));
       if (const auto* line = std::get_if<LogLine>(&message)) {
@@ -102,7 +110,7 @@ class Worker::Exchange {
   }
 
   absl::Status Wait(short events) {
-    if (worker_.channel_.Spin(events)) return absl::OkStatus();
+    if (spins_ && worker_.channel_.Spin(events)) return absl::OkStatus();
     while (true) {
       OPSERVE_RETURN_IF_ERROR(CheckPatience());
       if (worker_.channel_.Poll(events, kTick.count())) return absl::OkStatus();
@@ -156,6 +164,7 @@ class Worker::Exchange {
   const Clock::time_point start_ = Clock::now();
   absl::Status stop_;  // Why the worker was asked to stop.
   Clock::time_point stopped_at_;
+  bool spins_ = false;  // Beside other calls, that would only take their time.
   int64_t ticks_ = 0;
   int64_t lines_ = 0;
 };
@@ -187,27 +196,30 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const Setup& setup) {
   return worker;
 }
 
-absl::StatusOr<std::vector<LoadedOp>> Worker::Load(const Cancellation& cancellation) {
+absl::StatusOr<LoadReply> Worker::Load(const Cancellation& cancellation) {
   const PluginOptions& options = setup_.options;
   std::optional<Clock::duration> time_limit = options.max_compute_time;
   if (time_limit) time_limit = std::max(*time_limit, kLeastLoadTime);
   Exchange exchange(*this, "", "a static initializer", cancellation, time_limit);
-  OPSERVE_ASSIGN_OR_RETURN(
-      LoadReply reply,
-      exchange.Run<LoadReply>(
-          LoadRequest{setup_.plugin.settings, arena_->mapped_bytes(), options.heap_limit,
-                      options.threads, static_cast<OpLogLevel>(options.log_level)},
-          nullptr));
-  return std::move(reply.ops);
+  return exchange.Run<LoadReply>(LoadRequest{setup_.plugin.settings, arena_->mapped_bytes(),
+                                             options.heap_limit, options.threads,
+                                             static_cast<OpLogLevel>(options.log_level)});
 }
 
-absl::StatusOr<StageReply> Worker::Run(StageRequest request, const Cancellation& cancellation,
-                                       Allocator& memory) {
+absl::StatusOr<StageReply> Worker::Run(StageRequest request, std::span<const int> constants,
+                                       const Cancellation& cancellation, Allocator& memory) {
   const bool computes = request.computes;
   Exchange exchange(*this, request.op_type,
                     computes ? "the kernel" : "the verifier or shape function", cancellation,
                     setup_.options.max_compute_time);
-  return exchange.Run<StageReply>(std::move(request), computes ? &memory : nullptr);
+  return exchange.Run<StageReply>(std::move(request), computes ? &memory : nullptr, constants);
+}
+
+absl::StatusOr<Adaptation> Worker::Adapt(AdaptRequest request, const Cancellation& cancellation) {
+  Exchange exchange(*this, request.target.op_type, "the adapter", cancellation,
+                    setup_.options.max_compute_time);
+  OPSERVE_ASSIGN_OR_RETURN(AdaptReply reply, exchange.Run<AdaptReply>(std::move(request)));
+  return std::move(reply.adaptation);
 }
 
 absl::Status Worker::Reject(std::string_view op_type, std::string_view problem) {
@@ -233,12 +245,18 @@ void Worker::Bury(std::string_view op_type, std::optional<std::string> verdict) 
     fault_->cause = Cat("ran out of memory: it had the largest heap when all workers' passed ",
                         FormatBytes(options.heap_watch->limit()));
   }
-  const LogField id = {"worker", process_->id()};
-  options.Log(
-      LogLevel::kError, "a plugin's worker failed",
-      {id, {"plugin", setup_.plugin.path}, {"op", std::string(op_type)}, {"cause", fault_->cause}});
-  for (const auto& [function, place] : fault_->backtrace) {
-    options.Log(LogLevel::kError, "backtrace", {id, {"function", function}, {"at", place}});
+  options.Log(LogLevel::kError, "a plugin's worker failed",
+              {{"worker", process_->id()},
+               {"plugin", setup_.plugin.path},
+               {"op", std::string(op_type)},
+               {"cause", fault_->cause}});
+  LogBacktrace(fault_->backtrace);
+}
+
+void Worker::LogBacktrace(const std::vector<Fault::Frame>& frames) const {
+  for (const auto& [function, place] : frames) {
+    setup_.options.Log(LogLevel::kError, "backtrace",
+                       {{"worker", process_->id()}, {"function", function}, {"at", place}});
   }
 }
 

@@ -31,11 +31,12 @@ class Worker {
   // Starts the process, which must then be told to load. `setup` must outlive those calls.
   static absl::StatusOr<std::unique_ptr<Worker>> Start(const Setup& setup);
 
-  // The results of these two are not checked. The outputs that a kernel allocates come from
-  // `memory`, which must draw on this worker's arena.
-  absl::StatusOr<std::vector<LoadedOp>> Load(const Cancellation& cancellation);
-  absl::StatusOr<StageReply> Run(StageRequest request, const Cancellation& cancellation,
-                                 Allocator& memory);
+  // The results of these three are not checked. The outputs that a kernel allocates come from
+  // `memory`, which must draw on this worker's arena. `constants` are the request's descriptors.
+  absl::StatusOr<LoadReply> Load(const Cancellation& cancellation);
+  absl::StatusOr<StageReply> Run(StageRequest request, std::span<const int> constants,
+                                 const Cancellation& cancellation, Allocator& memory);
+  absl::StatusOr<Adaptation> Adapt(AdaptRequest request, const Cancellation& cancellation);
 
   // Ends the process for an answer that cannot be right, and gives the call's failure.
   absl::Status Reject(std::string_view op_type, std::string_view problem);
@@ -48,15 +49,21 @@ class Worker {
 
   Arena& arena() const { return *arena_; }
   const std::optional<Fault>& fault() const { return fault_; }
+  // Of the exception that ended its last call, if one did.
+  const std::vector<Fault::Frame>& throw_backtrace() const { return throw_backtrace_; }
 
  private:
   class Exchange;
 
   Worker(const Setup& setup, std::unique_ptr<Arena> arena, Descriptor socket)
-      : setup_(setup), arena_(std::move(arena)), channel_(std::move(socket)) {}
+      : setup_(setup),
+        arena_(std::move(arena)),
+        channel_(std::move(socket), Channel::End::kServers) {}
 
   // Makes sure that the process has ended, and finds out how. A `verdict` is why we end it.
   void Bury(std::string_view op_type, std::optional<std::string> verdict);
+
+  void LogBacktrace(const std::vector<Fault::Frame>& frames) const;
 
   bool WasKilledForItsHeap() const { return heap_ && heap_->was_killed(); }
 
@@ -68,6 +75,7 @@ class Worker {
   std::unique_ptr<ChildProcess> process_;
   std::unique_ptr<HeapWatch::Watched> heap_;  // Null if there is no watch.
   std::optional<Fault> fault_;
+  std::vector<Fault::Frame> throw_backtrace_;
   bool is_retired_ = false;
 };
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "core/exec/shareable_memory.h"
 #include "server/engine/call_memory.h"
+#include "server/engine/inference.h"
+#include "server/plugins/scheduling.h"
 
 namespace opserve {
 namespace {
@@ -22,8 +25,18 @@ std::vector<SharedTensor> Share(const std::vector<Tensor>& tensors, const Arena&
 
 }  // namespace
 
+bool WorkerCall::Guess(BoundCall& call) {
+  if (!guesses_.have_missed && guesses_.memo.Recall(call)) guess_ = call.outputs.tensors;
+  return guess_.has_value();
+}
+
 absl::Status WorkerCall::Infer(BoundCall& call) {
-  OPSERVE_ASSIGN_OR_RETURN(StageReply reply, worker_->Run(Request(call), cancellation_, *this));
+  if (!op_.has_shape_function()) return InferInWorker(call);
+  return guesses_.memo.InferAndKeep(call, [this](BoundCall& same) { return InferInWorker(same); });
+}
+
+absl::Status WorkerCall::InferInWorker(BoundCall& call) {
+  OPSERVE_ASSIGN_OR_RETURN(StageReply reply, Ask({}, call, *this));
   const auto is_input = [&](uint32_t index) { return index < call.inputs.tensors.size(); };
   if (!std::ranges::all_of(reply.values_read, is_input)) {
     return worker_->Reject(call.prototype->op_type, "the index of no input");
@@ -36,14 +49,29 @@ absl::Status WorkerCall::Infer(BoundCall& call) {
 
 absl::StatusOr<int64_t> WorkerCall::RunKernel(BoundCall& call, const KernelHost& host,
                                               std::optional<Probe> probe) {
-  StageRequest request = Request(call);
+  StageRequest request;
   request.computes = true;
   request.block_count = host.block_count;
   request.probe = probe;
-  OPSERVE_ASSIGN_OR_RETURN(StageReply reply,
-                           worker_->Run(std::move(request), cancellation_, host.allocator));
+  request.guess = std::exchange(guess_, std::nullopt);
+  const bool has_guessed = request.guess.has_value();
+  OPSERVE_ASSIGN_OR_RETURN(StageReply reply, Ask(std::move(request), call, host.allocator));
+  if (has_guessed && reply.was_misguessed) {
+    OPSERVE_RETURN_IF_ERROR(PrepareAgain(call, host.pool));
+    return RunKernel(call, host, probe);
+  }
   OPSERVE_RETURN_IF_ERROR(TakeOutputs(reply, call));
   return std::max<int64_t>(reply.blocks, 1);
+}
+
+absl::Status WorkerCall::PrepareAgain(BoundCall& call, Parallel& pool) {
+  guesses_.have_missed = true;
+  for (Tensor& output : call.outputs.tensors)
+    output = {.name = output.name, .shape = {kUnknownRank}};
+  OPSERVE_RETURN_IF_ERROR(InferOutputs(op_, *this, call));
+  OPSERVE_RETURN_IF_ERROR(ReserveOutputs(call, *this));
+  ClearOutputs(call, pool);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> WorkerCall::Compute(BoundCall& call, const KernelHost& host) {
@@ -79,15 +107,25 @@ Buffer WorkerCall::BufferAt(Extent extent) const {
           extent.size};
 }
 
-StageRequest WorkerCall::Request(const BoundCall& call) const {
-  StageRequest request;
+absl::StatusOr<StageReply> WorkerCall::Ask(StageRequest request, const BoundCall& call,
+                                           Allocator& memory) {
   request.op_type = call.prototype->op_type;
   request.inputs = Share(call.inputs.tensors, worker_->arena());
   request.outputs = Share(call.outputs.tensors, worker_->arena());
   request.inputs_by_port = call.inputs.count_by_port;
   request.outputs_by_port = call.outputs.count_by_port;
   request.attrs = call.attrs;
-  return request;
+  request.is_alone = stock_.IsQuiet();
+  if (request.computes) SetThreadPatient(!request.is_alone);
+  std::vector<int> constants;
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    const Buffer& data = call.inputs.tensors[i].data;
+    if (const ShareableFile* const file = ShareableFile::Of(data)) {
+      request.inputs[i].constant = {file->id, data.size()};
+      constants.push_back(file->descriptor);
+    }
+  }
+  return worker_->Run(std::move(request), constants, cancellation_, memory);
 }
 
 // The engine goes on to check dtypes and shapes, as it does for any operator.
@@ -97,7 +135,7 @@ absl::Status WorkerCall::TakeOutputs(StageReply& reply, BoundCall& call) {
     return worker_->Reject(call.prototype->op_type, "the wrong number of outputs");
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    auto& [output, extent] = reply.outputs[i];
+    auto& [output, extent, constant] = reply.outputs[i];
     if (extent && !worker_->arena().IsGranted(*extent)) {
       return worker_->Reject(call.prototype->op_type, "an output outside the call's memory");
     }

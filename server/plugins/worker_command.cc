@@ -39,6 +39,11 @@ std::vector<std::string> Environment(const PluginFolder& plugin, const PluginOpt
           Cat("abort_on_error=1:detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=",
               heap_mib, ":soft_rss_limit_mb=", heap_mib + 512));
   prepend("UBSAN_OPTIONS", "abort_on_error=1:halt_on_error=1");
+  if (plugin.NeedsThreadSanitizer()) {
+    prepend("TSAN_OPTIONS",
+            "abort_on_error=1:halt_on_error=1:allocator_may_return_null=1:report_signal_unsafe=0:"
+            "report_thread_leaks=0");
+  }
 
   std::vector<std::string> entries;
   entries.reserve(variables.size());
@@ -51,7 +56,9 @@ std::vector<std::string> Environment(const PluginFolder& plugin, const PluginOpt
 ChildProcess::Command WorkerCommand(const PluginFolder& plugin, const PluginOptions& options) {
   // The folder is there for people who list processes.
   return {.arguments = {WorkerProgram(), std::string(kWorkerProtocol), plugin.path},
-          .environment = Environment(plugin, options)};
+          .environment = Environment(plugin, options),
+          // GCC's ThreadSanitizer cannot cope with the addresses that newer kernels pick.
+          .randomizes_addresses = !plugin.NeedsThreadSanitizer()};
 }
 
 }  // namespace opserve

@@ -5,12 +5,12 @@
 
 namespace opserve {
 
-absl::StatusOr<std::vector<LoadedOp>> WorkerStock::Open(const Cancellation& cancellation) {
+absl::StatusOr<LoadReply> WorkerStock::Open(const Cancellation& cancellation) {
   OPSERVE_ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, Worker::Start(setup_));
-  OPSERVE_ASSIGN_OR_RETURN(std::vector<LoadedOp> ops, worker->Load(cancellation));
+  OPSERVE_ASSIGN_OR_RETURN(LoadReply loaded, worker->Load(cancellation));
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(worker));
-  return ops;
+  return loaded;
 }
 
 absl::StatusOr<std::shared_ptr<Worker>> WorkerStock::Lend(const Cancellation& cancellation) {
@@ -24,18 +24,10 @@ absl::StatusOr<std::shared_ptr<Worker>> WorkerStock::Lend(const Cancellation& ca
         worker->Load(setup_.options.max_compute_time ? never : cancellation).status();
     if (!loaded.ok()) return Internal("a new worker did not start: ", loaded.message());
   }
-  {
-    const std::lock_guard lock(mutex_);
-    ++lent_;
-  }
+  if (++lent_ > 1) last_overlap_ = Clock::now();
   return std::shared_ptr<Worker>(worker.release(), [stock = shared_from_this()](Worker* lent) {
     stock->TakeBack(std::unique_ptr<Worker>(lent));
   });
-}
-
-bool WorkerStock::CanSpareOne() const {
-  const std::lock_guard lock(mutex_);
-  return lent_ <= setup_.options.max_workers;
 }
 
 void WorkerStock::ReleaseIdle() {

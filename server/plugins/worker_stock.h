@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -16,13 +17,17 @@ class WorkerStock : public std::enable_shared_from_this<WorkerStock> {
   explicit WorkerStock(Worker::Setup setup) : setup_(std::move(setup)) {}
 
   // Starts the first worker, and gives what it says that the plugin has, unchecked.
-  absl::StatusOr<std::vector<LoadedOp>> Open(const Cancellation& cancellation);
+  absl::StatusOr<LoadReply> Open(const Cancellation& cancellation);
 
   // A worker for one call. It comes back when the last copy of the pointer goes, on any thread.
   absl::StatusOr<std::shared_ptr<Worker>> Lend(const Cancellation& cancellation);
 
   // Whether a worker may stay out after its call has computed, for the sake of its arena.
-  bool CanSpareOne() const;
+  bool CanSpareOne() const { return lent_ <= setup_.options.max_workers; }
+  // Whether no two calls have overlapped of late.
+  bool IsQuiet() const {
+    return Clock::now() > last_overlap_.load() + std::chrono::milliseconds(10);
+  }
 
   // Ends the workers that were not used since the previous call, but for one.
   void ReleaseIdle();
@@ -37,7 +42,8 @@ class WorkerStock : public std::enable_shared_from_this<WorkerStock> {
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;  // The last used is last.
   size_t untouched_ = 0;                       // The fewest idle since the last ReleaseIdle.
-  int lent_ = 0;
+  std::atomic<int> lent_ = 0;
+  std::atomic<Clock::time_point> last_overlap_ = Clock::time_point::min();
 };
 
 }  // namespace opserve

@@ -25,10 +25,11 @@ USES = {
     "client/cli/input": ["client/cli", "proto_registry"],
     "client/cli/output": ["client/cli", "client/cpp"],
     "client/cli/backends": ["client/cli/output", "server/service", "server/plugins"],
-    "client/cli/commands": ["sdk/check", "sdk/project"],
+    "client/cli/commands": ["sdk/check"],
     "sdk/compat": [],
     "sdk/project": ["client/cli"],
-    "sdk/check": ["client/cli/input", "client/cli/backends"],
+    "sdk/ops": [],
+    "sdk/check": ["client/cli/input", "client/cli/backends", "sdk/project"],
 }
 
 

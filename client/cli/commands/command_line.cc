@@ -99,6 +99,9 @@ class Parser {
     if (app_.get_subcommands().empty()) return InvalidArgument("a command is needed; ", Advice());
     OPSERVE_RETURN_IF_ERROR(CheckOptionsSuit(*app_.get_subcommands().front()));
     if (line_.command == Command::kBench) line_.backend.local = true;
+    if (!sanitizer_.empty()) {
+      line_.build.sanitizer = sanitizer_ == "thread" ? Sanitizer::kThread : Sanitizer::kAddress;
+    }
     if (UsesBackend(line_.command)) OPSERVE_RETURN_IF_ERROR(ResolveBackend(line_.backend));
     OPSERVE_RETURN_IF_ERROR(ResolveNumbers());
     OPSERVE_RETURN_IF_ERROR(ResolveResidency());
@@ -279,8 +282,22 @@ class Parser {
     AddRepeatable(app, "-I,--include", "DIR", build.include_folders, "Also look for headers here")
         ->transform(Unshield);
     AddRepeatable(app, "--op", "NAME", build.ops, "Build only these operators")->delimiter(',');
+    AddRepeatable(app, "--exclude", "PATH", build.exclusions,
+                  "Do as if this file, folder or pattern in SRC were not there")
+        ->transform(Unshield);
+    app.add_flag("-k,--keep-going", build.keeps_going,
+                 "Leave out what does not compile, link or load, and list it");
+    AddRepeatable(app, "--prototypes", "HEADER", build.prototype_headers,
+                  "Also take the prototypes in this header")
+        ->transform(Unshield);
+    AddRepeatable(app, "--op-info", "FILE", build.op_info_files, "Also take this op info")
+        ->transform(Unshield);
+    AddSingle(app, "--vendor", "NAME", build.vendor,
+              "Write DIR/vendors/NAME, with the prototypes' headers");
     app.add_flag("--debug", build.debug, "Compile for a debugger, without optimizing");
-    app.add_flag("--sanitize", build.sanitize, "Compile with AddressSanitizer and UBSan");
+    app.add_flag("--sanitize{address}", sanitizer_,
+                 "Compile with AddressSanitizer and UBSan, or as --sanitize=thread to find races")
+        ->check(CLI::IsMember({"address", "thread"}));
     AddSingle(app, "-j,--jobs", "N", jobs_, "The compilers to run at once; default one per CPU");
   }
 
@@ -291,6 +308,9 @@ class Parser {
     AddRepeatable(app, "--case", "NAME", check.case_names, "Run only these cases")
         ->transform(Unshield);
     AddSingle(app, "--case-file", "FILE", check.cases_file, "Run your own cases, from this file")
+        ->transform(Unshield);
+    AddSingle(app, "--save", "DIR", check.save_folder,
+              "Save each finding's case here, and say how to debug it")
         ->transform(Unshield);
     AddSingle(app, "--seed", "N", seed_, "The seed for generated inputs; default 1");
     AddSingle(app, "--timeout", "TIME", timeout_, "Give up on a call after 30s, 200ms...");
@@ -411,6 +431,7 @@ class Parser {
   std::optional<std::string> bench_time_;
   std::optional<std::string> jobs_;
   std::optional<std::string> seed_;
+  std::string sanitizer_;
   std::optional<std::string> expiry_;
   std::vector<std::string> resident_inputs_;
   std::vector<std::string> kept_outputs_;

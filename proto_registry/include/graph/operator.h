@@ -72,9 +72,10 @@ class OPSERVE_API Operator {
   graphStatus UpdateInputDesc(const std::string& name, const TensorDesc& desc);
   // Fails if the values are not known, which in InferShape they need not be.
   graphStatus GetInputConstData(const std::string& name, Tensor& data) const;
-  // Describes the input as `source` describes an output: the named one, or its first.
+  // Joins the input to an output of `source`, the named one or its first, and describes it alike.
   Operator& SetInput(const std::string& name, const Operator& source,
                      const std::string& output_name = "");
+  Operator& SetInput(const std::string& name, const Operator& source, uint32_t output_index);
 
   size_t GetOutputsSize() const;
   // Until updated or declared, an output is DT_UNDEFINED and of unknown rank.
@@ -84,6 +85,8 @@ class OPSERVE_API Operator {
   graphStatus UpdateOutputDesc(const std::string& name, const TensorDesc& desc);
 
   // The tensors of a dynamic port x are also found by the names x0, x1...
+  void DynamicInputRegister(const std::string& name, uint32_t count);
+  void DynamicOutputRegister(const std::string& name, uint32_t count);
   int GetDynamicInputNum(const std::string& name) const;
   TensorDesc GetDynamicInputDesc(const std::string& name, uint32_t index) const;
   graphStatus UpdateDynamicInputDesc(const std::string& name, uint32_t index,
@@ -157,8 +160,6 @@ class OPSERVE_API Operator {
  protected:
   // For the classes that REG_OP generates.
   Operator(const std::string& name, void (*declare)(OpDeclaration&));
-  void DynamicInputRegister(const std::string& name, uint32_t count);
-  void DynamicOutputRegister(const std::string& name, uint32_t count);
 
  private:
   std::shared_ptr<Impl> impl_;

@@ -55,6 +55,9 @@
       ::opserve::RegisterPrototype(&type::OpserveDeclare);      \
   }
 
+// Ends the chain of an operator that is registered elsewhere.
+#define OPSERVE_OP_END() Skip(); } }; }
+
 #define OPSERVE_SINGLE_INPUT(x, name, arity, types)                                       \
   Input(name, ::ge::OpDeclaration::Arity::arity, types);                                  \
   OPSERVE_NEXT_LINK(OpserveAfterInput_##x,                                                \
@@ -67,6 +70,14 @@
                                const ::std::string& output_name = "") {                   \
       SetInput(name, source, output_name);                                                \
       return *this;                                                                       \
+    }                                                                                     \
+    OpserveSelf& set_input_##x(const ::ge::Operator& source, uint32_t output_index) {     \
+      SetInput(name, source, output_index);                                               \
+      return *this;                                                                       \
+    }                                                                                     \
+    OpserveSelf& set_input_##x##_by_name(const ::ge::Operator& source,                    \
+                                         const ::std::string& output_name) {              \
+      return set_input_##x(source, output_name);                                          \
     })
 
 #define INPUT(x, ...) OPSERVE_SINGLE_INPUT(x, #x, kRequired, #__VA_ARGS__)

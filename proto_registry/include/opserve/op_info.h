@@ -24,6 +24,9 @@ class OPSERVE_API OpInfoBuilder {
   // What DescribeOp serves. Its first line is the summary in ListOps.
   OpInfoBuilder& Description(const std::string& text) { return Set("description", text); }
 
+  // In place of a shape function: "like x", "broadcast as bool", "like x, scalar as int64".
+  OpInfoBuilder& Outputs(const std::string& rules) { return Set("outputs", rules); }
+
   // Promises that the kernel writes all of each output, and reads no scratch that it has not
   // written. A built-in's are then not zeroed first; a plugin's always are.
   OpInfoBuilder& WritesEveryByte() { return Set("writesEveryByte", "True"); }

@@ -76,6 +76,12 @@ graphStatus WithRank(const AnyDesc& desc, int64_t rank, AnyShape& out, const Op&
   return opserve::compat::WithRankIn(dims, rank, rank, ConcatString(rank), out);
 }
 
+// The same, in place.
+template <typename Op>
+graphStatus WithRankShape(GeShape& shape, int64_t rank, const Op& op) {
+  return WithRank(TensorDesc(Shape(shape.GetDims())), rank, shape, op);
+}
+
 template <typename AnyDesc, typename AnyShape, typename Op>
 graphStatus WithRankAtLeast(const AnyDesc& desc, int64_t rank, AnyShape& out, const Op& /*op*/) {
   return opserve::compat::WithRankIn(opserve::compat::DimsOf(desc), rank, INT64_MAX,
@@ -156,13 +162,26 @@ graphStatus ReplaceDim(const AnyShape& shape, int64_t axis, int64_t dim, AnyShap
 }
 
 // The shape that a tensor's values spell.
-template <typename Op>
-graphStatus MakeShapeFromShapeTensor(const Tensor& tensor, Shape& out, const Op& /*op*/) {
+template <typename AnyShape, typename Op>
+graphStatus MakeShapeFromShapeTensor(const Tensor& tensor, AnyShape& out, const Op& /*op*/) {
   const DataType data_type = tensor.GetTensorDesc().GetDataType();
   std::vector<int64_t> dims;
   if (GetConstIntData(tensor, data_type, dims)) return opserve::compat::Give(dims, out);
   return opserve::compat::Refuse("sizes must be 32- or 64-bit integers, but are ",
                                  DTypeStr(data_type));
+}
+
+// The same for an input. Without its values, the dims are unknown.
+template <typename AnyShape, typename Op>
+graphStatus MakeShapeFromShapeTensor(const Operator& op, const std::string& input, AnyShape& out,
+                                     const Op& /*op*/) {
+  if (Tensor values; op.GetInputConstData(input, values) == GRAPH_SUCCESS) {
+    return MakeShapeFromShapeTensor(values, out, op);
+  }
+  const std::vector<int64_t> dims = op.GetInputDesc(input).GetShape().GetDims();
+  const bool has_rank = dims.size() == 1 && dims[0] >= 0;
+  return opserve::compat::Give(has_rank ? UnknownShapeOfRank(dims[0]).GetDims() : UNKNOWN_RANK,
+                               out);
 }
 
 // The dim that a tensor's one value spells.

@@ -111,6 +111,9 @@ class GeTensorDesc {
     return GRAPH_SUCCESS;
   }
 
+  // opserve has no variables, so nothing refers to an input.
+  void SetRefPortByIndex(const std::vector<uint32_t>& /*inputs*/) {}
+
   DataType GetDataType() const { return read_().GetDataType(); }
   void SetDataType(DataType data_type) { Change(&TensorDesc::SetDataType, data_type); }
   Format GetFormat() const { return read_().GetFormat(); }
@@ -135,6 +138,16 @@ class GeTensorDesc {
   std::function<void(const TensorDesc&)> write_;
   TensorDesc own_;
   mutable GeShape shape_;
+};
+
+// The count of real dims is always the rank here, since no layout adds any.
+class TensorUtils {
+ public:
+  static void SetRealDimCnt(GeTensorDesc& /*desc*/, uint32_t /*count*/) {}
+  static graphStatus GetRealDimCnt(const GeTensorDesc& desc, uint32_t& count) {
+    count = static_cast<uint32_t>(desc.GetShape().GetDimNum());
+    return GRAPH_SUCCESS;
+  }
 };
 
 using GeTensorDescPtr = std::shared_ptr<GeTensorDesc>;

@@ -59,12 +59,37 @@ class OpDesc {
 
   ConstGeTensorDescPtr GetInputDescPtr(uint32_t index) { return MutableInputDesc(index); }
 
+  // These two give copies.
+  template <typename Port>
+  GeTensorDesc GetInputDesc(const Port& port) const {
+    return GeTensorDesc(op_.GetInputDesc(port));
+  }
+  template <typename Port>
+  GeTensorDesc GetOutputDesc(const Port& port) const {
+    return GeTensorDesc(op_.GetOutputDesc(port));
+  }
+
+  template <typename Port>
+  graphStatus UpdateInputDesc(const Port& port, const GeTensorDesc& desc) {
+    return Assign(MutableInputDesc(port), desc);
+  }
+  template <typename Port>
+  graphStatus UpdateOutputDesc(const Port& port, const GeTensorDesc& desc) {
+    return Assign(MutableOutputDesc(port), desc);
+  }
+
   // opserve sees which inputs' values a shape function reads, and does not need to be told.
   void SetOpInferDepends(const std::vector<std::string>& inputs) { value_inputs_ = inputs; }
   std::vector<std::string> GetOpInferDepends() const { return value_inputs_; }
 
  private:
   friend class OpDescUtils;
+
+  static graphStatus Assign(const GeTensorDescPtr& view, const GeTensorDesc& desc) {
+    if (view == nullptr) return GRAPH_FAILED;
+    *view = desc;
+    return GRAPH_SUCCESS;
+  }
 
   template <typename Read, typename Write>
   static GeTensorDescPtr View(GeTensorDescPtr& kept, Read read, Write write) {

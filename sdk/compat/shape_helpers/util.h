@@ -151,6 +151,23 @@ inline bool OneInOneOutDynamicInfer(Operator op, const std::string& input,
   });
 }
 
+// The same for two inputs of one shape, of which the second may know dims that the first does not.
+inline bool TwoInOneOutDynamicInferNoBroadcast(Operator& op, const std::string& first,
+                                               const std::string& second,
+                                               const std::vector<std::string>& outputs) {
+  TensorDesc desc = op.GetInputDesc(first);
+  std::vector<int64_t> dims = desc.GetShape().GetDims();
+  const std::vector<int64_t> others = op.GetInputDesc(second).GetShape().GetDims();
+  if (IsUnknownRankShape(dims)) dims = others;
+  for (size_t axis = 0; dims.size() == others.size() && axis < dims.size(); ++axis) {
+    if (dims[axis] == UNKNOWN_DIM && others[axis] >= 0) dims[axis] = others[axis];
+  }
+  desc.SetShape(Shape(dims));
+  return std::all_of(outputs.begin(), outputs.end(), [&](const std::string& output) {
+    return op.UpdateOutputDesc(output, desc) == GRAPH_SUCCESS;
+  });
+}
+
 inline bool OneInOneOutDynamicInfer(const Operator& op, int64_t input,
                                     const std::vector<int64_t>& outputs) {
   std::vector<std::string> names;

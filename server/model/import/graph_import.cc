@@ -42,6 +42,17 @@ class GraphImporter {
     return outputs;
   }
 
+  // Its nodes stand for the one that the builder is at.
+  ir::Vals AddInline(ir::Vals sources, const Wiring& wiring) && {
+    sources_ = std::move(sources);
+    for (const size_t index : wiring.order) {
+      outputs_[index] = AddNode(graph_.nodes[index], wiring.inputs[index]);
+    }
+    ir::Vals outputs;
+    for (const Link& link : wiring.outputs) outputs.push_back(Follow(link));
+    return outputs;
+  }
+
  private:
   ir::Vals AddNode(const GraphNode& node, const std::vector<Link>& links) {
     auto op = builder_.engine().registry().Find(node.op_type);
@@ -152,6 +163,24 @@ absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const NamedModels&
       ir::Inference(engine, cancellation).ValuesOf(imported.graph, graph.inputs).status());
   imported.description = graph;
   return imported;
+}
+
+ir::Vals AddInline(const Graph& graph, const ir::Vals& inputs, ir::Builder& builder) {
+  if (inputs.size() != graph.inputs.size()) {
+    ir::Refuse("it has ", inputs.size(), " inputs, but its graph takes ", graph.inputs.size());
+  }
+  std::vector<Tensor> sources = graph.inputs;
+  ir::Vals values = inputs;
+  for (Tensor constant : graph.constants) {
+    const absl::Status checked = CheckSource("constant", InputValues::kRequired, constant);
+    if (!checked.ok()) throw ir::Refusal{checked};
+    values.push_back(builder.Constant(sources.emplace_back(std::move(constant))));
+  }
+  const absl::StatusOr<Wiring> wiring = Wire(graph, sources);
+  if (!wiring.ok()) throw ir::Refusal{wiring.status()};
+  ImportedGraph unused;
+  const NamedModels none;
+  return GraphImporter(graph, none, builder, unused).AddInline(std::move(values), *wiring);
 }
 
 absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<const Tensor> sources,

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "server/model/ir/builder.h"
 #include "server/model/named_models.h"
 
 namespace opserve {
@@ -17,5 +18,9 @@ absl::StatusOr<ImportedGraph> ImportGraph(const Graph& graph, const NamedModels&
 absl::StatusOr<ImportedGraph> ImportInlineGraph(const Graph& graph, std::span<const Tensor> sources,
                                                 const NamedModels& models, const Engine& engine,
                                                 const Cancellation& cancellation);
+
+// Adds a graph of operators to one that is being built, and gives its outputs. It throws as the
+// builder does.
+ir::Vals AddInline(const Graph& graph, const ir::Vals& inputs, ir::Builder& builder);
 
 }  // namespace opserve

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/files/safetensors_dtypes.h"
 #include "core/status.h"
 #include "core/text/text.h"
 
@@ -17,23 +18,6 @@ namespace {
 
 constexpr size_t kLengthBytes = 8;
 constexpr size_t kMostHeaderBytes = size_t{16} << 20;
-
-constexpr auto kSafetensorsDTypes = std::to_array<std::pair<std::string_view, DType>>({
-    {"BOOL", DType::kBool},
-    {"U8", DType::kUint8},
-    {"I8", DType::kInt8},
-    {"U16", DType::kUint16},
-    {"I16", DType::kInt16},
-    {"U32", DType::kUint32},
-    {"I32", DType::kInt32},
-    {"U64", DType::kUint64},
-    {"I64", DType::kInt64},
-    {"F16", DType::kFloat16},
-    {"BF16", DType::kBfloat16},
-    {"F32", DType::kFloat},
-    {"F64", DType::kDouble},
-    {"C64", DType::kComplex64},
-});
 
 struct StoredTensor {
   std::string name;

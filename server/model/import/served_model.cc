@@ -115,7 +115,13 @@ absl::StatusOr<ServedModel> ModelLoader::LoadGraph(GraphFile file,
 
 std::optional<ServedModel> ModelLoader::Reuse(ServedModel earlier, const std::string& path) const {
   // Plugins are loaded anew each time.
-  if (earlier.model->uses_plugins || earlier.files.front().path != path) return std::nullopt;
+  const auto may_take_over = [](const auto& entry) {
+    return entry.second->info().IsForStandardNode();
+  };
+  if (earlier.model->uses_plugins || earlier.files.front().path != path ||
+      std::ranges::any_of(engine.registry().adapters(), may_take_over)) {
+    return std::nullopt;
+  }
   if (std::ranges::all_of(earlier.files, &FileStamp::IsCurrent)) return earlier;
   // A link may now lead to other external data, beside the same model.
   std::error_code error;

@@ -215,8 +215,12 @@ Vals Builder::AddNode(Node node, std::vector<Value> outputs) {
 }
 
 Vals Builder::Add(std::shared_ptr<const Op> op, const Vals& inputs, AttrMap attrs,
-                  std::vector<Tensor> declared_outputs) {
-  std::vector<std::string> ports = PortNamesFor(op->prototype(), inputs.size());
+                  std::vector<Tensor> declared_outputs, std::vector<std::string> ports) {
+  if (ports.empty()) ports = PortNamesFor(op->prototype(), inputs.size());
+  if (ports.size() < inputs.size()) {
+    Refuse("it has ", inputs.size(), " inputs, but ", op->prototype().op_type, " is to take ",
+           ports.size());
+  }
   Node node = {.op = std::move(op),
                .attrs = std::move(attrs),
                .declared_outputs = std::move(declared_outputs)};

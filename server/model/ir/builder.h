@@ -109,6 +109,7 @@ class Builder {
                                               std::set<size_t>& read);
 
   const Engine& engine() const { return engine_; }
+  const Cancellation& cancellation() const { return cancellation_; }
 
   // What `add` adds stands for `source`, which its refusals name.
   Vals OnBehalfOf(std::shared_ptr<const Source> source, absl::FunctionRef<Vals()> add);
@@ -122,9 +123,9 @@ class Builder {
   void CountNodeBytes(size_t bytes);
 
   // Each port takes one of `inputs`, which may be none to skip it, and the dynamic ones share
-  // equally what is left.
+  // equally what is left; or else `ports` names one for each.
   Vals Add(std::shared_ptr<const Op> op, const Vals& inputs, AttrMap attrs,
-           std::vector<Tensor> declared_outputs = {});
+           std::vector<Tensor> declared_outputs = {}, std::vector<std::string> ports = {});
 
   // REQUIRES: `inputs` has one for each that the callee takes.
   Vals Call(std::shared_ptr<const Callee> callee, const Vals& inputs);

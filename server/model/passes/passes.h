@@ -58,6 +58,9 @@ void PackQuantizedWeights(Graph& graph, const Engine& engine, const Cancellation
 void PackWeights(Graph& graph, const Engine& engine, const Cancellation& cancellation,
                  Precision precision);
 
+// Moves the large constants of plugins' nodes to memory that a call can map instead of copying.
+void ShareConstantsWithPlugins(Graph& graph, Allocator& budget);
+
 // Puts up to `width` independent nodes that run in other processes next to one another.
 void GatherIsolatedNodes(Graph& graph, int width);
 

@@ -20,15 +20,16 @@ class LeakWatch {
  public:
   LeakWatch();
 
-  // Looks at most once a millisecond, unless it is told to.
-  bool IsSpent(bool must_look);
+  // After a call that took so long. Looking takes as long as a short call, so unless it is told to,
+  // it does that only after several.
+  bool IsSpent(Clock::duration took, bool must_look);
 
  private:
   size_t PrivateBytes() const;
 
   Descriptor statistics_;
   size_t most_bytes_ = 0;
-  Clock::time_point next_look_;
+  Clock::duration since_look_ = {};
 };
 
 }  // namespace opserve

@@ -1,5 +1,7 @@
 #include "server/plugins/worker/death_note.h"
 
+#include <dlfcn.h>
+#include <execinfo.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <ucontext.h>
@@ -11,13 +13,15 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
 
 #include OPSERVE_BACKTRACE_HEADER
 #include "kernels/aicpu/missing_attr.h"
 #include "server/plugins/messages.h"
+#include "server/plugins/worker/constant_views.h"
 
-// All here runs in a signal handler, on a heap that may be corrupt: no malloc, and no locks.
+// Most here runs in a signal handler, on a heap that may be corrupt: no malloc, and no locks.
 // libbacktrace maps what memory it needs.
 namespace opserve {
 namespace {
@@ -30,6 +34,11 @@ std::span<const std::byte> watched_arena;
 backtrace_state* symbols = nullptr;
 pid_t worker_id = 0;
 std::array<std::atomic<char>, sizeof(DeathNote::missing_attr)> missing_attr;
+
+std::atomic<bool> has_race = false;
+std::mutex throw_mutex;
+std::array<void*, kMostFrames> throw_frames;
+int throw_depth = 0;
 
 void Write(std::string_view text) {
   [[maybe_unused]] const ssize_t written = write(kReportFd, text.data(), text.size());
@@ -66,6 +75,7 @@ int WriteFrame(void* frames_left, uintptr_t pc, const char* file, int line, cons
     return;
   }
   std::ranges::copy(missing_attr, note.missing_attr.begin());
+  note.is_race = has_race ? 1 : 0;
   Write({reinterpret_cast<const char*>(&note), sizeof(note)});
   alarm(kMostSeconds);
   if (rlimit heap{}; getrlimit(RLIMIT_DATA, &heap) == 0) {
@@ -85,6 +95,10 @@ int64_t IsWrite([[maybe_unused]] const ucontext_t& context) {
 }
 
 void OnFatalSignal(int signal, siginfo_t* info, void* context) {
+  if (signal == SIGSEGV && IsWrite(*static_cast<ucontext_t*>(context)) != 0 &&
+      ConstantViews::AllowWrite(info->si_addr)) {
+    return;
+  }
   DeathNote note{.signal = signal};
   const uintptr_t offset = reinterpret_cast<uintptr_t>(info->si_addr) -
                            reinterpret_cast<uintptr_t>(watched_arena.data());
@@ -99,6 +113,33 @@ void OnFatalSignal(int signal, siginfo_t* info, void* context) {
 }
 
 }  // namespace
+
+// These two stand in for functions of the C++ and ThreadSanitizer runtimes.
+using Thrower = void(void* exception, void* type, void (*destroy)(void*));
+[[gnu::visibility("default")]] Thrower ThrowAndNote asm("__cxa_throw");
+[[gnu::visibility("default")]] void NoteRace(const void* report) asm("__tsan_on_report");
+
+void ThrowAndNote(void* exception, void* type, void (*destroy)(void*)) {
+  static auto* const real = reinterpret_cast<Thrower*>(dlsym(RTLD_NEXT, "__cxa_throw"));
+  if (const std::unique_lock lock(throw_mutex, std::try_to_lock); lock) {
+    throw_depth = backtrace(throw_frames.data(), kMostFrames);
+  }
+  real(exception, type, destroy);
+}
+
+[[gnu::no_sanitize("thread")]] void NoteRace(const void* /*report*/) { has_race = true; }
+
+void NoteLastThrow() {
+  const std::lock_guard lock(throw_mutex);
+  const DeathNote note;
+  Write({reinterpret_cast<const char*>(&note), sizeof(note)});
+  int frames_left = kMostFrames;
+  // The first is ThrowAndNote. Each address is the one after a call.
+  for (int i = 1; i < throw_depth && frames_left > 0; ++i) {
+    backtrace_pcinfo(symbols, reinterpret_cast<uintptr_t>(throw_frames[i]) - 1, WriteFrame,
+                     IgnoreError, &frames_left);
+  }
+}
 
 void NoteMissingAttr(std::string_view name) {
   for (size_t i = 0; i <= name.size() && i < missing_attr.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/match.h"
 #include "core/exec/op_log_capture.h"
 #include "server/plugins/library.h"
 #include "server/plugins/worker/confinement.h"
@@ -17,6 +18,20 @@ namespace {
 
 void ForwardLog(OpLogLevel level, std::string_view op_type, std::string_view text) {
   TellServer(LogLine{level, std::string(op_type), std::string(text)});
+}
+
+AdaptReply Adapt(const OpRegistry::Adapters& adapters, const AdaptRequest& request) {
+  absl::StatusOr<Adaptation> adapted =
+      adapters.at(request.origin)->Adapt(request.node, request.target, Cancellation());
+  return {adapted.status(), std::move(adapted).value_or(Adaptation())};
+}
+
+template <typename Reply>
+void Answer(Reply reply) {
+  if (absl::IsInternal(reply.status) && absl::StrContains(reply.status.message(), " threw ")) {
+    NoteLastThrow();
+  }
+  TellServer(std::move(reply));
 }
 
 // Returns only if the plugin does not load.
@@ -32,15 +47,24 @@ absl::Status Serve(const LoadRequest& request) {
   LeaveNoteOnDeath(arena.bytes());
   OPSERVE_RETURN_IF_ERROR(LimitHeap(request.heap_limit, request.threads));
 
-  OPSERVE_ASSIGN_OR_RETURN(const OpRegistry::OpList ops, LoadLibrary(kLibraryFd, request.settings));
-  StageRunner runner(ops, arena, request.threads);
+  OPSERVE_ASSIGN_OR_RETURN(const PluginContents plugin, LoadLibrary(kLibraryFd, request.settings));
+  StageRunner runner(plugin.ops, arena, request.threads);
   LoadReply loaded;
-  for (const auto& op : ops) loaded.ops.push_back({op->prototype(), op->has_shape_function()});
+  loaded.remarks = plugin.remarks;
+  for (const auto& op : plugin.ops)
+    loaded.ops.push_back({op->prototype(), op->has_shape_function()});
+  for (const auto& [origin, adapter] : plugin.adapters) loaded.adapters.push_back(adapter->info());
   TellServer(std::move(loaded));
   for (LeakWatch heap;;) {
-    StageReply reply = runner.Run(std::get<StageRequest>(HearServer()));
-    reply.is_spent = heap.IsSpent(/*must_look=*/!reply.status.ok());
-    TellServer(std::move(reply));
+    ToWorker next = HearServer();
+    if (const auto* const node = std::get_if<AdaptRequest>(&next)) {
+      Answer(Adapt(plugin.adapters, *node));
+      continue;
+    }
+    const Clock::time_point start = Clock::now();
+    StageReply reply = runner.Run(std::get<StageRequest>(std::move(next)));
+    reply.is_spent = heap.IsSpent(Clock::now() - start, /*must_look=*/!reply.status.ok());
+    Answer(std::move(reply));
   }
 }
 

@@ -1,24 +1,27 @@
 #include "server/plugins/worker/server_link.h"
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 
 #include "server/plugins/channel.h"
+#include "server/plugins/scheduling.h"
 
 namespace opserve {
 namespace {
 
 const pid_t kWorkerId = getpid();
+std::atomic<bool> is_alone = true;
 
 // Never destroyed: a plugin's threads may log while it calls exit.
 Channel& TheChannel() {
-  static Channel& channel = *new Channel(Descriptor(kChannelFd));
+  static Channel& channel = *new Channel(Descriptor(kChannelFd), Channel::End::kWorkers);
   return channel;
 }
 
 absl::Status Wait(short events) {
-  if (!TheChannel().Spin(events)) TheChannel().Poll(events, -1);
+  if (!is_alone || !TheChannel().Spin(events)) TheChannel().Poll(events, -1);
   return absl::OkStatus();
 }
 
@@ -44,7 +47,11 @@ void TellServer(const FromWorker& message) {
 ToWorker HearServer() {
   ToWorker message;
   EndUnlessOk(TheChannel().Receive(message, Wait));
+  if (const auto* const stage = std::get_if<StageRequest>(&message)) is_alone = stage->is_alone;
+  SetThreadPatient(!is_alone);
   return message;
 }
+
+std::vector<Descriptor> TakeServersDescriptors() { return TheChannel().TakeDescriptors(); }
 
 }  // namespace opserve

@@ -8,7 +8,8 @@ namespace opserve {
 // Thread-safe.
 void TellServer(const FromWorker& message);
 
-// For one thread at a time.
+// These two are for one thread at a time.
 ToWorker HearServer();
+std::vector<Descriptor> TakeServersDescriptors();
 
 }  // namespace opserve

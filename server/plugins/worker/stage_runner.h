@@ -4,6 +4,7 @@
 #include "server/engine/op_registry.h"
 #include "server/plugins/messages.h"
 #include "server/plugins/worker/arena_view.h"
+#include "server/plugins/worker/constant_views.h"
 
 namespace opserve {
 
@@ -17,10 +18,13 @@ class StageRunner {
 
  private:
   absl::Status RunStage(StageRequest request, StageReply& reply);
-  std::vector<Tensor> Open(std::vector<SharedTensor> shared);
+  absl::Status Compute(OpCode& code, const StageRequest& request, BoundCall& call,
+                       StageReply& reply);
+  absl::StatusOr<std::vector<Tensor>> Open(std::vector<SharedTensor> shared);
 
   const OpRegistry registry_;
   ArenaView& arena_;
+  ConstantViews constants_;
   WorkerPool pool_;
 };
 

@@ -22,6 +22,7 @@ from ._errors import (
 from ._formatted import FormattedArray
 from ._graphs.structure import Graph, Node
 from ._graphs.versions import Reload, Versioned, VersionInfo, Versions
+from ._local_server import LocalServer
 from ._prototypes import Attribute, Port, Prototype
 from ._results import Result, Stats
 from ._settings import Tls
@@ -43,6 +44,7 @@ __all__ = [
     "Graph",
     "InternalError",
     "InvalidArgumentError",
+    "LocalServer",
     "Node",
     "NotFoundError",
     "Port",

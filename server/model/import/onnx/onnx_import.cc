@@ -121,7 +121,7 @@ Model CompileImported(ImportedGraph imported, const Engine& engine,
 absl::StatusOr<Model> CompileModel(ModelDef definition, const Engine& engine,
                                    const Cancellation& cancellation, ir::Passes passes) {
   const GraphDef& graph = definition.graph;
-  OPSERVE_RETURN_IF_ERROR(Survey(definition, engine.registry()));
+  OPSERVE_ASSIGN_OR_RETURN(const bool is_adapted, Survey(definition, engine.registry()));
   OPSERVE_RETURN_IF_ERROR(CheckInterface("input", graph.inputs));
   OPSERVE_RETURN_IF_ERROR(CheckInterface("output", graph.outputs));
   if (graph.outputs.empty() || graph.outputs.size() > limits::kMaxOutputs) {
@@ -137,6 +137,7 @@ absl::StatusOr<Model> CompileModel(ModelDef definition, const Engine& engine,
   if (!feedable.empty()) kept = std::make_shared<const ModelDef>(std::move(definition));
   definition = {};
   Model model = CompileImported(std::move(imported), engine, cancellation, passes);
+  model.uses_plugins |= is_adapted;
   if (kept == nullptr) return model;
 
   model.feedable = feedable;

@@ -2,6 +2,7 @@
 
 #include "core/text/text.h"
 #include "server/model/import/onnx/lowering.h"
+#include "server/model/import/onnx/plugin_nodes.h"
 #include "server/model/import/onnx/survey.h"
 #include "server/model/limits.h"
 
@@ -104,13 +105,14 @@ Vals Scope::AddNode(const NodeDef& written) const {
 
   if (const FunctionDef* const function = model_.FunctionFor(node))
     return Inline(*function, node, inputs);
+  if (!node.domain.empty() || AdapterFor(node, opsets_, builder_.engine().registry()) != nullptr) {
+    return AddPluginNode(builder_, node, opsets_, inputs, graph_.declared);
+  }
   if (IsControlFlow(node)) return AddControlFlow(*this, node, inputs);
-  if (node.domain.empty() && is_repeated_ && DrawsFromASeed(node)) {
+  if (is_repeated_ && DrawsFromASeed(node)) {
     Refuse("\"seed\" is not supported within a Loop or a Scan; leave it out");
   }
-  if (node.domain.empty()) return AddLowered(builder_, std::move(node), opset(), inputs);
-  return AddPluginNode(builder_, PluginFor(node, builder_.engine().registry()), node, inputs,
-                       graph_.declared);
+  return AddLowered(builder_, std::move(node), opset(), inputs);
 }
 
 Vals Scope::AddInner(const Vals& inputs) {

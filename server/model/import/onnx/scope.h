@@ -59,8 +59,4 @@ class Scope {
 // If, Loop and Scan.
 ir::Vals AddControlFlow(const Scope& scope, const NodeDef& node, const ir::Vals& inputs);
 
-// A node of another domain, as a plugin's operator. `declared` has what the file says of values.
-ir::Vals AddPluginNode(ir::Builder& builder, std::shared_ptr<const Op> op, const NodeDef& node,
-                       const ir::Vals& inputs, const std::map<std::string, Tensor>& declared);
-
 }  // namespace opserve::onnx

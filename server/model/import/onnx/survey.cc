@@ -9,6 +9,7 @@
 #include "core/status.h"
 #include "core/text/text.h"
 #include "server/model/import/onnx/lowering.h"
+#include "server/model/import/onnx/plugin_nodes.h"
 #include "server/model/limits.h"
 
 namespace opserve::onnx {
@@ -19,9 +20,9 @@ class Surveyor {
   Surveyor(const ModelDef& model, const OpRegistry& registry)
       : model_(model), registry_(registry) {}
 
-  absl::Status Run() && {
+  absl::StatusOr<bool> Run() && {
     OPSERVE_RETURN_IF_ERROR(Visit(model_.graph, model_.opsets, 0));
-    if (unsupported_.empty()) return absl::OkStatus();
+    if (unsupported_.empty()) return is_adapted_;
     constexpr size_t kLongestList = 1500;
     const auto describe = [](std::string* out, const auto& entry) {
       const auto& [count, first] = entry.second;
@@ -48,13 +49,15 @@ class Surveyor {
       }
       if (const FunctionDef* const function = model_.FunctionFor(node)) {
         OPSERVE_RETURN_IF_ERROR(Visit(function->body, function->opsets, depth + 1));
+      } else if (AdapterFor(node, opsets, registry_) != nullptr) {
+        is_adapted_ = true;
       } else if (node.domain.empty()) {
         OPSERVE_RETURN_IF_ERROR(CheckStandard(node, opsets));
       } else if (PluginFor(node, registry_) == nullptr) {
         if (!node.domain.starts_with("ai.onnx")) {
           advice_.insert(". A plugin can supply those of other domains: see `opserve new`");
         }
-        Note(Cat(node.domain, ".", node.op_type), node);
+        Note(Cat(node.domain, ".", node.op_type), node, opsets);
       }
       for (const auto& [name, inner] : node.graphs) {
         OPSERVE_RETURN_IF_ERROR(Visit(*inner, opsets, depth + 1));
@@ -75,12 +78,18 @@ class Surveyor {
       return InvalidArgument("its opset is ", opset, "; use one from ", kOldestOpset, " to ",
                              kNewestOpset, ", as onnx.version_converter can make it");
     }
-    if (!is_known && !IsControlFlow(node)) Note(node.op_type, node);
-    if (opset < since) Note(Cat(node.op_type, " before opset ", since), node);
+    if (!is_known && !IsControlFlow(node)) Note(node.op_type, node, opsets);
+    if (opset < since) Note(Cat(node.op_type, " before opset ", since), node, opsets);
     return absl::OkStatus();
   }
 
-  void Note(const std::string& op_type, const NodeDef& node) {
+  void Note(const std::string& op_type, const NodeDef& node, const Opsets& opsets) {
+    for (const auto& [origin, adapter] : registry_.adapters()) {
+      if (!origin.ends_with("::" + node.op_type)) continue;
+      advice_.insert(Cat(". An adapter lists ", Quote(origin), ", but the model has ",
+                         Quote(OriginOf(node, opsets))));
+      break;
+    }
     if (node.domain.starts_with("com.microsoft")) {
       advice_.insert(
           ". ONNX Runtime's tools write com.microsoft nodes: try the file from before them");
@@ -93,6 +102,7 @@ class Surveyor {
   const ModelDef& model_;
   const OpRegistry& registry_;
   size_t node_count_ = 0;
+  bool is_adapted_ = false;
   std::map<std::string, std::pair<size_t, std::string>> unsupported_;  // How many, and the first.
   std::set<std::string> advice_;
 };
@@ -136,16 +146,7 @@ std::vector<OpSummary> SupportedOperators() {
   return summaries;
 }
 
-std::shared_ptr<const Op> PluginFor(const NodeDef& node, const OpRegistry& registry) {
-  if (node.domain.starts_with("ai.onnx.ml") || node.domain == "ai.onnx.preview.training" ||
-      !registry.Contains(node.op_type)) {
-    return nullptr;
-  }
-  std::shared_ptr<const Op> op = *registry.Find(node.op_type);
-  return op->is_built_in() ? nullptr : op;
-}
-
-absl::Status Survey(const ModelDef& model, const OpRegistry& registry) {
+absl::StatusOr<bool> Survey(const ModelDef& model, const OpRegistry& registry) {
   return Surveyor(model, registry).Run();
 }
 

@@ -14,13 +14,10 @@ bool IsControlFlow(const NodeDef& node);
 // By name. A summary gives the opsets, and what is refused.
 std::vector<OpSummary> SupportedOperators();
 
-// A plugin's operator for a node of another domain; never a built-in, whose ports may differ. Null
-// if there is none.
-std::shared_ptr<const Op> PluginFor(const NodeDef& node, const OpRegistry& registry);
-
-// Looks through a whole model before anything is built. Fails with InvalidArgument, naming all its
-// operators that are not supported, or if it passes a limit once its functions are inlined.
-absl::Status Survey(const ModelDef& model, const OpRegistry& registry);
+// Looks through a whole model before anything is built, and says whether an adapter has a part in
+// it. Fails with InvalidArgument, naming all its operators that are not supported, or if it passes
+// a limit once its functions are inlined.
+absl::StatusOr<bool> Survey(const ModelDef& model, const OpRegistry& registry);
 
 // The nodes' places, each after those that feed it or its subgraphs, and else in the file's order.
 // Fails with InvalidArgument for a cycle, or a name that two nodes give.

@@ -1,0 +1,71 @@
+#include "server/plugins/worker/constant_views.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "core/exec/shareable_memory.h"
+
+namespace opserve {
+namespace {
+
+// Views of constants that the server has freed hold no memory, but do take addresses.
+constexpr size_t kMostViews = 1024;
+
+struct OpenView {
+  std::span<std::byte> bytes;
+  std::atomic<bool> is_written = false;
+};
+
+std::array<OpenView, ShareableFile::kMostInACall> open_views;
+std::atomic<size_t> open_view_count = 0;
+const auto kPageBytes = static_cast<size_t>(getpagesize());
+
+}  // namespace
+
+bool ConstantViews::AllowWrite(const void* address) {
+  for (OpenView& view : std::span(open_views).first(open_view_count)) {
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(view.bytes.data());
+    if (offset >= view.bytes.size()) continue;
+    view.is_written = true;
+    std::byte* const page = view.bytes.data() + offset / kPageBytes * kPageBytes;
+    return mprotect(page, kPageBytes, PROT_READ | PROT_WRITE) == 0;
+  }
+  return false;
+}
+
+absl::StatusOr<Buffer> ConstantViews::Open(size_t input, ConstantFile file,
+                                           const Descriptor& descriptor) {
+  auto view = views_.find({file.id, input});
+  if (view == views_.end()) {
+    void* const start = mmap(nullptr, file.size, PROT_READ, MAP_PRIVATE, descriptor.number(), 0);
+    if (start == MAP_FAILED) return SystemFailure("map a constant");
+    view = views_.try_emplace({file.id, input}, static_cast<std::byte*>(start), file.size).first;
+  }
+  open_views.at(open_view_count).bytes = view->second;
+  ++open_view_count;
+  return Buffer({std::shared_ptr<void>(), view->second.data()}, view->second.size());
+}
+
+void ConstantViews::Close() {
+  const std::span closed = std::span(open_views).first(open_view_count.exchange(0));
+  const bool are_too_many = views_.size() > kMostViews;
+  if (!are_too_many &&
+      std::ranges::none_of(closed, [](const OpenView& open) { return open.is_written.load(); })) {
+    return;
+  }
+  std::erase_if(views_, [&](const auto& entry) {
+    const std::span<std::byte> bytes = entry.second;
+    const auto is_spoilt = [&](const OpenView& open) {
+      return open.is_written && open.bytes.data() == bytes.data();
+    };
+    return (are_too_many || std::ranges::any_of(closed, is_spoilt)) &&
+           munmap(bytes.data(), bytes.size()) == 0;
+  });
+  for (OpenView& open : closed) open.is_written = false;
+}
+
+}  // namespace opserve

@@ -4,7 +4,8 @@ add_library(opserve_core STATIC
   exec/machine.cc exec/shareable_memory.cc exec/worker_pool.cc
   files/companion_files.cc files/file_stamp.cc files/npy.cc files/secret_files.cc
   files/text_file.cc
-  text/address.cc text/attr_text.cc text/element_text.cc text/notation.cc text/text.cc)
+  text/address.cc text/attr_text.cc text/element_text.cc text/json_text.cc text/notation.cc
+  text/text.cc)
 target_include_directories(opserve_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(opserve_core PUBLIC cxx_std_20)
 target_link_libraries(opserve_core PUBLIC

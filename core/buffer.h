@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -82,6 +83,10 @@ class Allocator {
   // For as long as it lives, the cache is emptied before memory is refused.
   virtual void AddCache(const std::weak_ptr<Cache>& /*cache*/) {}
 };
+
+inline std::string_view AsText(const Buffer& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 // Allocates from the heap, outside any budget.
 Allocator& HeapAllocator();

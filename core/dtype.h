@@ -44,6 +44,10 @@ DTypeKind KindOf(DType dtype);
 // NumPy's name, such as "float32".
 std::string DTypeName(DType dtype);
 
+inline bool IsInteger(DType dtype) {
+  return KindOf(dtype) == DTypeKind::kSigned || KindOf(dtype) == DTypeKind::kUnsigned;
+}
+
 // Reads NumPy's names and the operator API's ("float32", "float", "DT_FLOAT"), in any case.
 std::optional<DType> ParseDType(std::string_view name);
 

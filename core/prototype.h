@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,13 @@ struct Port {
   PortKind kind = PortKind::kRequired;
   DTypeSet dtypes;
 };
+
+inline bool HasTensorNamed(const Port& port, std::string_view name) {
+  if (port.kind != PortKind::kDynamic) return name == port.name;
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  return name.size() > port.name.size() && name.starts_with(port.name) &&
+         std::ranges::all_of(name.substr(port.name.size()), is_digit);
+}
 
 struct AttrSpec {
   std::string name;

@@ -36,10 +36,10 @@ COPY --from=build /opt/opserve /opt/opserve
 ENV PATH=/opt/opserve/bin:$PATH
 
 
-# Has what `opserve build` needs.
+# Has what `opserve build` and `opserve check` need.
 FROM runtime AS sdk
 RUN apt-get update \
- && apt-get install -y --no-install-recommends g++ libeigen3-dev \
+ && apt-get install -y --no-install-recommends g++ libeigen3-dev nlohmann-json3-dev python3-numpy \
  && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 

@@ -14,3 +14,6 @@ endforeach()
 
 add_executable(acos_client cpp_client/main.cc)
 target_link_libraries(acos_client PRIVATE opserve_client)
+
+add_executable(graph_builder graph_builder/main.cc)
+target_link_libraries(graph_builder PRIVATE opserve::op_api)

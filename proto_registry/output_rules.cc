@@ -19,7 +19,7 @@ struct OutputRule {
   enum class Shape { kLike, kBroadcast, kScalar };
 
   Shape shape = Shape::kLike;
-  std::vector<std::string> inputs;  // None for all.
+  std::vector<std::string> ports;  // None for all.
   // At most one of these three.
   std::optional<DType> dtype;
   std::string dtype_input;
@@ -64,23 +64,31 @@ absl::StatusOr<OutputRule> ReadRule(absl::string_view text, const Prototype& pro
         R"( is not "like INPUT", "broadcast" or "scalar", perhaps with "as DTYPE")");
   }
   for (size_t i = 1; i < words.size(); ++i) {
-    const std::optional<std::string> input = TensorOfInput(prototype, words[i]);
     const auto name_of = [](std::string* out, const Port& port) { *out += port.name; };
-    if (!input) {
+    if (!TensorOfInput(prototype, words[i])) {
       return InvalidArgument("there is no input ", Quote(words[i]), "; the inputs are ",
                              absl::StrJoin(prototype.inputs, ", ", name_of));
     }
-    rule.inputs.push_back(*input);
+    rule.ports.push_back(words[i]);
   }
   return rule;
 }
 
-ge::graphStatus FollowRule(const OutputRule& rule, ge::Operator& op, Tensor& output) {
+// The tensors that are there, in the order in which the rule names their ports.
+std::vector<std::string> InputsOf(const OutputRule& rule, const ge::Operator& op) {
+  const std::vector<Port>& ports = op.impl().call.prototype->inputs;
   std::vector<std::string> inputs;
-  for (const auto& slot : op.impl().inputs) {
-    const bool is_named = rule.inputs.empty() || std::ranges::count(rule.inputs, slot.tensor.name);
-    if (slot.is_present() && is_named) inputs.push_back(slot.tensor.name);
+  for (size_t i = 0; i < (rule.ports.empty() ? ports.size() : rule.ports.size()); ++i) {
+    const std::string& port = rule.ports.empty() ? ports[i].name : rule.ports[i];
+    for (const auto& slot : op.impl().inputs) {
+      if (slot.is_present() && ports[slot.port].name == port) inputs.push_back(slot.tensor.name);
+    }
   }
+  return inputs;
+}
+
+ge::graphStatus FollowRule(const OutputRule& rule, ge::Operator& op, Tensor& output) {
+  const std::vector<std::string> inputs = InputsOf(rule, op);
   const std::string& typed = rule.dtype_input;
   ge::TensorDesc typed_desc;
   if ((rule.shape == OutputRule::Shape::kLike && inputs.empty()) ||

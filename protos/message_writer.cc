@@ -15,8 +15,6 @@ using google::protobuf::internal::WireFormatLite;
 // Below this, a copy is cheaper than a piece of its own.
 constexpr size_t kSmallestSplice = 2048;
 
-std::string_view AsText(const Buffer& buffer) { return {buffer.As<char>().data(), buffer.size()}; }
-
 }  // namespace
 
 void MessageWriter::AddFieldsOf(const google::protobuf::MessageLite& message) {

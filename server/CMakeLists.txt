@@ -1,7 +1,7 @@
 # The pipeline. It knows nothing of gRPC or protobuf.
 add_library(opserve_engine STATIC
-  engine/call_memory.cc engine/cost.cc engine/engine.cc engine/inference.cc
-  engine/inference_memo.cc engine/op_registry.cc engine/source_op.cc)
+  engine/call_memory.cc engine/cost.cc engine/engine.cc engine/engine_queue.cc
+  engine/inference.cc engine/inference_memo.cc engine/op_registry.cc engine/source_op.cc)
 target_link_libraries(opserve_engine PUBLIC opserve_binding opserve_core opserve_op_api)
 
 # Object libraries, since an archive would drop operators: nothing refers to them by name.

@@ -27,10 +27,6 @@ bool IsStandardOutput(const std::string& path);
 // Whether `path` is written where it is, not replaced: standard output, a device or a pipe.
 bool IsStream(const std::string& path);
 
-inline std::string_view AsText(const Buffer& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 // Reads to the end, and fails if a regular file changes meanwhile. The result is aligned.
 absl::StatusOr<Buffer> ReadFile(const std::string& path);
 

@@ -10,6 +10,10 @@ namespace opserve {
 
 using Clock = std::chrono::steady_clock;
 
+inline int64_t NanosecondsSince(Clock::time_point start) {
+  return std::chrono::nanoseconds(Clock::now() - start).count();
+}
+
 // Tells running work that its result is no longer wanted. Thread-safe.
 class Cancellation {
  public:

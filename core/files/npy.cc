@@ -150,10 +150,6 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-std::string_view TextOf(const Buffer& file) {
-  return {reinterpret_cast<const char*>(file.data()), file.size()};
-}
-
 absl::Status ExplainMissingMagic(std::string_view file) {
   if (file.empty()) return InvalidArgument("the file is empty");
   if (kMagic.starts_with(file)) return InvalidArgument("the file is truncated in its header");
@@ -257,11 +253,11 @@ void SwapBytes(const Tensor& tensor) {
 
 }  // namespace
 
-bool HasNpyMagic(const Buffer& file) { return TextOf(file).starts_with(kMagic); }
+bool HasNpyMagic(const Buffer& file) { return AsText(file).starts_with(kMagic); }
 
 absl::StatusOr<Tensor> ParseNpy(const Buffer& file, Allocator& allocator,
                                 std::optional<DType> expected) {
-  std::string_view rest = TextOf(file);
+  std::string_view rest = AsText(file);
   if (!HasNpyMagic(file)) return ExplainMissingMagic(rest);
   OPSERVE_ASSIGN_OR_RETURN(const std::string_view header_text, TakeHeader(rest));
   OPSERVE_ASSIGN_OR_RETURN(const Header header, HeaderParser(header_text).Parse());

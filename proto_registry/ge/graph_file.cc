@@ -24,10 +24,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr size_t kMostInlineBytes = 1024;
 
-std::string_view BytesOf(const opserve::Tensor& tensor) {
-  return {reinterpret_cast<const char*>(tensor.data.data()), tensor.data.size()};
-}
-
 template <typename T>
 Json JsonOf(const T& value) {
   return value;
@@ -52,7 +48,7 @@ Json JsonOf(const opserve::Tensor& tensor) {
           {"format", static_cast<int>(tensor.format) + 1}};
   for (const auto [min, max] : tensor.ranges)
     json["ranges"].push_back({{"min", min}, {"max", max}});
-  if (tensor.data) json["data"] = absl::Base64Escape(opserve::AbslView(BytesOf(tensor)));
+  if (tensor.data) json["data"] = absl::Base64Escape(opserve::AbslView(AsText(tensor.data)));
   return json;
 }
 
@@ -104,7 +100,7 @@ class WeightFile {
                               {"shape", std::vector(constant.shape.begin(), constant.shape.end())},
                               {"data_offsets", {size_, size_ + constant.data.size()}}};
     size_ += constant.data.size();
-    data_.push_back(BytesOf(constant));
+    data_.push_back(AsText(constant.data));
     return true;
   }
 

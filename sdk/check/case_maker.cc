@@ -27,10 +27,6 @@ struct Plan {
   Indices indices = Indices::kAsOthers;
 };
 
-bool IsInteger(DType dtype) {
-  return KindOf(dtype) == DTypeKind::kSigned || KindOf(dtype) == DTypeKind::kUnsigned;
-}
-
 bool LooksLikeIndices(const Prototype& prototype, const Port& port) {
   return port.dtypes != prototype.inputs.front().dtypes &&
          std::ranges::all_of(port.dtypes.ToVector(), IsInteger);

@@ -129,6 +129,8 @@ absl::Status ComputeReferences(std::span<Case> cases, const OpRegistry& ops) {
           WithContext(Cat("case ", Quote(each->name), ": its reference's result"), value.status()));
       each->expected.emplace(outputs[output].name, *std::move(value));
     }
+    if (each->expected.empty())
+      return InvalidArgument("case ", Quote(each->name), ": its reference gave no result");
   }
   return absl::OkStatus();
 }

@@ -79,7 +79,7 @@ def outputs_of(call: dict[str, Any]) -> dict[int, Any]:
     if isinstance(result, dict):
         if unknown := result.keys() - names:
             raise LookupError(f"the operator has no output {unknown.pop()!r}")
-        return {names.index(name): value for name, value in result.items()}
+        result = [result.get(name) for name in names]
     if not isinstance(result, (list, tuple)):  # noqa: UP038  # The user's Python may be old.
         result = [result]
     if len(result) > len(names) or all(each is None for each in result):
@@ -99,7 +99,7 @@ def main() -> None:
                 if array.dtype.kind not in "biufc":
                     array = array.astype(np.float64)
                 np.save(folder / f"{number}-{output}.npy", array)
-        except Exception:
+        except (Exception, SystemExit):
             sys.exit(f'case "{call["name"]}": {traceback.format_exc()}'.rstrip())
 
 

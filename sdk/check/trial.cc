@@ -36,6 +36,8 @@ std::string AsInferred(Tensor output) {
 // One with the same subject has the same places, as it has for each dtype of a template.
 Finding WithBacktrace(Finding finding, const std::vector<Fault::Frame>& frames) {
   for (const auto& [function, place] : frames) {
+    // Inlined library code would crowd out the kernel's own line.
+    if (!finding.backtrace.empty() && place.starts_with("/usr/include/")) continue;
     if (finding.backtrace.size() < kFramesThatIdentify) finding.subject += place;
     finding.backtrace.push_back(place.empty() ? function : Cat(function, " at ", place));
   }

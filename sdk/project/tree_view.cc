@@ -31,14 +31,42 @@ absl::Status Mirror(const SourceTree& tree, const fs::path& folder, const fs::pa
   return error ? FileError("make links to", folder, error.value()) : absl::OkStatus();
 }
 
+// How far above the root an #include can lead.
+int64_t LevelsUp(const SourceTree& tree) {
+  int64_t most = 0;
+  for (const auto* const files : {&tree.sources, &tree.headers}) {
+    for (const SourceFile& file : *files) {
+      for (const fs::path spelling : ScanIncludes(file.text))
+        most = std::max<int64_t>(most, std::ranges::count(spelling, ".."));
+    }
+  }
+  return most;
+}
+
+// Links to all that lies beside `folder` and its ancestors. Returns the place left for `folder`.
+fs::path MirrorAround(const fs::path& folder, int64_t levels, const fs::path& place) {
+  if (levels == 0 || !folder.has_filename()) return place;
+  const fs::path above = MirrorAround(folder.parent_path(), levels - 1, place);
+  std::error_code error;  // What is missing then, the compiler names.
+  fs::create_directory(above, error);
+  for (fs::directory_iterator entry(folder.parent_path(), error), end; entry != end;
+       entry.increment(error)) {
+    if (entry->path() != folder)
+      fs::create_symlink(*entry, above / entry->path().filename(), error);
+  }
+  return above / folder.filename();
+}
+
 }  // namespace
 
 absl::StatusOr<TreeView> TreeView::Make(const SourceTree& tree, const fs::path& place) {
   TreeView view;
   if (tree.hidden.empty()) return view;
-  OPSERVE_RETURN_IF_ERROR(Mirror(tree, tree.root, place));
+  std::error_code error;
+  const fs::path image = MirrorAround(fs::canonical(tree.root, error), LevelsUp(tree), place);
+  OPSERVE_RETURN_IF_ERROR(Mirror(tree, tree.root, image));
   view.root_ = tree.root / "";
-  view.place_ = place / "";
+  view.place_ = image / "";
   return view;
 }
 

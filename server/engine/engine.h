@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/buffer.h"
 #include "core/exec/bound_call.h"
@@ -64,9 +65,12 @@ class Engine {
   void SubmitToLoad(std::string_view op_type, int64_t load_cost, Loader load,
                     const Cancellation& cancellation, Done done) const;
 
-  // The two halves of Run. They take the same `cancellation`.
-  absl::StatusOr<PreparedCall> Prepare(OpCall call, const Cancellation& cancellation) const;
-  absl::StatusOr<OpResult> Execute(PreparedCall call, const Cancellation& cancellation) const;
+  // The two halves of Run, which take the same `cancellation`. Prepare fills a call that has only
+  // its operator; `load` is as a Loader.
+  absl::Status Prepare(PreparedCall& call,
+                       absl::FunctionRef<absl::StatusOr<OpCall>(Allocator&)> load,
+                       const Cancellation& cancellation) const;
+  absl::StatusOr<OpResult> Execute(PreparedCall& call, const Cancellation& cancellation) const;
 
   // For graphs, which find an operator once.
   absl::StatusOr<BoundCall> Infer(const Op& op, OpCall call,
@@ -86,23 +90,18 @@ class Engine {
  private:
   absl::Status Describe(const Op& op, OpCode& code, OpCall&& call, InputValues values,
                         BoundCall& bound) const;
-  // Fills a call that has only its operator.
-  template <typename Load>
-  absl::Status PrepareInPlace(PreparedCall& call, Load load,
-                              const Cancellation& cancellation) const;
-  absl::StatusOr<OpResult> ExecuteInPlace(PreparedCall& call,
-                                          const Cancellation& cancellation) const;
-  template <typename Load>
-  absl::StatusOr<PreparedCall> PrepareFor(const std::shared_ptr<const Op>& op, Load load,
-                                          const Cancellation& cancellation) const;
+  Allocator& MemoryFor(OpCode& code) const;
+
+  // Where and when the halves run: engine_queue.cc.
   void PrepareLater(const std::shared_ptr<const Op>& op, int64_t cost, Loader load,
                     const Cancellation& cancellation, Done done) const;
-  void Schedule(absl::StatusOr<PreparedCall> call, const Cancellation& cancellation,
-                Done done) const;
+  void PrepareAndSchedule(std::shared_ptr<const Op> op,
+                          absl::FunctionRef<absl::StatusOr<OpCall>(Allocator&)> load,
+                          const Cancellation& cancellation, Done done) const;
+  void Finish(PreparedCall& call, const Cancellation& cancellation, Done done) const;
   absl::Status CheckQueueRoom(const Op* op) const;
   void Enqueue(const Op* op, int64_t cost, WorkerPool::Task task,
                const Cancellation& cancellation) const;
-  Allocator& MemoryFor(OpCode& code) const;
 
   const std::shared_ptr<const OpRegistry> registry_;
   WorkerPool& pool_;

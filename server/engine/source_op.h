@@ -15,6 +15,7 @@ enum class OpOrigin { kBuiltIn, kPlugin };
 // What loaded, but probably not as its author meant.
 struct SourceRemarks {
   std::vector<std::string> left_out;     // Prototypes without a kernel.
+  bool is_partial = false;               // So those are expected.
   std::vector<std::string> near_misses;  // Op info that is ignored for a slip in its spelling.
   std::vector<std::string> without_prototype;  // Kernels that are left out.
 };

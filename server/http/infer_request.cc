@@ -1,6 +1,7 @@
 #include "core/limits.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
+#include "core/text/json_text.h"
 #include "core/text/text.h"
 #include "inference/open_inference.pb.h"
 #include "server/http/infer_json.h"
@@ -149,27 +150,6 @@ bool IsShallow(const Json& json, int levels) {
   return levels > 0 && std::all_of(json.begin(), json.end(), [levels](const Json& inner) {
            return IsShallow(inner, levels - 1);
          });
-}
-
-// Python's clients write NaN and Infinity bare, and Triton takes them, but JSON has no such words.
-std::string QuoteNonFiniteNumbers(std::string_view text) {
-  std::string quoted;
-  size_t copied = 0;
-  bool is_in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"') is_in_string = !is_in_string;
-    if (text[at] == '\\') ++at;
-    if (is_in_string || at == text.size() || (text[at] != 'N' && text[at] != 'I')) continue;
-    const std::string_view word = text[at] == 'N' ? "NaN" : "Infinity";
-    if (!text.substr(at).starts_with(word)) continue;
-    const size_t begin = at > copied && text[at - 1] == '-' ? at - 1 : at;
-    const size_t end = at + word.size();
-    quoted.append(text, copied, begin - copied).append(1, '"');
-    quoted.append(text, begin, end - begin).append(1, '"');
-    copied = end;
-    at = end - 1;
-  }
-  return quoted.append(text, copied);
 }
 
 absl::StatusOr<Json> ParseJson(std::span<const char> text) try {

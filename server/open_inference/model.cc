@@ -86,12 +86,6 @@ void DescribeOp(const Service& service, const std::shared_ptr<const Op>& op,
   service.Infer({.call = TypicalCall(op->prototype(), rank)}, cancellation, std::move(describe));
 }
 
-bool CanHaveName(const Port& port, std::string_view name) {
-  if (port.kind != PortKind::kDynamic) return name == port.name;
-  return name.size() > port.name.size() && name.starts_with(port.name) &&
-         std::ranges::all_of(name.substr(port.name.size()), absl::ascii_isdigit);
-}
-
 inference::ModelConfig ConfigOf(const Model& model, const GraphShapes& shapes) {
   inference::ModelConfig config;
   config.set_name(model.name);
@@ -158,7 +152,7 @@ absl::Status CheckOutputName(const Model& model, const std::string& name) {
     names = model.graph->description().outputs;
   } else {
     for (const Port& port : model.op->prototype().outputs) {
-      if (CanHaveName(port, name)) return absl::OkStatus();
+      if (HasTensorNamed(port, name)) return absl::OkStatus();
       names.push_back(Cat(TensorName(port, 0), port.kind == PortKind::kDynamic ? "..." : ""));
     }
   }

@@ -38,6 +38,7 @@ void NoteMisspeltSections(const OpRegistry::OpList& ops, const std::vector<IniEn
   std::set<std::string> sections;
   for (const IniEntry& entry : op_info) sections.insert(entry.section);
   for (const std::string& op_type : remarks.left_out) sections.erase(op_type);
+  for (const std::string& op_type : remarks.without_prototype) sections.erase(op_type);
   std::vector<std::string> without_section;
   for (const auto& op : ops) {
     const std::string& op_type = op->prototype().op_type;
@@ -96,6 +97,7 @@ absl::StatusOr<PluginContents> LoadLibrary(int library, const PluginSettings& se
                         &remarks));
   // A built-in of the same name must not answer for an operator that is left out.
   std::erase_if(adapters, [&](const auto& entry) {
+    if (entry.second->info().gives_graph) return false;
     const std::string& op_type = entry.second->info().op_type;
     return std::ranges::count(remarks.left_out, op_type) > 0 ||
            std::ranges::count(remarks.without_prototype, op_type) > 0 ||
@@ -107,7 +109,7 @@ absl::StatusOr<PluginContents> LoadLibrary(int library, const PluginSettings& se
                            "; register one with REGISTER_CPU_KERNEL");
   }
   NoteMisspeltSections(ops, settings.op_info, remarks);
-  if (settings.is_partial) remarks.left_out.clear();
+  remarks.is_partial = settings.is_partial;
   return PluginContents{std::move(ops), std::move(adapters), std::move(remarks)};
 }
 

@@ -37,7 +37,7 @@ static void Fields(auto& io, ConstantFile& v) { io(v.id, v.size); }
 static void Fields(auto& io, SharedTensor& v) { io(v.description, v.data, v.constant); }
 static void Fields(auto& io, Probe& v) { io(v.threads, v.output_fill, v.range_count); }
 static void Fields(auto& io, SourceRemarks& v) {
-  io(v.left_out, v.near_misses, v.without_prototype);
+  io(v.left_out, v.near_misses, v.without_prototype, v.is_partial);
 }
 static void Fields(auto& io, LoadedOp& v) { io(v.prototype, v.has_shape_function); }
 

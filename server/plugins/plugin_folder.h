@@ -13,7 +13,7 @@ namespace opserve {
 struct PluginSettings {
   std::vector<std::string> op_types;  // Those to serve; all, if empty.
   std::vector<IniEntry> op_info;
-  bool is_partial = false;  // Operators that lack a part are left out without a word.
+  bool is_partial = false;  // Operators that lack a part are left out.
 };
 
 // A plugin as it was when it was read, whatever then happens to its files.

@@ -63,17 +63,23 @@ void LogRemarks(const PluginOptions& options, const std::string& folder,
     options.Log(LogLevel::kWarning, message,
                 {{"plugin", folder}, {name, Printable(text, kLongestRemark)}});
   };
-  if (!remarks.left_out.empty()) {
+  if (!remarks.left_out.empty() && !remarks.is_partial) {
     warn("prototypes without a kernel are left out", "ops", absl::StrJoin(remarks.left_out, ", "));
   }
   if (!remarks.without_prototype.empty()) {
     warn("kernels without a prototype are left out", "ops",
          absl::StrJoin(remarks.without_prototype, ", "));
   }
-  for (const std::string& op_type : remarks.left_out) {
-    if (const auto op = served.Find(op_type); op.ok() && (*op)->is_built_in()) {
-      warn("a built-in will answer for a prototype that is left out", "op", op_type);
-    }
+  std::vector<std::string> taken_over = remarks.left_out;
+  taken_over.insert(taken_over.end(), remarks.without_prototype.begin(),
+                    remarks.without_prototype.end());
+  std::erase_if(taken_over, [&](const std::string& op_type) {
+    const auto op = served.Find(op_type);
+    return !op.ok() || !(*op)->is_built_in();
+  });
+  if (!taken_over.empty()) {
+    warn("a built-in will answer for a prototype that is left out", "op",
+         absl::StrJoin(taken_over, ", "));
   }
   for (const std::string& near_miss : remarks.near_misses) {
     warn("op info is ignored", "cause", near_miss);

@@ -209,9 +209,10 @@ absl::StatusOr<LoadReply> Worker::Load(const Cancellation& cancellation) {
 absl::StatusOr<StageReply> Worker::Run(StageRequest request, std::span<const int> constants,
                                        const Cancellation& cancellation, Allocator& memory) {
   const bool computes = request.computes;
-  Exchange exchange(*this, request.op_type,
-                    computes ? "the kernel" : "the verifier or shape function", cancellation,
-                    setup_.options.max_compute_time);
+  const std::string_view role = request.guess ? "the shape function or the kernel"
+                                : computes    ? "the kernel"
+                                              : "the verifier or shape function";
+  Exchange exchange(*this, request.op_type, role, cancellation, setup_.options.max_compute_time);
   return exchange.Run<StageReply>(std::move(request), computes ? &memory : nullptr, constants);
 }
 

@@ -201,6 +201,13 @@ void Service::LoadForPlanning(const Snapshot& served, GraphRequest request,
   served.engine.Post(planning.isolated_op, planning.cost, std::move(load), cancellation);
 }
 
+absl::StatusOr<std::vector<StepTime>> Service::ProfileGraph(
+    GraphCall call, const Cancellation& cancellation) const {
+  std::vector<StepTime> steps;
+  OPSERVE_RETURN_IF_ERROR(snapshot()->models.Run(std::move(call), cancellation, &steps).status());
+  return steps;
+}
+
 void Service::RunGraph(GraphRequest request, const Cancellation& cancellation,
                        Done<GraphResult> done) {
   if (request.keep.names.empty()) return Start(std::move(request), cancellation, std::move(done));

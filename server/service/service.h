@@ -39,6 +39,9 @@ class Service {
   absl::StatusOr<Prototype> DescribeOp(const std::string& op_type) const;
 
   void RunGraph(GraphRequest request, const Cancellation& cancellation, Done<GraphResult> done);
+  // Runs it, and waits for the times of its steps.
+  absl::StatusOr<std::vector<StepTime>> ProfileGraph(GraphCall call,
+                                                     const Cancellation& cancellation) const;
   void InferGraph(GraphRequest request, const Cancellation& cancellation,
                   Done<GraphShapes> done) const;
   std::vector<GraphSummary> ListGraphs() const;

@@ -46,6 +46,33 @@ absl::StatusOr<opserve::OpResult> RunResize(const opserve::ShapeFunction& infer,
                                      {"", {Named("x", F32({1}, {0})), Named("size", size)}});
 }
 
+TEST(OpDesc, GivesCopiesAndTakesThemBack) {
+  const op::Resize op = ResizeOf(Desc({2, 3}), Desc({2}, DT_INT32));
+  const OpDescPtr view = OpDescUtils::GetOpDescFromOperator(op);
+  GeTensorDesc copy = view->GetInputDesc(0U);
+  copy.SetShape(GeShape({6}));
+  EXPECT_THAT(op.get_input_desc_x().GetShape().GetDims(), ElementsAre(2, 3));
+  EXPECT_EQ(view->UpdateInputDesc(0U, copy), GRAPH_SUCCESS);
+  EXPECT_THAT(op.get_input_desc_x().GetShape().GetDims(), ElementsAre(6));
+  EXPECT_EQ(view->UpdateOutputDesc("absent", copy), GRAPH_FAILED);
+}
+
+TEST(ShapeHelpers, FillInWhatIsUnknown) {
+  op::Resize op = ResizeOf(Desc({-1, 3}, DT_INT8), Desc({5, -1}));
+  ASSERT_TRUE(TwoInOneOutDynamicInferNoBroadcast(op, "x", "size", {"y"}));
+  EXPECT_THAT(op.get_output_desc_y().GetShape().GetDims(), ElementsAre(5, 3));
+  EXPECT_EQ(op.get_output_desc_y().GetDataType(), DT_INT8);
+
+  GeShape shape(UNKNOWN_RANK);
+  EXPECT_EQ(WithRankShape(shape, 2, op), GRAPH_SUCCESS);
+  EXPECT_THAT(shape.GetDims(), ElementsAre(-1, -1));
+  EXPECT_EQ(WithRankShape(shape, 3, op), GRAPH_FAILED);
+
+  op.update_input_desc_size(Desc({3}, DT_INT32));
+  EXPECT_EQ(MakeShapeFromShapeTensor(op, "size", shape), GRAPH_SUCCESS);
+  EXPECT_THAT(shape.GetDims(), ElementsAre(-1, -1, -1));
+}
+
 TEST(OpDesc, WritesThroughToTheOperatorAndSeesItsChanges) {
   op::Resize op = ResizeOf(Desc({2, 3}), Desc({2}, DT_INT32));
   // The reference must outlast both temporaries.

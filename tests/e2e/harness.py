@@ -25,6 +25,7 @@ SERVER = BUILD / "bin" / "opserve-server"
 CLI = BUILD / "bin" / "opserve"
 FAULTS = BUILD / "tests" / "plugins" / "faults"
 BUGS = BUILD / "tests" / "plugins" / "bugs"
+NODES = BUILD / "tests" / "plugins" / "nodes"
 IS_SANITIZED = "OPSERVE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 SERVICE = "/opserve.v1.OpService/"
 

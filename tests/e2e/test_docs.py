@@ -12,12 +12,17 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("exampl
 
 
 @pytest.mark.parametrize(
-    ("script", "name"), [("operator_docs", "operators"), ("onnx_docs", "onnx-operators")]
+    ("script", "path"),
+    [
+        ("operator_docs", "docs/operators.md"),
+        ("onnx_docs", "docs/onnx-operators.md"),
+        ("prototype_header", "sdk/ops/all_ops.h"),
+    ],
 )
-def test_the_pages_of_operators_are_current(script, name):
+def test_the_lists_of_operators_are_current(script, path):
     command = [sys.executable, ROOT / f"scripts/lib/{script}.py", CLI]
     page = subprocess.check_output(command, text=True)
-    assert (ROOT / f"docs/{name}.md").read_text() == page, "run scripts/operator-docs"
+    assert (ROOT / path).read_text() == page, "run scripts/operator-docs"
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/open-inference.md"])

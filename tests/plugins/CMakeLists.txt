@@ -5,7 +5,7 @@ target_compile_definitions(plugins_test PRIVATE FAULTS_PLUGIN="${CMAKE_CURRENT_B
 add_dependencies(plugins_test faults)
 
 # Broken on purpose. A sanitizer or the optimizer would get to the faults before opserve does.
-foreach(name bugs faults)
+foreach(name bugs faults nodes)
   opserve_add_plugin(${name} SOURCES ${name}_plugin.cc)
   target_compile_options(${name} PRIVATE -O0 -fno-sanitize=all)
 endforeach()

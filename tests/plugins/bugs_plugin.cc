@@ -2,8 +2,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <numeric>
 #include <random>
 
@@ -148,7 +151,103 @@ FLOAT_MAP(Throws) {
   return Floats(ctx).Scale(table.at(Floats(ctx).count));
 }
 
+// Its hint is above the size of any case.
+FLOAT_MAP(ForgetsBegin) {
+  const Floats f(ctx);
+  return aicpu::CpuKernelUtils::ParallelFor(ctx, f.count, 1 << 20, [&](int64_t begin, int64_t end) {
+    std::copy_n(f.x, end - begin, f.y + begin);
+  });
+}
+
+#define FLOAT_MAP_WITH(op_type, ...)                                     \
+  REG_OP(op_type)                                                        \
+      .INPUT(x, DT_FLOAT)                                                \
+      .OUTPUT(y, DT_FLOAT)                                               \
+      .ATTR(__VA_ARGS__)                                                 \
+      .OP_END_FACTORY_REG(op_type);                                      \
+  COMMON_INFER_FUNC_REG(op_type, ELMTWISE_INFER_SHAPEANDTYPE("x", "y")); \
+  KERNEL(op_type)
+
+FLOAT_MAP_WITH(ReversesPastEnd, reverse, Bool, false) {
+  const Floats f(ctx);
+  const bool reverse = ctx.GetAttr("reverse")->GetBool();
+  for (int64_t i = 0; i < f.count; ++i) f.y[i] = f.x[reverse ? f.count - i : i];
+  return 0;
+}
+
+FLOAT_MAP_WITH(RollsBackwardsWrongly, shift, Int, 1) {
+  const Floats f(ctx);
+  const int64_t shift = ctx.GetAttr("shift")->GetInt();
+  for (int64_t i = 0; i < f.count; ++i) f.y[i] = f.x[(i + shift) % f.count];
+  return 0;
+}
+
+REG_OP(IgnoresDType)
+    .INPUT(x, DT_FLOAT)
+    .OUTPUT(y, TensorType({DT_FLOAT, DT_INT32}))
+    .ATTR(dtype, Type, DT_FLOAT)
+    .OP_END_FACTORY_REG(IgnoresDType);
+OPSERVE_OP_INFO(IgnoresDType).Outputs("like x as dtype");
+KERNEL(IgnoresDType) { return Floats(ctx).Scale(); }
+
+FLOAT_MAP(CountsNan) {
+  const Floats f(ctx);
+  std::fill_n(f.y, f.count, 0);
+  for (int64_t i = 0; i < f.count; ++i) {
+    if (f.x[i] < 0 || f.x[i] >= static_cast<float>(f.count)) continue;
+    // As x86 converts it.
+    ++f.y[std::isnan(f.x[i]) ? INT32_MIN : static_cast<int>(f.x[i])];
+  }
+  return 0;
+}
+
+REG_OP(ReshapesOneElement)
+    .INPUT(x, DT_FLOAT)
+    .INPUT(shape, DT_INT64)
+    .OUTPUT(y, DT_FLOAT)
+    .OP_END_FACTORY_REG(ReshapesOneElement);
+IMPLEMT_INFERFUNC(ReshapesOneElement, ReshapeInferShape) {
+  Tensor values;
+  if (op.GetInputConstData("shape", values) != GRAPH_SUCCESS) return GRAPH_FAILED;
+  const auto* const first = reinterpret_cast<const int64_t*>(values.GetData());
+  const Shape shape({first, first + values.GetSize() / sizeof(int64_t)});
+  if (shape.GetShapeSize() <= 0) return GRAPH_FAILED;
+  if (shape.GetShapeSize() != op.get_input_desc_x().GetShape().GetShapeSize()) return GRAPH_FAILED;
+  return op.update_output_desc_y(TensorDesc(shape));
+}
+INFER_FUNC_REG(ReshapesOneElement, ReshapeInferShape);
+KERNEL(ReshapesOneElement) {
+  const Floats f(ctx);
+  std::copy_n(f.x, std::min<int64_t>(f.count, 1), f.y);
+  return 0;
+}
+
 // Sound from here on.
+
+// Its last bits follow the ranges.
+FLOAT_MAP(SumsByRange) {
+  const Floats f(ctx);
+  std::mutex mutex;
+  std::map<int64_t, float> sums;
+  aicpu::CpuKernelUtils::ParallelFor(ctx, f.count, 1024, [&](int64_t begin, int64_t end) {
+    const float sum = std::accumulate(f.x + begin, f.x + end, 0.0F);
+    const std::lock_guard lock(mutex);
+    sums[begin] = sum;
+  });
+  float total = 0;
+  for (const auto& [begin, sum] : sums) total += sum;
+  std::fill_n(f.y, f.count, total);
+  return 0;
+}
+
+// It takes as much memory as it is told to.
+FLOAT_MAP_WITH(SizesItsHeap, bins, Int, 1) {
+  const int64_t bins = ctx.GetAttr("bins")->GetInt();
+  if (bins < 1) return 1;
+  return Floats(ctx).Scale(static_cast<float>(std::vector<double>(bins).size()));
+}
+
+FLOAT_MAP(TakesOnlyOneElement) { return Floats(ctx).count == 1 ? Floats(ctx).Scale() : 1; }
 
 // Stands for one that is quadratic.
 FLOAT_MAP(Slow) {

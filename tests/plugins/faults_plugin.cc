@@ -119,6 +119,7 @@ KERNEL(Faulty) {
   if (how == "await_cancel") {
     while (!aicpu::CpuKernelUtils::IsCancelled(ctx)) usleep(1000);
   }
+  if (how == "refuse") return 1;
   if (how == "retype") ctx.Output(0)->SetDataType(aicpu::DT_INT32);
   if (how == "fork" && fork() == 0) return 1;
   if (how == "leak") {
@@ -128,7 +129,7 @@ KERNEL(Faulty) {
   if (how == "spoil_library" && (write(kLibrary, "spoilt", 6) > 0 || ftruncate(kLibrary, 0) == 0))
     return 1;
   if (how == "overread") {
-    for (int64_t i = 0; i < floats.count; ++i) floats.y[i] = floats.x[i * 100];
+    for (int64_t i = 0; i < floats.count; ++i) floats.y[i] = floats.x[i * 8];
     return 0;
   }
   if (const std::string gate = ctx.GetAttr("await_file")->GetString(); !gate.empty()) {

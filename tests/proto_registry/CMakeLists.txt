@@ -5,3 +5,7 @@ set_target_properties(guide_style_op PROPERTIES CXX_STANDARD 14)
 opserve_add_test(proto_registry_test
   SOURCES binding_test.cc operator_reg_test.cc
   LIBRARIES guide_style_op opserve_scripted_op)
+
+opserve_add_test(graph_from_prototypes_test
+  SOURCES graph_test.cc
+  LIBRARIES opserve::op_api opserve_messages)

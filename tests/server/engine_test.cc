@@ -45,10 +45,10 @@ TEST(Engine, DistrustsShapeFunctions) {
   EXPECT_THAT(RunScript({.infer = Infers({-1, -1}, {{0, kHuge}, {0, kHuge}})}),
               IsInvalid("too many elements"));
   EXPECT_THAT(RunScript({.infer = Infers(std::vector<int64_t>(33, 1))}), IsInvalid("rank 33"));
-  EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, -1}})}), IsInvalid("size is not known"));
+  EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, -1}})}), IsInvalid("no size or range"));
   EXPECT_THAT(
       RunScript({.op_info = {{"subTypeOfInferShape", "1"}}, .infer = Infers({-1}, {{0, 4}})}),
-      IsInvalid("size is not known"));
+      IsInvalid("no size or range"));
   EXPECT_THAT(RunScript({.infer = gives_strings}), IsInvalid("would have dtype"));
   EXPECT_THAT(RunScript({.infer = throws}),
               FailsWith(Code::kInternal, "shape function threw an exception: at 9"));
@@ -133,7 +133,7 @@ TEST(Engine, KernelsAllocateWithinTheBudget) {
 
 TEST(Engine, DeclaredOutputsStandInForAShapeFunction) {
   OpCall call = ProbeCall();
-  EXPECT_THAT(RunScript({.infer = nullptr}, call), IsInvalid("the request must declare it"));
+  EXPECT_THAT(RunScript({.infer = nullptr}, call), IsInvalid("or declare the outputs"));
   call.outputs = {{.dtype = DType::kInt8, .shape = {5}}};
   EXPECT_EQ(TypeAndShape(Must(RunScript({.infer = nullptr}, call)).outputs[0]), "int8[5]");
   EXPECT_THAT(RunScript({}, call), IsInvalid("is declared as int8[5], but inferred as float32[3]"));
@@ -145,7 +145,7 @@ TEST(Engine, ADeclarationNeverShowsThroughAShapeFunction) {
   const auto shape_only = [](ge::Operator& op) { return InferBroadcastShape(op, {"x"}, "y"); };
   EXPECT_THAT(RunScript({.infer = shape_only}, call), IsInvalid("but inferred as float32[3]"));
   call.outputs = {{.dtype = DType::kFloat, .shape = {3}}};
-  EXPECT_THAT(RunScript({.infer = Infers({-1})}, call), IsInvalid("size is not known"));
+  EXPECT_THAT(RunScript({.infer = Infers({-1})}, call), IsInvalid("no size or range"));
   EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, 2}})}, call),
               IsInvalid("inferred as float32[0..2]"));
   EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, 3}})}, call), IsOk());
@@ -244,12 +244,13 @@ TEST(Engine, RecordsTheValuesThatInferenceRead) {
     const bool is_known = op.GetInputConstData("x", x) == ge::GRAPH_SUCCESS;
     return Infers({is_known ? static_cast<int64_t>(x.GetSize()) : -1})(op);
   };
-  EXPECT_THAT(
-      Must(ScriptedEngine({}).engine.Prepare(ProbeCall(), Cancellation())).bound.values_read,
-      ElementsAre());
+  const auto values_read = [](const Engine& engine) {
+    const auto op = Must(engine.registry().Find("Probe"));
+    return Must(engine.Infer(*op, ProbeCall(), Cancellation())).values_read;
+  };
+  EXPECT_THAT(values_read(ScriptedEngine({}).engine), ElementsAre());
   const ScriptedEngine scripted({.infer = reads_x});
-  EXPECT_THAT(Must(scripted.engine.Prepare(ProbeCall(), Cancellation())).bound.values_read,
-              ElementsAre(0));
+  EXPECT_THAT(values_read(scripted.engine), ElementsAre(0));
   EXPECT_EQ(TypeAndShape(Must(scripted.engine.Infer(ProbeCall()))[0]), "float32[12]");
   EXPECT_EQ(TypeAndShape(Must(scripted.engine.Infer({"Probe", {{.dtype = DType::kFloat}}}))[0]),
             "float32[?]");

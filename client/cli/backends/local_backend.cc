@@ -60,9 +60,7 @@ class LocalBackend final : public Backend {
   }
 
   absl::StatusOr<std::vector<StepTime>> ProfileGraph(const GraphCall& call) const override {
-    std::vector<StepTime> steps;
-    OPSERVE_RETURN_IF_ERROR(service_->snapshot()->models.Run(call, Deadline(), &steps).status());
-    return steps;
+    return service_->ProfileGraph(call, Deadline());
   }
 
   absl::StatusOr<GraphShapes> InferGraph(GraphCall call) const override {

@@ -5,43 +5,17 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/element_text.h"
+#include "core/text/json_text.h"
 #include "core/text/text.h"
 
 namespace opserve::cli {
 namespace {
 
 using Json = nlohmann::json;
-
-// The string or comment that `text` starts with; all of `text` if that never ends.
-std::string_view LeadingStringOrComment(std::string_view text) {
-  if (text.starts_with('/')) {
-    const std::string_view closer = text.starts_with("/*") ? "*/" : "\n";
-    return text.substr(0, std::min(text.find(closer, 2), text.size()) + closer.size());
-  }
-  size_t close = 1;
-  while (close < text.size() && text[close] != '"') close += text[close] == '\\' ? 2 : 1;
-  return text.substr(0, close + 1);
-}
-
-// Python's json module writes NaN and Infinity bare, which JSON forbids.
-std::string QuoteNonFiniteNumbers(std::string_view text) {
-  std::string quoted;
-  while (!text.empty()) {
-    const std::string_view bare = text.substr(0, text.find_first_of("\"/"));
-    const std::string_view kept = LeadingStringOrComment(text.substr(bare.size()));
-    quoted += absl::StrReplaceAll(
-        AbslView(bare),
-        {{"NaN", R"("nan")"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}});
-    quoted += kept;
-    text.remove_prefix(bare.size() + kept.size());
-  }
-  return quoted;
-}
 
 absl::StatusOr<Json> ParseDocument(std::string_view bytes) {
   const absl::StatusOr<std::string_view> text = TextOfFile(bytes);

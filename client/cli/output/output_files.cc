@@ -15,12 +15,6 @@
 namespace opserve::cli {
 namespace {
 
-bool Provides(const Port& port, std::string_view name) {
-  if (port.kind != PortKind::kDynamic) return name == port.name;
-  return name.size() > port.name.size() && name.starts_with(port.name) &&
-         std::ranges::all_of(name.substr(port.name.size()), absl::ascii_isdigit);
-}
-
 std::string OutputNames(const Prototype& prototype) {
   return absl::StrJoin(prototype.outputs, ", ", [](std::string* out, const Port& port) {
     const std::string name = Printable(port.name);
@@ -34,7 +28,7 @@ absl::StatusOr<std::string> ResolveName(const Prototype& prototype, std::string_
     if (ports.size() == 1 && ports[0].kind != PortKind::kDynamic) return ports[0].name;
     return InvalidArgument("--out needs NAME=PATH, as the outputs are ", OutputNames(prototype));
   }
-  if (std::ranges::any_of(ports, [&](const Port& port) { return Provides(port, name); })) {
+  if (std::ranges::any_of(ports, [&](const Port& port) { return HasTensorNamed(port, name); })) {
     return std::string(name);
   }
   return InvalidArgument("--out names ", Quote(name), ", but the outputs are ",

@@ -20,6 +20,7 @@
 #include "kernels/loops/operands.h"
 #include "kernels/loops/range_watch.h"
 #include "kernels/loops/roomy.h"
+#include "kernels/loops/simd/convert.h"
 #include "opserve/kernel_memory.h"
 
 namespace aicpu {
@@ -100,21 +101,6 @@ Tap CropTap(Real first, Real last, int64_t i, int64_t from, int64_t to, bool is_
 using RowSampler = void (*)(const void* row, const Tap* taps, int64_t count, int64_t channels,
                             void* to);
 
-template <typename T>
-float PixelValue(T element) {
-  if constexpr (std::is_same_v<T, BFloat16>) {
-    return std::bit_cast<float>(static_cast<uint32_t>(element) << 16);
-  } else if constexpr (std::is_same_v<T, Float16>) {
-    // In a float's place, the bits are 2^112 too small, denormals too.
-    const auto bits = static_cast<uint32_t>(element);
-    const uint32_t moved = (bits & 0x8000) << 16 | (bits & 0x7FFF) << 13;
-    return (bits & 0x7C00) == 0x7C00 ? std::bit_cast<float>(moved | 0x7F80'0000)
-                                     : std::bit_cast<float>(moved) * 0x1p112F;
-  } else {
-    return static_cast<float>(element);
-  }
-}
-
 // Its outputs are floats. A kChannels other than 0 is their number.
 template <typename T, int64_t kChannels>
 void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t any_channels,
@@ -131,9 +117,10 @@ void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t any
     };
     PrefetchPast(x + taps->index, kPrefetchBytes);
     const Four weight = four([](const Tap& tap) { return tap.weight; });
-    Four value = four([x](const Tap& tap) { return PixelValue(x[tap.index]); });
+    Four value = four([x](const Tap& tap) { return ValueAs<float>(x[tap.index]); });
     if ((taps[0].step | taps[1].step | taps[2].step | taps[3].step) != 0) {
-      const Four next = four([x](const Tap& tap) { return PixelValue(x[tap.index + tap.step]); });
+      const Four next =
+          four([x](const Tap& tap) { return ValueAs<float>(x[tap.index + tap.step]); });
       value = weight > 0 ? value + (next - value) * weight : value;
     }
     std::memcpy(pixel, &value, sizeof(value));
@@ -142,8 +129,8 @@ void InterpolateRow(const void* row, const Tap* taps, int64_t count, int64_t any
     const T* const left = x + taps->index * channels;
     const float weight = taps->weight;
     for (int64_t c = 0; c < channels; ++c) {
-      const float value = PixelValue(left[c]);
-      pixel[c] = weight > 0 ? value + (PixelValue(left[channels + c]) - value) * weight : value;
+      const float value = ValueAs<float>(left[c]);
+      pixel[c] = weight > 0 ? value + (ValueAs<float>(left[channels + c]) - value) * weight : value;
     }
   }
 }

@@ -184,6 +184,11 @@ graphStatus MakeShapeFromShapeTensor(const Operator& op, const std::string& inpu
                                out);
 }
 
+template <typename AnyShape>
+graphStatus MakeShapeFromShapeTensor(const Operator& op, const std::string& input, AnyShape& out) {
+  return MakeShapeFromShapeTensor(op, input, out, op);
+}
+
 // The dim that a tensor's one value spells.
 template <typename Op>
 graphStatus MakeDimForScalarInput(const Tensor& tensor, int64_t& out, const Op& op) {

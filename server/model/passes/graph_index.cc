@@ -54,6 +54,7 @@ bool GraphIndex::IsFree(const Node& node) const {
 }
 
 void GraphIndex::Group(const Nodes& nodes, const std::shared_ptr<Fusion>& fusion) const {
+  if (!AreEnclosed(nodes, graph_.nodes[*nodes.rbegin()].outputs[0])) return;
   fusion->node_count = nodes.size();
   for (const size_t position : nodes) graph_.nodes[position].group = fusion;
 }

@@ -33,6 +33,7 @@ class GraphIndex {
 
   // Whether a fusion may take it: a built-in that no other has, and no shape arithmetic.
   bool IsFree(const Node& node) const;
+  // Does nothing unless they are enclosed, apart from the last one's first output.
   void Group(const Nodes& nodes, const std::shared_ptr<Fusion>& fusion) const;
 
  private:

@@ -27,7 +27,7 @@ void OptimizeWithin(size_t& room, Graph& graph, const Engine& engine,
   if (passes.fuses_norms) RecognizeLayerNorms(graph);
   if (passes.skips_rows) SkipUnneededRows(graph);
   if (passes.packs_weights) PackWeights(graph, engine, cancellation, passes.precision);
-  if (passes.packs_weights) ShareConstantsWithPlugins(graph, engine.allocator());
+  ShareConstantsWithPlugins(graph, engine.allocator());
   GatherIsolatedNodes(graph, engine.pool().threads());
 
   FitElementwiseToLayouts(graph);

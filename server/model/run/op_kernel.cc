@@ -74,8 +74,7 @@ class OpKernel final : public NodeKernel {
     for (size_t i = 0; i < operands.outputs.size(); ++i) {
       call.bound.outputs.tensors[i].data = operands.outputs[i];
     }
-    OPSERVE_ASSIGN_OR_RETURN(const OpResult result,
-                             engine.Execute(std::move(call), operands.cancellation));
+    OPSERVE_ASSIGN_OR_RETURN(const OpResult result, engine.Execute(call, operands.cancellation));
     return result.stats.blocks;
   }
 

@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "core/exec/shareable_memory.h"
+#include "core/status.h"
 
 namespace opserve {
 namespace {
@@ -22,6 +23,19 @@ struct OpenView {
 std::array<OpenView, ShareableFile::kMostInACall> open_views;
 std::atomic<size_t> open_view_count = 0;
 const auto kPageBytes = static_cast<size_t>(getpagesize());
+
+// A view lies between forbidden pages, so that an overrun faults and reads no other constant.
+size_t WithGuards(size_t size) { return size + 2 * kPageBytes; }
+
+absl::StatusOr<std::byte*> MapGuarded(size_t size, int descriptor) {
+  void* const room = mmap(nullptr, WithGuards(size), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return SystemFailure("map a constant");
+  std::byte* const start = static_cast<std::byte*>(room) + kPageBytes;
+  if (mmap(start, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == start) return start;
+  const absl::Status failure = SystemFailure("map a constant");
+  munmap(room, WithGuards(size));
+  return failure;
+}
 
 }  // namespace
 
@@ -41,9 +55,8 @@ absl::StatusOr<Buffer> ConstantViews::Open(size_t input, ConstantFile file,
                                            const Descriptor& descriptor) {
   auto view = views_.find({file.id, input});
   if (view == views_.end()) {
-    void* const start = mmap(nullptr, file.size, PROT_READ, MAP_PRIVATE, descriptor.number(), 0);
-    if (start == MAP_FAILED) return SystemFailure("map a constant");
-    view = views_.try_emplace({file.id, input}, static_cast<std::byte*>(start), file.size).first;
+    OPSERVE_ASSIGN_OR_RETURN(std::byte* const start, MapGuarded(file.size, descriptor.number()));
+    view = views_.try_emplace({file.id, input}, start, file.size).first;
   }
   open_views.at(open_view_count).bytes = view->second;
   ++open_view_count;
@@ -63,7 +76,7 @@ void ConstantViews::Close() {
       return open.is_written && open.bytes.data() == bytes.data();
     };
     return (are_too_many || std::ranges::any_of(closed, is_spoilt)) &&
-           munmap(bytes.data(), bytes.size()) == 0;
+           munmap(bytes.data() - kPageBytes, WithGuards(bytes.size())) == 0;
   });
   for (OpenView& open : closed) open.is_written = false;
 }

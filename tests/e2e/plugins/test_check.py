@@ -29,6 +29,12 @@ FINDINGS = {
     "Flattens": {"bad-shape": "as float32[1], but it was inferred as float32[]"},
     "LeavesRange": {"bad-shape": "as float32[0], but it was inferred as float32[1..8]"},
     "HangsOnScalars": {"hang": "ran for more than the limit of 2s"},
+    "ForgetsBegin": {"block-dependent": "changes when ParallelFor makes 3 ranges: element 3"},
+    "ReversesPastEnd": {"out-of-bounds": 'past the end of input "x" float32[64]'},
+    "RollsBackwardsWrongly": {"out-of-bounds": 'before input "x"'},
+    "IgnoresDType": {"ignored-dtype": "is int32, but holds the same bytes as when it is float32"},
+    "CountsNan": {"crash": "SIGSEGV"},
+    "ReshapesOneElement": {"unwritten-output": "never writes 6 of the 7 elements"},
 }
 
 
@@ -52,11 +58,12 @@ def test_each_bug_is_found_and_reproduced(reports, op_type):
         )
         assert again.returncode == 1, again.stderr
         assert f"  {kind}: " in again.stdout
-        assert f"of {'2 cases' if kind == 'refused' else '1 case'} accepted" in again.stdout
+        needs_two = kind in ("refused", "ignored-dtype")
+        assert f"of {'2 cases' if needs_two else '1 case'} accepted" in again.stdout
 
 
 def test_a_fault_comes_with_its_line(reports):
-    for op_type in ("ReadsPastEnd", "WritesBeforeStart", "HangsOnScalars"):
+    for op_type in ("ReadsPastEnd", "WritesBeforeStart", "HangsOnScalars", "Throws"):
         assert "bugs_plugin.cc:" in " ".join(reports[op_type]["findings"][0]["backtrace"])
 
 
@@ -68,6 +75,9 @@ def test_sound_operators_have_no_findings(reports):
         "Slow": "clean",
         "PairsDTypes": "clean",
         "LooksUnwritten": "clean",
+        "SumsByRange": "clean",
+        "SizesItsHeap": "clean",
+        "TakesOnlyOneElement": "unchecked",
         "TakesOnlyEmptyOrRankNine": "unchecked",
     }
     assert not reports["Random"]["repeatable"]
@@ -87,7 +97,8 @@ def test_the_examples_are_clean(cli, name):
     ("plugin", "op_type", "why"),
     [
         (BUGS, "TakesOnlyEmptyOrRankNine", "refuses every"),
-        (FAULTS, "Shapeless", "no shape function"),
+        (BUGS, "TakesOnlyOneElement", "only cases of one or two elements"),
+        (FAULTS, "Shapeless", "no shape function; give it a line of op info"),
     ],
 )
 def test_an_operator_without_a_valid_input_is_not_clean(cli, plugin, op_type, why):
@@ -144,9 +155,8 @@ def test_a_users_cases_pass(check_cases, tmp_path):
         ({"expect": {"y": "[2, inf]"}}, "is 4.0, not inf"),
         ({"expect": {"y": "[2, nan]"}}, "is 4.0, not nan"),
         ({"expect": {"y": [[2, 4]]}}, "is float32[2], not float32[1,2]"),
-        ({"expect": {"z": 1}}, 'there is no output "z"'),
         ({"refused": True}, "the call is not refused"),
-        ({"inputs": {"x": "1:int8"}}, "refused: the call is refused"),
+        ({"attrs": {"in_kernel": "refuse"}}, "refused: the call is refused"),
         ({"attrs": {"in_kernel": "abort"}, "refused": True}, "crash: "),
     ],
 )
@@ -167,7 +177,7 @@ def test_a_users_case_fails(check_cases, case, finding):
         ([{}], 'it needs an "op"'),
         ([{"op": "Falty"}], "did you mean Faulty"),
         ([{"op": "Faulty", "expected": {}}], 'unknown key "expected"'),
-        ([{"op": "Faulty", "inputs": [1]}], '"inputs" must be of type object'),
+        ([{"op": "Faulty", "inputs": 1}], '"inputs" must be of type object'),
         ([{"op": "Faulty", "inputs": {"x": "@no.npy"}}], "no.npy: No such file"),
         ([{"op": "Faulty", "inputs": {"x": 1}, "expect": {"y": "float32[]"}}], "has no values"),
         ([{"op": "Faulty", "inputs": {"x": 1}, "name": "a"}] * 2, "an earlier case has that name"),

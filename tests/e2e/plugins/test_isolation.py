@@ -262,7 +262,7 @@ def test_outputs_hold_no_earlier_bytes_and_count_against_the_budget():
 def test_a_request_declares_what_no_shape_function_infers(mode):
     with serve("--plugin-isolation", mode) as server, Client(server.address) as client:
         assert (worker_id(client) == server.process.pid) == (mode == "none")
-        assert "must declare it" in failure(lambda: client.run("Shapeless", X)).details()
+        assert "opInfo.outputs=like x" in failure(lambda: client.run("Shapeless", X)).details()
         declared = pb.Tensor(dtype="DT_UINT8", shape=[2, 2])
         call = pb.RunOpRequest(op_type="Shapeless", inputs=[tensor(X)], outputs=[declared])
         assert assemble(client.run_op(call))[0].tolist() == [[0, 1], [2, 3]]

@@ -136,15 +136,21 @@ def test_the_commands_that_new_prints_give_a_result(here, installation):
         "cpukernel/impl/lstm_cell2_kernels.h",
         "cpukernel/impl/lstm_cell2_kernels.cc",
         "cpukernel/op_info_cfg/aicpu_kernel/lstm_cell2.ini",
+        "framework/onnx_plugin/lstm_cell2_plugin.cc",
+        "testcases/cases.json",
+        "testcases/reference.py",
     }
 
-    build, first_call = printed.partition("Next:\n")[2].splitlines()
-    assert "from 2 sources and 1 op info file" in run("sh", "-c", build)
+    build, first_call, check = printed.partition("Next:\n")[2].splitlines()
+    assert "from 3 sources and 1 op info file" in run("sh", "-c", build)
     assert run("sh", "-c", first_call) == "y: float32[3]\n[2.0, 4.0, 6.0]\n"
     for dtype in ["float16", "float64"]:
         other_call = first_call.replace("]'", f"]:{dtype}' --attr factor=-0.5")
         assert run("sh", "-c", other_call) == f"y: {dtype}[3]\n[-0.5, -1.0, -1.5]\n"
-    assert "LSTMCell2: clean" in run("./link", "check", here / folder / "plugin")
+    assert "LSTMCell2: clean" in run("sh", "-c", check)
+    command = json.loads((here / folder / "compile_commands.json").read_text())[0]
+    assert command["directory"] == str(here)
+    run(*command["arguments"], "-fsyntax-only")
     assert sorted(os.listdir()) == [folder, "link"]
     assert "PATH" not in run("readelf", "--dynamic", here / folder / "plugin/plugin.so")
 
@@ -188,6 +194,94 @@ def test_sanitize_catches_an_overrun(here):
     assert "heap-buffer-overflow" in error("--verbose", *call("out", "Peek", "4"))
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the worker has a sanitizer runtime of its own")
+def test_thread_sanitizer_finds_a_temporary_that_shards_share(here):
+    source = """#include "cpu_kernel.h"
+        #include "graph/operator_reg.h"
+        #define OPERATOR(name, storage) namespace ge { \\
+          REG_OP(name).INPUT(x, DT_INT8).OUTPUT(y, DT_INT8).OP_END_FACTORY_REG(name) \\
+          OPSERVE_OP_INFO(name).Outputs("like x"); } \\
+          struct name : aicpu::CpuKernel { uint32_t Compute(aicpu::CpuKernelContext& ctx) { \\
+            auto *x = (char*)ctx.Input(0)->GetData(), *y = (char*)ctx.Output(0)->GetData(); \\
+            volatile char temporary; \\
+            return aicpu::CpuKernelUtils::ParallelFor(ctx, ctx.Input(0)->NumElements(), 1 << 20, \\
+              [&](int64_t i, int64_t end) { for (storage; i < end; ++i) y[i] = (temporary = x[i]); }); \\
+          }}; REGISTER_CPU_KERNEL(#name, name);
+        OPERATOR(Shares, )
+        OPERATOR(Owns, char temporary)"""
+    write(here, {"src/a.cc": source})
+    run(CLI, "build", "src", "--out", "out", "--sanitize=thread")
+    owns, shares = json.loads(attempt(CLI, "check", "out", "--json").stdout)["ops"]
+    assert owns["verdict"] == "clean"
+    (finding,) = shares["findings"]
+    assert finding["kind"] == "race"
+    assert finding["backtrace"][0].endswith("src/a.cc:12")
+
+
+def test_a_foreign_tree_builds_as_far_as_it_can(here):
+    write(
+        here / "tree",
+        {
+            "inc/cpu_context.h": "#error the vendor's",
+            "inc/cpu_ops_kernel.h": "#error the vendor's",
+            "utils/kernel_util.h": "#error the vendor's",
+            "utils/kernel_util.cc": "#error the vendor's",
+            "kernels/good.cc": '#include "../utils/kernel_util.h"\n#include "size.h"\n'
+            + '#include "../../good.h"\n'
+            + kernel("Good", "kSize * x[0]"),
+            "kernels/size.h": "#error excluded",
+            "more/size.h": "constexpr int kSize = 5;",
+            "kernels/broken.cc": "int broken = ;",
+            "kernels/needy.cc": "int Helper(); int needy = Helper();",
+            "kernels/helper.cc": "int Absent(); int Helper() { return Absent(); }",
+            "kernels/once.cc": "int Twice() { return 1; }",
+            "kernels/twice.cc": "int Twice() { return 2; }",
+            "kernels/orphan.cc": kernel("Orphan"),
+            "old/a.cc": "#error excluded",
+            "kernels/a_test.cc": "#error excluded",
+        },
+    )
+    write(
+        here,
+        {
+            "good.h": "",
+            "prototypes.h": prototype("Good") + "\n" + prototype("Relu"),
+            "shapes.ini": "[Good]\nopInfo.outputs=scalar",
+        },
+    )
+    before = contents(here / "tree")
+    flags = ["--exclude=old/", "--exclude=*_test.cc", "--exclude=tree/kernels/size.h"]
+    flags += ["--prototypes=prototypes.h", "--op-info=shapes.ini", "--out=out"]
+    built = attempt(CLI, "build", "tree", "--keep-going", *flags, env={"CXXFLAGS": "-O0"})
+    assert built.returncode == 0, built.stderr
+    assert [line.strip() for line in built.stdout.splitlines()][1:-1] == [
+        "Left out 4 files:",
+        "tree/kernels/broken.cc:1:14: error: expected primary-expression before ‘;’ token".replace(
+            "‘;’", re.search("before (.*) token", built.stdout)[1]
+        ),
+        "tree/kernels/helper.cc: undefined reference to `Absent()'",
+        "tree/kernels/needy.cc: undefined reference to `Helper()'",
+        "tree/kernels/twice.cc: multiple definition of `Twice()'",
+    ]
+    assert "kernels without a prototype are left out: Orphan" in built.stderr
+    assert "a built-in will answer for a prototype that is left out: Relu" in built.stderr
+    assert result(run(CLI, "run", "--local", "--json", "--plugin=out", "Good", "[7]")) == 35
+    assert contents(here / "tree") == before
+
+
+def test_a_vendor_package_has_its_prototypes_headers(here):
+    header = '#include "common/kinds.h"\n' + prototype("Seven")
+    files = {"op_proto/seven.h": header, "op_proto/common/kinds.h": "", "op_proto/other.h": ""}
+    write(here / "p", files | {"cpukernel/seven.cc": kernel("Seven", "7")})
+    write(here / "p", {"compile_commands.json": "another tool's"})
+    for _ in range(2):
+        assert "Built opp/vendors/acme " in run(CLI, "build", "p", "--out=opp", "--vendor=acme")
+    copied = contents(here / "opp/vendors/acme/op_proto/inc")
+    assert copied == {"seven.h": header.encode(), "common/kinds.h": b""}
+    assert result(run(CLI, *call("opp/vendors/acme", "Seven", "1"))) == 7
+    assert (here / "p/compile_commands.json").read_text() == "another tool's"
+
+
 @pytest.mark.parametrize(
     ("source", "said"),
     [
@@ -214,6 +308,10 @@ def test_a_failed_build_says_why_and_leaves_the_old_plugin(here, source, said):
         (["src", "--out=out", "--op=Commented"], {}, 'no kernel for "Commented"'),
         (["src", "--out=out", "--op=a\nabi=2"], {}, "--op takes an operator's name"),
         (["src", "--out=out", "-Iabsent"], {}, "-I: no folder absent"),
+        (["src", "--out=out", "--exclude=b.cc"], {}, '--exclude "b.cc" matches nothing'),
+        (["src", "--out=out", "--prototypes=a.h"], {}, "--prototypes: no file a.h"),
+        (["src", "--out=out", "--op-info=a.ini"], {}, "cannot read a.ini"),
+        (["src", "--out=out", "--vendor=../a"], {}, "--vendor takes letters"),
         (["src", "--out=out"], {"CXX": "absent++"}, "no C++ compiler: cannot run absent++"),
         (["src", "--out=notes"], {}, "holds notes.txt"),
         (["src", "--out=edited"], {}, "holds op_info/notes.txt"),
@@ -233,8 +331,14 @@ def test_bad_arguments_get_one_line_and_change_nothing(here, arguments, env, sai
 
 
 def test_only_the_ai_cpu_parts_of_a_vendor_project_are_built(here, stand_in):
-    compiled = ["cpukernel/impl/a.cc", "cpukernel/impl/utils/b.cxx", "op_proto/a.cc"]
-    others = ["framework/tf_plugin/a.cc", "cpukernel/context/a.cc", "cpukernel/testcases/a.cc"]
+    compiled = [
+        "cpukernel/impl/a.cc",
+        "cpukernel/impl/utils/b.cxx",
+        "framework/tf_plugin/a.cc",
+        "op_proto/a.cc",
+    ]
+    others = ["framework/caffe_plugin/a.cc", "framework/tf_scope_fusion_pass/a.cc"]
+    others += ["cpukernel/context/a.cc", "cpukernel/testcases/a.cc"]
     others += ["op_proto/._a.cc", "cpukernel/out/CMakeCache.txt", "cpukernel/out/id.cpp", "main.cc"]
     as_saved = b"\xef\xbb\xbf[A]\r\nopInfo.engine = DNN_VM_AICPU\r\n; \xff"
     write(here / "p", dict.fromkeys(compiled + others, ""))
@@ -315,7 +419,7 @@ def test_jobs_run_at_once_and_end_with_an_interrupted_build(here, stand_in):
 
 
 def test_an_installation_has_what_the_build_tree_has(installation):
-    for folder in ("include/opserve/api", "include/opserve/compat"):
+    for folder in ("include/opserve/api", "include/opserve/compat", "include/opserve/ops"):
         assert contents(installation / folder) == contents(BUILD / folder)
     assert contents(installation / "lib/cmake").keys() >= contents(BUILD / "lib/cmake").keys()
     proto = "protos/opserve/v1/op_service.proto"

@@ -322,7 +322,11 @@ TEST(Scratch, CountsAgainstTheMemoryLimit) {
   const Engine engine(Must(BuiltInRegistry()), pool, room_for_outputs_only);
   for (const OpCall& call : {OpCall{"MatrixDeterminant", {Zeros(kFloat, {100, 100})}},
                              OpCall{"UniqueCust", {Zeros(kFloat, {2048})}}}) {
-    ASSERT_THAT(engine.Prepare(call, Cancellation()), IsOk());
+    {
+      PreparedCall prepared = {Must(engine.registry().Find(call.op_type))};
+      const auto load = [&](Allocator& /*memory*/) { return call; };
+      ASSERT_THAT(engine.Prepare(prepared, load, Cancellation()), IsOk());
+    }
     EXPECT_THAT(engine.Run(call), FailsWith(absl::StatusCode::kResourceExhausted, call.op_type));
   }
 }

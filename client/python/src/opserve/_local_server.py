@@ -51,7 +51,9 @@ class LocalServer:
         timeout: float = 120,
     ) -> None:
         if (found := shutil.which(program)) is None:
-            raise FileNotFoundError(f"there is no program {program}; put it on the PATH, or give program=")
+            raise FileNotFoundError(
+                f"there is no program {program}; put it on the PATH, or give program="
+            )
         if isinstance(models, Mapping):
             models = [f"{name}={os.fspath(path)}" for name, path in models.items()]
         command = [found, *flags]

@@ -9,16 +9,14 @@
 namespace opserve::onnx {
 namespace {
 
-template <typename T>
-std::vector<T> NumbersIn(const Tensor& tensor) {
+Integers IntegersIn(const Tensor& tensor) {
   constexpr int64_t kMostNumbers = int64_t{1} << 20;
   const int64_t count = *ElementCount(tensor.shape);
   if (count > kMostNumbers) Refuse(TypeAndShape(tensor), " is too long a list of settings");
-  std::vector<T> numbers(count);
-  constexpr DType kAs = std::is_integral_v<T> ? DType::kInt64 : DType::kDouble;
+  Integers numbers(count);
   for (size_t i = 0; i < numbers.size(); ++i) {
-    const absl::Status status =
-        StoreElement(ElementAt(tensor, i), kAs, reinterpret_cast<std::byte*>(&numbers[i]));
+    const absl::Status status = StoreElement(ElementAt(tensor, i), DType::kInt64,
+                                             reinterpret_cast<std::byte*>(&numbers[i]));
     if (!status.ok()) throw ir::Refusal{status};
   }
   return numbers;
@@ -40,12 +38,7 @@ Vals OnnxNode::inputs() {
 
 Integers OnnxNode::IntsOf(size_t index) {
   input(index);
-  return NumbersIn<int64_t>(site_.ValuesOf(index));
-}
-
-std::vector<double> OnnxNode::FloatsOf(size_t index) {
-  input(index);
-  return NumbersIn<double>(site_.ValuesOf(index));
+  return IntegersIn(site_.ValuesOf(index));
 }
 
 void OnnxNode::Promise(size_t output, DType dtype, std::optional<size_t> rank) {
@@ -164,7 +157,10 @@ const std::map<std::string_view, Lowering>& AllLowerings() {
           NormalizationLowerings, PackingLowerings, PoolingLowerings, ProductLowerings,
           QuantizationLowerings, RandomLowerings, RecurrentLowerings, ReductionLowerings,
           SignalLowerings}) {
-      for (const Lowering& lowering : family()) by_operator.emplace(lowering.op_type, lowering);
+      for (const Lowering& lowering : family()) {
+        if (!by_operator.emplace(lowering.op_type, lowering).second)
+          throw std::logic_error(Cat(lowering.op_type, " has two lowerings; branch on opset()"));
+      }
     }
     return by_operator;
   }();

@@ -42,7 +42,6 @@ class OnnxNode {
   Vals inputs();
   // The values of an input, of any real dtype.
   Integers IntsOf(size_t index);
-  std::vector<double> FloatsOf(size_t index);
 
   size_t output_count() const { return definition_.outputs.size(); }
   bool wants_output(size_t index) const {

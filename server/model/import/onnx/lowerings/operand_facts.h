@@ -9,9 +9,7 @@
 
 namespace opserve::onnx {
 
-inline bool HoldsIntegers(Val x) {
-  return KindOf(x.dtype()) == DTypeKind::kSigned || KindOf(x.dtype()) == DTypeKind::kUnsigned;
-}
+inline bool HoldsIntegers(Val x) { return IsInteger(x.dtype()); }
 
 inline bool HoldsNarrowFloats(Val x) {
   return x.dtype() == DType::kFloat16 || x.dtype() == DType::kBfloat16;

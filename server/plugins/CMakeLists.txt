@@ -1,5 +1,5 @@
 # What the server and its workers both need.
-add_library(opserve_plugin_base STATIC channel.cc ini.cc library.cc messages.cc)
+add_library(opserve_plugin_base STATIC channel.cc folder/ini.cc library.cc messages.cc)
 target_link_libraries(opserve_plugin_base PUBLIC opserve_engine PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(opserve-worker
@@ -17,7 +17,7 @@ set_target_properties(opserve-worker PROPERTIES
 install(TARGETS opserve-worker DESTINATION lib/opserve)
 
 add_library(opserve_plugins STATIC
-  arena.cc fault.cc isolated_op.cc library_copy.cc plugin_folder.cc plugin_host.cc worker.cc
+  arena.cc fault.cc isolated_op.cc folder/library_copy.cc folder/plugin_folder.cc plugin_host.cc worker.cc
   worker_call.cc worker_command.cc worker_stock.cc)
 target_link_libraries(opserve_plugins PUBLIC opserve_plugin_base PRIVATE absl::cleanup)
 add_dependencies(opserve_plugins opserve-worker)

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "server/engine/op_registry.h"
 #include "server/engine/source_op.h"
-#include "server/plugins/plugin_folder.h"
+#include "server/plugins/folder/plugin_folder.h"
 
 namespace opserve {
 

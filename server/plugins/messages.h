@@ -19,7 +19,7 @@
 #include "core/exec/bound_call.h"
 #include "opserve/op_log.h"
 #include "server/engine/source_op.h"
-#include "server/plugins/plugin_folder.h"
+#include "server/plugins/folder/plugin_folder.h"
 
 namespace opserve {
 

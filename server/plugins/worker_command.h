@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/exec/child_process.h"
+#include "server/plugins/folder/plugin_folder.h"
 #include "server/plugins/options.h"
-#include "server/plugins/plugin_folder.h"
 
 namespace opserve {
 

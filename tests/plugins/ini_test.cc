@@ -1,4 +1,4 @@
-#include "server/plugins/ini.h"
+#include "server/plugins/folder/ini.h"
 
 #include <gmock/gmock.h>
 

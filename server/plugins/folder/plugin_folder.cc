@@ -1,4 +1,4 @@
-#include "server/plugins/plugin_folder.h"
+#include "server/plugins/folder/plugin_folder.h"
 
 #include <filesystem>
 #include <set>
@@ -9,7 +9,7 @@
 #include "core/files/text_file.h"
 #include "core/status.h"
 #include "core/text/text.h"
-#include "server/plugins/library_copy.h"
+#include "server/plugins/folder/library_copy.h"
 
 namespace opserve {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/exec/descriptor.h"
-#include "server/plugins/ini.h"
+#include "server/plugins/folder/ini.h"
 
 namespace opserve {
 

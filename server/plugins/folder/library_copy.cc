@@ -1,4 +1,4 @@
-#include "server/plugins/library_copy.h"
+#include "server/plugins/folder/library_copy.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -99,8 +99,11 @@ def main() -> None:
                 if array.dtype.kind not in "biufc":
                     array = array.astype(np.float64)
                 np.save(folder / f"{number}-{output}.npy", array)
-        except (Exception, SystemExit):
-            sys.exit(f'case "{call["name"]}": {traceback.format_exc()}'.rstrip())
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = traceback.format_list([each for each in frames if each.filename != __file__])
+            cause = "".join(traceback.format_exception_only(type(error), error))
+            sys.exit(f'case "{call["name"]}": {cause}{"".join(lines)}'.rstrip())
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ TEST(Engine, DistrustsShapeFunctions) {
   EXPECT_THAT(RunScript({.infer = Infers({-1}, {{0, -1}})}), IsInvalid("no size or range"));
   EXPECT_THAT(
       RunScript({.op_info = {{"subTypeOfInferShape", "1"}}, .infer = Infers({-1}, {{0, 4}})}),
-      IsInvalid("no size or range"));
+      IsInvalid("size is not known"));
   EXPECT_THAT(RunScript({.infer = gives_strings}), IsInvalid("would have dtype"));
   EXPECT_THAT(RunScript({.infer = throws}),
               FailsWith(Code::kInternal, "shape function threw an exception: at 9"));

@@ -39,8 +39,9 @@ absl::Status ReadDTypeRule(const std::string& word, const Prototype& prototype, 
     rule.dtype_input = *input;
   } else if (attr != nullptr && (attr->type == AttrType::kType || attr->type == AttrType::kInt)) {
     rule.dtype_attr = word;
-  } else if (!(rule.dtype = ParseDType(word))) {
-    return InvalidArgument(Quote(word), " is no dtype, input or dtype attribute");
+  } else {
+    rule.dtype = ParseDType(word);
+    if (!rule.dtype) return InvalidArgument(Quote(word), " is no dtype, input or dtype attribute");
   }
   return absl::OkStatus();
 }

@@ -66,7 +66,7 @@ class Exporter {
 
   absl::Status AddInputs(std::vector<Operator> inputs) {
     if (std::ranges::all_of(inputs, IndexOfData)) {
-      std::ranges::stable_sort(inputs, {}, [](const Operator& data) { return *IndexOfData(data); });
+      std::ranges::sort(inputs, {}, [](const Operator& data) { return *IndexOfData(data); });
     }
     for (const Operator& data : inputs) {
       const Operator::Impl& state = data.impl();

@@ -117,8 +117,7 @@ class WeightFile {
     uint64_t hash = 0;
     for (const std::string_view part : parts)
       hash = 31 * hash + std::hash<std::string_view>()(part);
-    const std::string name =
-        absl::StrFormat("%s.%016x.safetensors", graph.filename().string(), hash);
+    std::string name = absl::StrFormat("%s.%016x.safetensors", graph.filename().string(), hash);
     OPSERVE_RETURN_IF_ERROR(Replace(graph.parent_path() / name, parts));
     return name;
   }

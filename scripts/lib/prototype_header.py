@@ -5,7 +5,8 @@ import subprocess
 import sys
 from typing import Any
 
-PREFACE = """// The prototypes of the built-in operators, for programs and adapters that build graphs. They
+PREFACE = """\
+// The prototypes of the built-in operators, for programs and adapters that build graphs. They
 // register nothing. scripts/operator-docs writes this file; docs/operators.md has their dtypes.
 #pragma once
 

@@ -67,7 +67,7 @@ absl::StatusOr<CaseJson> TensorsFromMsopst(const CaseJson& entry, const char* ke
                                    {"typical_shape", "shape"},
                                    {"value_range", "range"},
                                    {"value", "value"}}) {
-      if (port.contains(from) && port[from] != "") tensor[to] = port[from];
+      if (port.contains(from) && port[from] != CaseJson("")) tensor[to] = port[from];
     }
   }
   return tensors;
@@ -101,7 +101,7 @@ absl::StatusOr<CaseJson> FromMsopst(const CaseJson& entry) {
     if (!value.is_null()) ours["attrs"][attr["name"].get<std::string>()] = value;
   }
   OPSERVE_ASSIGN_OR_RETURN(const CaseJson function, Member(entry, "calc_expect_func_file", ""));
-  if (function != "") {
+  if (!function.get<std::string>().empty()) {
     const bool is_named = function.get<std::string>().find(".py:") != std::string::npos;
     ours["reference"] = function.get<std::string>() + (is_named ? "" : ":calc_expect_func");
   }

@@ -6,10 +6,12 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/files.h"
 #include "client/cli/input/call_builder.h"
 #include "client/cli/input/value_reader.h"
 #include "core/status.h"
+#include "core/text/json_text.h"
 #include "core/text/text.h"
 #include "proto_registry/binding.h"
 #include "proto_registry/port_assignment.h"
@@ -52,6 +54,11 @@ absl::StatusOr<CaseJson> ByPortName(const CaseJson& entry, const char* key,
                          " ports");
 }
 
+std::string AsLiteral(const CaseJson& value) {
+  return absl::StrReplaceAll(
+      value.dump(), {{R"("NaN")", "nan"}, {R"("Infinity")", "inf"}, {R"("-Infinity")", "-inf"}});
+}
+
 // One case, from an entry that has no choices left.
 class CaseReader {
  public:
@@ -77,7 +84,7 @@ class CaseReader {
 
   // A value as it would be typed.
   std::string AsArgument(const CaseJson& value) const {
-    if (!value.is_string()) return value.dump();
+    if (!value.is_string()) return AsLiteral(value);
     const auto& text = value.get_ref<const std::string&>();
     return text.starts_with('@') ? Cat("@", (folder_ / ExpandHome(text.substr(1))).string()) : text;
   }
@@ -89,10 +96,10 @@ class CaseReader {
       OPSERVE_RETURN_IF_ERROR(CheckKeys(tensor, kTensorKeys));
       OPSERVE_ASSIGN_OR_RETURN(const CaseJson dtype, Member(tensor, "dtype", "float32"));
       OPSERVE_ASSIGN_OR_RETURN(const CaseJson shape, Member(tensor, "shape", CaseJson::array()));
-      const std::string type = dtype.get<std::string>() + shape.dump();
+      std::string type = dtype.get<std::string>() + shape.dump();
       const CaseJson value = tensor.value("value", CaseJson());
       if (value.is_null()) return type;
-      return Cat(value.is_string() ? "@" + Locate(value) : value.dump(), ":", type);
+      return Cat(value.is_string() ? "@" + Locate(value) : AsLiteral(value), ":", type);
     };
     const absl::StatusOr<std::string> argument = read();
     return argument.ok() ? argument : WithContext(Quote(name), argument.status());
@@ -238,7 +245,8 @@ absl::StatusOr<CaseJson> ParseJson(std::string_view text) try {
   const auto limit_depth = [](int depth, CaseJson::parse_event_t /*event*/, CaseJson& /*parsed*/) {
     return depth <= kDeepest ? true : throw std::length_error("lists are nested too deeply");
   };
-  return CaseJson::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  return CaseJson::parse(QuoteNonFiniteNumbers(text), limit_depth, /*allow_exceptions=*/true,
+                         /*ignore_comments=*/true);
 } catch (const std::exception& error) {
   const std::string_view cause = error.what();
   return InvalidArgument(cause.substr(cause.starts_with('[') ? cause.find("] ") + 2 : 0));

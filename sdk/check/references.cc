@@ -37,8 +37,8 @@ class CallWriter {
   Json Describe(const Case& each, const BoundCall& call) {
     Json attrs = Json::object();
     for (const AttrSpec& spec : call.prototype->attrs) {
-      attrs[spec.name] =
-          std::visit([this](const auto& value) { return Of(value); }, *call.FindAttr(spec.name));
+      attrs[spec.name] = std::visit([this](const auto& value) { return this->Of(value); },
+                                    *call.FindAttr(spec.name));
     }
     return {{"name", Printable(each.name)},
             {"file", each.reference->file},

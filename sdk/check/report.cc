@@ -52,6 +52,7 @@ std::string DebuggerCommand(const CheckCommand& command, const OpReport& report,
 // "x float32[7], y float32[7], reverse=true".
 std::string Circumstances(const Case& example) {
   std::vector<std::string> parts;
+  parts.reserve(example.call.inputs.size() + 1);
   for (const Tensor& input : example.call.inputs)
     parts.push_back(Cat(input.name, " ", TypeAndShape(input)));
   if (!example.variation.empty()) parts.push_back(example.variation);

@@ -80,7 +80,7 @@ def outputs_of(call: dict[str, Any]) -> dict[int, Any]:
         if unknown := result.keys() - names:
             raise LookupError(f"the operator has no output {unknown.pop()!r}")
         result = [result.get(name) for name in names]
-    if not isinstance(result, (list, tuple)):  # noqa: UP038  # The user's Python may be old.
+    if not isinstance(result, (list, tuple)):  # The user's Python may be old.
         result = [result]
     if len(result) > len(names) or all(each is None for each in result):
         count = sum(each is not None for each in result)

@@ -122,7 +122,7 @@ absl::StatusOr<std::string> BuildPlugin(
   OPSERVE_RETURN_IF_ERROR(objects.MakeLibrary(content / "plugin.so"));
   OPSERVE_RETURN_IF_ERROR(WriteNewFile(content / "plugin.ini", Manifest(arguments, compiler)));
   OPSERVE_RETURN_IF_ERROR(CopyOpInfo(tree, content / "op_info"));
-  if (const absl::Status tried = trial(content); !tried.ok()) {
+  if (absl::Status tried = trial(content); !tried.ok()) {
     for (const std::string& line : objects.left_out())
       std::fprintf(stderr, "left out %s\n", line.c_str());
     return tried;

@@ -210,7 +210,8 @@ IMPLEMT_INFERFUNC(ReshapesOneElement, ReshapeInferShape) {
   Tensor values;
   if (op.GetInputConstData("shape", values) != GRAPH_SUCCESS) return GRAPH_FAILED;
   const auto* const first = reinterpret_cast<const int64_t*>(values.GetData());
-  const Shape shape({first, first + values.GetSize() / sizeof(int64_t)});
+  const size_t rank = values.GetSize() / sizeof(int64_t);
+  const Shape shape({first, first + rank});
   if (shape.GetShapeSize() <= 0) return GRAPH_FAILED;
   if (shape.GetShapeSize() != op.get_input_desc_x().GetShape().GetShapeSize()) return GRAPH_FAILED;
   return op.update_output_desc_y(TensorDesc(shape));

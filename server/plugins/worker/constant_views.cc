@@ -32,7 +32,7 @@ absl::StatusOr<std::byte*> MapGuarded(size_t size, int descriptor) {
   if (room == MAP_FAILED) return SystemFailure("map a constant");
   std::byte* const start = static_cast<std::byte*>(room) + kPageBytes;
   if (mmap(start, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == start) return start;
-  const absl::Status failure = SystemFailure("map a constant");
+  absl::Status failure = SystemFailure("map a constant");
   munmap(room, WithGuards(size));
   return failure;
 }

@@ -66,8 +66,14 @@ def test_lists_of_choices_make_a_case_each(check, tmp_path):
     assert "clean (5 of 5 cases accepted)" in result.stdout
     inputs = [np.load(path) for path in tmp_path.glob("references.py.*.npy")]
     assert len(inputs) == 4
-    assert all(3 <= x.min() and x.max() <= 5 for x in inputs)
+    assert all(x.min() >= 3 and x.max() <= 5 for x in inputs)
     assert all(x.min() < 3.1 and x.max() > 4.9 for x in inputs if x.size == 500)
+
+
+def test_nan_and_infinity_are_read_as_python_writes_them(check):
+    case = {"inputs": {"x": [np.nan, -np.inf, 1]}, "attrs": {"negative_slope": 0.5}}
+    assert check(case | {"expect": {"y": [np.nan, -np.inf, 1]}}).returncode == 0
+    assert check(case | {"expect": {"y": [np.nan, np.inf, 1]}}).returncode == 1
 
 
 def test_a_result_unlike_the_reference_is_a_finding_that_can_be_repeated(check):

@@ -205,7 +205,7 @@ def test_thread_sanitizer_finds_a_temporary_that_shards_share(here):
             auto *x = (char*)ctx.Input(0)->GetData(), *y = (char*)ctx.Output(0)->GetData(); \\
             volatile char temporary; \\
             return aicpu::CpuKernelUtils::ParallelFor(ctx, ctx.Input(0)->NumElements(), 1 << 20, \\
-              [&](int64_t i, int64_t end) { for (storage; i < end; ++i) y[i] = (temporary = x[i]); }); \\
+              [&](int i, int n) { for (storage; i < n; ++i) y[i] = (temporary = x[i]); }); \\
           }}; REGISTER_CPU_KERNEL(#name, name);
         OPERATOR(Shares, )
         OPERATOR(Owns, char temporary)"""
@@ -254,11 +254,9 @@ def test_a_foreign_tree_builds_as_far_as_it_can(here):
     flags += ["--prototypes=prototypes.h", "--op-info=shapes.ini", "--out=out"]
     built = attempt(CLI, "build", "tree", "--keep-going", *flags, env={"CXXFLAGS": "-O0"})
     assert built.returncode == 0, built.stderr
-    assert [line.strip() for line in built.stdout.splitlines()][1:-1] == [
+    assert [line.strip().split(" before ")[0] for line in built.stdout.splitlines()][1:-1] == [
         "Left out 4 files:",
-        "tree/kernels/broken.cc:1:14: error: expected primary-expression before ‘;’ token".replace(
-            "‘;’", re.search("before (.*) token", built.stdout)[1]
-        ),
+        "tree/kernels/broken.cc:1:14: error: expected primary-expression",
         "tree/kernels/helper.cc: undefined reference to `Absent()'",
         "tree/kernels/needy.cc: undefined reference to `Helper()'",
         "tree/kernels/twice.cc: multiple definition of `Twice()'",

@@ -42,7 +42,7 @@ def test_a_local_server_lasts_for_its_block(monkeypatch):
 
 
 def test_a_local_server_that_does_not_start_says_why(tmp_path):
-    with pytest.raises(opserve.UnavailableError, match="it has no plugin.ini"):
+    with pytest.raises(opserve.UnavailableError, match=r"it has no plugin\.ini"):
         opserve.LocalServer(plugins=tmp_path, program=SERVER)
     with pytest.raises(FileNotFoundError, match="no program absent"):
         opserve.LocalServer(program="absent")

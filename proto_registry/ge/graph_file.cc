@@ -35,8 +35,7 @@ Json JsonOf(opserve::DType dtype) { return static_cast<int>(dtype) + 1; }
 Json JsonOf(float value) {
   if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
-  // As text, since a reader would refuse the largest float's exact value as a number.
-  return absl::StrFormat("%.9g", value);
+  return value;
 }
 
 Json JsonOf(const opserve::Tensor& tensor) {

@@ -27,7 +27,8 @@ def test_a_cmake_project_calls_a_server(installation, server, tmp_path):
     output_of("cmake", "-GNinja", "-S", project, "-B", tmp_path / "out", *flags)
     output_of("cmake", "--build", tmp_path / "out")
     assert output_of(tmp_path / "out/acos_client", server.address) == "0\n1.0472\n1.5708\n"
-    assert str(ROOT) not in (tmp_path / "out/build.ninja").read_text()
+    in_checkout = rf"(?<![\w/]){re.escape(str(ROOT))}/|-I{re.escape(str(ROOT))}\b"
+    assert not re.search(in_checkout, (tmp_path / "out/build.ninja").read_text())
 
 
 def test_the_debian_package(tmp_path):

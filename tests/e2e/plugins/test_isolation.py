@@ -120,9 +120,10 @@ def test_a_crash_fails_only_its_call(server, client, where, how, message):
 def test_the_log_has_a_backtrace_with_lines(server, client, where, how):
     seen = len(server.log)
     faulty(client, timeout=1 if how == "hang" else 60, **{where: how})
-    frame = r"backtrace worker=\d+ function=.*(Misbehave|Recurse).* at=\S*faults_plugin.cc:\d+"
-    wait_for(lambda: re.search(frame, server.log[seen:]), "the backtrace")
-    assert re.search(r"worker failed worker=\d+ plugin=\S+ op=Faulty cause=", server.log[seen:])
+    frame = r"backtrace worker=\1 function=.*(Misbehave|Recurse).* at=\S*faults_plugin.cc:\d+"
+    # Lines of the previous test may still be arriving.
+    failed = r"worker failed worker=(\d+) plugin=\S+ op=Faulty cause=[\s\S]*"
+    wait_for(lambda: re.search(failed + frame, server.log[seen:]), "the backtrace")
 
 
 def test_hangs_end_at_the_maximum_compute_time(server, client):

@@ -127,7 +127,7 @@ void ThrowAndNote(void* exception, void* type, void (*destroy)(void*)) {
   real(exception, type, destroy);
 }
 
-[[gnu::no_sanitize("thread")]] void NoteRace(const void* /*report*/) { has_race = true; }
+[[gnu::no_sanitize_thread]] void NoteRace(const void* /*report*/) { has_race = true; }
 
 void NoteLastThrow() {
   const std::lock_guard lock(throw_mutex);

@@ -37,7 +37,7 @@ std::string AsInferred(Tensor output) {
 Finding WithBacktrace(Finding finding, const std::vector<Fault::Frame>& frames) {
   for (const auto& [function, place] : frames) {
     // Inlined library code would crowd out the kernel's own line.
-    if (!finding.backtrace.empty() && place.starts_with("/usr/include/")) continue;
+    if (!finding.backtrace.empty() && place.find("/include/c++/") != std::string::npos) continue;
     if (finding.backtrace.size() < kFramesThatIdentify) finding.subject += place;
     finding.backtrace.push_back(place.empty() ? function : Cat(function, " at ", place));
   }
@@ -109,7 +109,7 @@ class Watcher final : public OpCode {
     // It has thrown, or run out of memory.
     trial_.lost_worker |= call_->worker().is_retired();
     const std::optional<Fault>& fault = call_->worker().fault();
-    if (!fault) return;
+    if (!fault || fault->lacked_memory) return;
     const std::string_view found = fault->was_stuck ? kind::kHang
                                    : fault->is_race ? kind::kRace
                                                     : kind::kCrash;

@@ -71,6 +71,9 @@ Fault ReadFault(ChildProcess::End end, int report) {
     fault.backtrace = ParseFrames(absl::string_view(bytes).substr(sizeof(note)));
   }
   fault.cause = fault.is_race ? "has a data race, which ThreadSanitizer reports" : Cause(end);
+  fault.lacked_memory = absl::StrContains(bytes, "ReportOutOfMemory") ||
+                        absl::StrContains(bytes, "ReportAllocationSizeTooBig");
+  if (fault.lacked_memory) fault.cause += ", as a sanitizer does when memory runs out";
   if (!missing_attr.empty()) {
     fault.cause += Cat(" after asking for the attribute ", Quote(missing_attr),
                        ", which the operator does not have");

@@ -19,6 +19,7 @@ struct Fault {
   std::string cause;  // Such as "crashed with SIGSEGV (Segmentation fault)".
   bool was_stuck = false;
   bool is_race = false;
+  bool lacked_memory = false;            // Where a sanitizer aborts in place of std::bad_alloc.
   std::optional<uint64_t> arena_offset;  // Of a forbidden access there.
   std::optional<bool> is_write;
   std::vector<Frame> backtrace;  // Innermost first, up to where the plugin was called.

@@ -153,7 +153,8 @@ class Worker::Exchange {
     worker_.Bury(op_type_, has_ended ? std::nullopt
                                      : std::optional("closed a descriptor that was not its own"));
     const std::string cause = Cat(role_, " ", worker_.fault_->cause);
-    return worker_.WasKilledForItsHeap() ? ResourceExhausted(cause) : Internal(cause);
+    const bool lacked_memory = worker_.WasKilledForItsHeap() || worker_.fault_->lacked_memory;
+    return lacked_memory ? ResourceExhausted(cause) : Internal(cause);
   }
 
   Worker& worker_;

@@ -230,7 +230,10 @@ absl::Status Worker::Reject(std::string_view op_type, std::string_view problem) 
 }
 
 bool Worker::DiedWhileIdle() {
-  if (!process_->AwaitEnd() && !WasKilledForItsHeap()) return false;
+  // Its report begins well before the process has ended.
+  char first = 0;
+  const bool is_dying = pread(report_.number(), &first, 1, 0) == 1;
+  if (!is_dying && !process_->AwaitEnd() && !WasKilledForItsHeap()) return false;
   Bury("", std::nullopt);
   return true;
 }

@@ -111,7 +111,7 @@ KERNEL(Faulty) {
   const Floats floats(ctx);
   const std::string how = ctx.GetAttr("in_kernel")->GetString();
   Misbehave(how);
-  if (how == "scribble") std::memset(floats.x, 0x55, size_t{1} << 40);
+  if (how == "scribble") std::memset(floats.x, 0x55, size_t{1} << 26);
   if (how == "scribble_back") {
     for (float* at = floats.y;; --at) *at = 1;
   }

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <deque>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "client/cpp/connection.h"
 #include "opserve/v1/op_service.pb.h"
@@ -17,20 +17,21 @@ namespace opserve {
 // docs/architecture.md has the protocol, which the Python client follows too.
 class OtherReplicas {
  public:
-  // `replicas` are in the order in which clients choose among them.
-  OtherReplicas(std::span<const std::shared_ptr<Connection>> replicas, size_t home);
+  // `replicas` are those of `addresses`, in the order in which clients choose among them.
+  OtherReplicas(std::string addresses, std::span<const std::shared_ptr<Connection>> replicas,
+                size_t home);
 
   // Before a call: hands on the changes that some replica was out of reach for.
-  void CatchUp();
+  absl::Status CatchUp();
 
   // After a write or a delete. Says whether another replica had one of these tensors.
-  bool Announce(std::span<const std::string> names);
+  absl::StatusOr<bool> Announce(std::span<const std::string> names);
 
  private:
   struct Peer {
     explicit Peer(std::shared_ptr<Connection> opened) : connection(std::move(opened)) {}
 
-    std::optional<v1::SyncTensorsResponse> Sync(const v1::SyncTensorsRequest& request);
+    bool is_shunned() const { return Clock::now() < shunned_until.load(); }
 
     const std::shared_ptr<Connection> connection;
     std::atomic<Clock::time_point> shunned_until = Clock::time_point::min();
@@ -38,13 +39,17 @@ class OtherReplicas {
 
   struct Delivery {
     bool deleted_any = false;
-    bool missed_first = false;
+    std::vector<Peer*> missed;
   };
 
+  absl::StatusOr<v1::SyncTensorsResponse> Sync(Peer& peer, const v1::SyncTensorsRequest& request);
+  absl::Status Witness(Peer& peer, const v1::TensorChanges& changes);
   Delivery Deliver(Peer& source, const v1::TensorChanges& changes);
+  absl::Status RequireStopped(std::span<Peer* const> missed, std::string_view danger);
 
+  const std::string addresses_;
   std::deque<Peer> peers_;
-  const size_t home_;
+  Peer& home_;
   std::atomic<Clock::time_point> lease_end_ = Clock::time_point::min();
 };
 

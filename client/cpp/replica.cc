@@ -1,18 +1,12 @@
-#include <netdb.h>
-
 #include <algorithm>
-#include <array>
-#include <map>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/endpoints.h"
 #include "client/cpp/other_replicas.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/stream_calls.h"
 #include "core/status.h"
-#include "core/text/address.h"
 #include "core/text/text.h"
 #include "protos/call_codec.h"
 #include "protos/methods.h"
@@ -22,35 +16,19 @@
 namespace opserve {
 namespace {
 
-// From each replica's address to the name that its certificate should have. The Python client
-// has the same order.
-using Endpoints = std::map<std::string, std::string>;
-
-// A name that does not resolve stays, so that calling it tells why.
-void AddEndpoints(const Address& address, Endpoints& endpoints) {
-  addrinfo hints = {};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (address.is_unix() || getaddrinfo(address.host.c_str(), nullptr, &hints, &found) != 0) {
-    endpoints.emplace(address.ToString(), address.host);
-    return;
-  }
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    std::array<char, NI_MAXHOST> ip = {};
-    if (getnameinfo(each->ai_addr, each->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0) {
-      endpoints.emplace(Address{ip.data(), address.port, ""}.ToString(), address.host);
-    }
-  }
-  freeaddrinfo(found);
-}
-
 MessageWriter NameRequest(const std::string& name) {
   static_assert(int{v1::GetTensorRequest::kNameFieldNumber} ==
                 int{v1::DeleteTensorRequest::kNameFieldNumber});
   MessageWriter request;
   request.AddString(v1::GetTensorRequest::kNameFieldNumber, name);
   return request;
+}
+
+std::vector<std::string> KeptNames(const Residency& residency) {
+  std::vector<std::string> names;
+  names.reserve(residency.keep.names.size());
+  for (const auto& [output, name] : residency.keep.names) names.push_back(name);
+  return names;
 }
 
 // Sends a tensor in chunks. Its message has the fields of `more` too.
@@ -87,12 +65,7 @@ absl::StatusOr<ResidentTensor> Upload(Connection& connection, const char* method
 }  // namespace
 
 absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
-  Endpoints endpoints;
-  for (const absl::string_view text : absl::StrSplit(connection_->address(), ',')) {
-    OPSERVE_ASSIGN_OR_RETURN(const Address address,
-                             ParseAddress(StdView(absl::StripAsciiWhitespace(text))));
-    AddEndpoints(address, endpoints);
-  }
+  OPSERVE_ASSIGN_OR_RETURN(const Endpoints endpoints, EndpointsOf(connection_->address()));
   const auto connect = [&](const Endpoints::value_type& endpoint,
                            int retries) -> absl::StatusOr<std::shared_ptr<Connection>> {
     ClientOptions own = connection_->options();
@@ -117,7 +90,7 @@ absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
     for (const auto& each : endpoints) {
       OPSERVE_ASSIGN_OR_RETURN(replicas.emplace_back(), connect(each, /*retries=*/0));
     }
-    home.others_ = std::make_shared<OtherReplicas>(replicas, passed_over);
+    home.others_ = std::make_shared<OtherReplicas>(connection_->address(), replicas, passed_over);
     return home;
   }
   return status;
@@ -131,8 +104,7 @@ absl::Status Replica::Put(const Tensor& tensor, Lifetime expires_in,
   more.set_expires_in_ms(EncodeLifetime(expires_in));
   OPSERVE_RETURN_IF_ERROR(
       Upload(*connection_, methods::kPutTensor, tensor, more, options, Retries::kAllowed).status());
-  if (others_) others_->Announce({&tensor.name, 1});
-  return absl::OkStatus();
+  return Announce({&tensor.name, 1}).status();
 }
 
 absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
@@ -142,16 +114,16 @@ absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
     return InvalidArgument("the first row is ", *first_row, "; use 0 or more");
   v1::PutTensorRequest more;
   if (first_row) more.set_first_row(*first_row);
-  if (others_) others_->CatchUp();
+  OPSERVE_RETURN_IF_ERROR(CatchUp());
   OPSERVE_ASSIGN_OR_RETURN(ResidentTensor whole,
                            Upload(*connection_, methods::kPutRows, rows, more, options,
                                   first_row ? Retries::kAllowed : Retries::kNone));
-  if (others_) others_->Announce({&rows.name, 1});
+  OPSERVE_RETURN_IF_ERROR(Announce({&rows.name, 1}).status());
   return whole;
 }
 
 absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& options) const {
-  if (others_) others_->CatchUp();
+  OPSERVE_RETURN_IF_ERROR(CatchUp());
   OPSERVE_ASSIGN_OR_RETURN(
       GraphResult result,
       connection_->CallForResult(methods::kGetTensor, NameRequest(name), 0, options));
@@ -160,7 +132,7 @@ absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& 
 }
 
 absl::StatusOr<std::vector<ResidentTensor>> Replica::ListTensors(const CallOptions& options) const {
-  if (others_) others_->CatchUp();
+  OPSERVE_RETURN_IF_ERROR(CatchUp());
   v1::ListTensorsResponse response;
   OPSERVE_RETURN_IF_ERROR(
       connection_->CallUnary(methods::kListTensors, {}, options, response).status());
@@ -175,36 +147,36 @@ absl::Status Replica::Delete(const std::string& name, const CallOptions& options
   v1::DeleteTensorResponse response;
   absl::Status status =
       connection_->CallUnary(methods::kDeleteTensor, NameRequest(name), options, response).status();
-  if (!others_ || !(status.ok() || absl::IsFailedPrecondition(status))) return status;
-  return others_->Announce({&name, 1}) ? absl::OkStatus() : status;
+  if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
+  OPSERVE_ASSIGN_OR_RETURN(const bool was_elsewhere, Announce({&name, 1}));
+  return was_elsewhere ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& residency,
                                       const CallOptions& options) const {
-  if (others_) others_->CatchUp();
+  OPSERVE_RETURN_IF_ERROR(CatchUp());
   MessageWriter request = EncodeCall(call);
   AddResidency(residency, request);
   OPSERVE_ASSIGN_OR_RETURN(
       OpResult result, connection_->CallForResult(methods::kRunOp, request, InputBytes(call.inputs),
                                                   options, RetriesFor(residency)));
-  AnnounceKept(residency);
+  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency)).status());
   return result;
 }
 
 absl::StatusOr<GraphResult> Replica::RunGraph(const GraphCall& call, const Residency& residency,
                                               const CallOptions& options) const {
-  if (others_) others_->CatchUp();
+  OPSERVE_RETURN_IF_ERROR(CatchUp());
   OPSERVE_ASSIGN_OR_RETURN(GraphResult result, connection_->RunGraph(call, residency, options));
-  AnnounceKept(residency);
+  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency)).status());
   return result;
 }
 
-void Replica::AnnounceKept(const Residency& residency) const {
-  if (!others_ || residency.keep.names.empty()) return;
-  std::vector<std::string> names;
-  names.reserve(residency.keep.names.size());
-  for (const auto& [output, name] : residency.keep.names) names.push_back(name);
-  others_->Announce(names);
+absl::Status Replica::CatchUp() const { return others_ ? others_->CatchUp() : absl::OkStatus(); }
+
+absl::StatusOr<bool> Replica::Announce(std::span<const std::string> names) const {
+  if (!others_ || names.empty()) return false;
+  return others_->Announce(names);
 }
 
 }  // namespace opserve

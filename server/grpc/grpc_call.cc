@@ -2,6 +2,8 @@
 
 #include <grpc/grpc_security_constants.h>
 
+#include <charconv>
+
 #include "protos/grpc_bytes.h"
 #include "protos/methods.h"
 #include "server/rpc/router.h"
@@ -144,6 +146,15 @@ size_t GrpcCall::header_bytes() const {
 
 std::string GrpcCall::request_id() const {
   return RequestIdFor(FindHeader(headers::kRequestId), serial_number_);
+}
+
+std::optional<uint64_t> GrpcCall::proxy_turn() const {
+  const std::string_view text = FindHeader(headers::kTurn);
+  uint64_t turn = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), turn).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return FindHeader(headers::kTurnHolder) == FindHeader(headers::kChosenReplica) ? turn : turn + 1;
 }
 
 std::string_view GrpcCall::traceparent() const { return FindHeader(headers::kTraceparent); }

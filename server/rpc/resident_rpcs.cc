@@ -123,18 +123,22 @@ TensorChanges DecodeChanges(const v1::TensorChanges& message) {
   // More would overflow the clock.
   constexpr uint64_t kOldest = std::chrono::microseconds(std::chrono::years(100)).count();
   const Clock::time_point now = Clock::now();
-  TensorChanges changes = {message.server_id(), message.sequence()};
-  for (const auto& [name, age] : message.ages_us())
-    changes.times[name] = now - std::chrono::microseconds(std::min(age, kOldest));
+  TensorChanges changes;
+  for (const auto& [name, change] : message.by_name()) {
+    changes[name] = {change.server_id(), change.sequence(),
+                     now - std::chrono::microseconds(std::min(change.age_us(), kOldest))};
+  }
   return changes;
 }
 
 void EncodeChanges(const TensorChanges& changes, v1::TensorChanges& message) {
   const Clock::time_point now = Clock::now();
-  message.set_server_id(changes.server_id);
-  message.set_sequence(changes.sequence);
-  for (const auto& [name, time] : changes.times)
-    (*message.mutable_ages_us())[name] = (now - time) / std::chrono::microseconds(1);
+  for (const auto& [name, change] : changes) {
+    v1::TensorChanges::Change& encoded = (*message.mutable_by_name())[name];
+    encoded.set_server_id(change.server_id);
+    encoded.set_sequence(change.sequence);
+    encoded.set_age_us((now - change.time) / std::chrono::microseconds(1));
+  }
 }
 
 absl::Status SyncTensors(UnaryRpc& rpc, const v1::SyncTensorsRequest& message) {
@@ -142,6 +146,12 @@ absl::Status SyncTensors(UnaryRpc& rpc, const v1::SyncTensorsRequest& message) {
   v1::SyncTensorsResponse response;
   if (message.has_apply()) {
     response.set_deleted_any(residents.Apply(DecodeChanges(message.apply())));
+  } else if (message.has_witness()) {
+    const TensorChanges changes = DecodeChanges(message.witness());
+    for (const auto& entry : changes)
+      OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(entry.first));
+    response.set_deleted_any(residents.Apply(changes));
+    residents.changes().Witness(changes);
   } else if (message.has_forget()) {
     residents.changes().Forget(DecodeChanges(message.forget()));
   } else if (message.has_remember()) {

@@ -41,6 +41,9 @@ class Transport {
   // Of the names and values of all the request's headers.
   virtual size_t header_bytes() const = 0;
 
+  // A proxy counts the turns that replicas have at the calls about resident tensors.
+  virtual std::optional<uint64_t> proxy_turn() const { return std::nullopt; }
+
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;
   virtual std::string request_id() const = 0;

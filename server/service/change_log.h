@@ -12,40 +12,41 @@
 
 namespace opserve {
 
-// Resident tensors that were written or deleted at one server.
-struct TensorChanges {
+// A resident tensor was written or deleted at some server.
+struct TensorChange {
   uint64_t server_id = 0;
-  uint64_t sequence = 0;
-  std::map<std::string, Clock::time_point> times = {};
+  uint64_t sequence = 0;  // Counts that server's changes.
+  Clock::time_point time;
 };
 
-// The changes here that other replicas may not have heard of. Thread-safe.
+using TensorChanges = std::map<std::string, TensorChange>;
+
+// The changes that some replica may not have heard of. Thread-safe.
 class ChangeLog {
  public:
   ChangeLog();
 
   uint64_t server_id() const { return server_id_; }
 
+  // These have just changed here.
   TensorChanges Remember(std::span<const std::string> names);
+  // Keeps those that are newer than what it has.
+  void Witness(const TensorChanges& changes);
   TensorChanges List() const;
-
-  // Drops those of its own that have not changed again, and those that another's are newer than.
+  // Drops those that have not changed again.
   void Forget(const TensorChanges& changes);
 
  private:
-  struct Change {
-    std::string name;
-    Clock::time_point time;
-    uint64_t sequence = 0;
-  };
+  using Entries = std::list<TensorChanges::value_type>;
 
   // REQUIRES: `mutex_`.
+  void Add(const std::string& name, const TensorChange& change);
   void Erase(const std::string& name);
 
   const uint64_t server_id_;
   mutable std::mutex mutex_;
-  std::list<Change> oldest_first_;
-  std::map<std::string, std::list<Change>::iterator> by_name_;
+  Entries oldest_first_;
+  std::map<std::string, Entries::iterator> by_name_;
   uint64_t sequence_ = 0;
   size_t bytes_ = 0;
 };

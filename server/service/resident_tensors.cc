@@ -171,17 +171,25 @@ absl::Status ResidentTensors::Delete(const std::string& name) {
 }
 
 bool ResidentTensors::Apply(const TensorChanges& changes) {
-  if (changes.server_id == changes_.server_id()) return false;
-  changes_.Forget(changes);
   bool deleted_any = false;
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, time] : changes.times) {
+  for (const auto& [name, change] : changes) {
+    if (change.server_id == changes_.server_id()) continue;
     const auto found = entries_.find(name);
-    if (found == entries_.end() || found->second.written >= time) continue;
+    if (found == entries_.end() || found->second.written >= change.time) continue;
     deleted_any |= found->second.expiry > Clock::now();
     entries_.erase(found);
   }
   return deleted_any;
+}
+
+void ResidentTensors::TakeTurn(uint64_t turn) {
+  const std::lock_guard lock(mutex_);
+  if (turn <= turn_) return;
+  turn_ = turn;
+  std::erase_if(entries_,
+                [this](const auto& entry) { return entry.second.written >= turn_start_; });
+  turn_start_ = Clock::now();
 }
 
 std::vector<ResidentTensor> ResidentTensors::List() const {

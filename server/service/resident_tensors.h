@@ -52,6 +52,10 @@ class ResidentTensors {
   // Deletes the tensors that another server has changed since, and says whether there were any.
   bool Apply(const TensorChanges& changes);
 
+  // A proxy sends the calls here in this turn. If that is new, they went elsewhere meanwhile, so
+  // what was written here since the last one began may be out of date, and goes.
+  void TakeTurn(uint64_t turn);
+
   ChangeLog& changes() { return changes_; }
 
   // Sorted by name.
@@ -77,6 +81,8 @@ class ResidentTensors {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   uint64_t last_version_ = 0;
+  uint64_t turn_ = 0;
+  Clock::time_point turn_start_ = Clock::time_point::max();
   ChangeLog changes_;
 };
 

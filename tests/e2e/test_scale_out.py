@@ -277,6 +277,35 @@ def test_the_proxy_keeps_resident_calls_together(cluster, cli):
         assert rows.tolist() == list(range(7))
 
 
+def test_a_replica_that_the_proxy_returns_to_has_dropped_its_old_value(cluster):
+    replicas = [cluster.start_replica(host) for host in REPLICA_HOSTS[:2]]
+    for replica in replicas:
+        with opserve.Client(replica.address) as direct:
+            direct.put("weights", 7)
+    with opserve.Client(cluster.start_proxy()) as client:
+
+        def succeeds(call, *arguments):
+            with contextlib.suppress(opserve.DeadlineExceededError, opserve.UnavailableError):
+                call(*arguments, timeout=1)
+                return True
+            return False
+
+        client.put("t", 1)
+        series = 'opserve_calls_total{op="",rpc="PutTensor",status="OK"}'
+        second, first = sorted(replicas, key=lambda replica: replica.metrics()[series])
+        first.process.send_signal(signal.SIGSTOP)
+        os.waitpid(first.process.pid, os.WUNTRACED)
+        wait_for(lambda: succeeds(client.list_tensors), "the proxy to move on")
+        client.put("t", 2)
+        assert client.get("t") == 2
+        first.process.send_signal(signal.SIGCONT)
+        second.kill()
+        wait_for(lambda: succeeds(client.list_tensors), "the proxy to return")
+        assert client.list_tensors().keys() == {"weights"}
+        client.put("t", 3)
+        assert client.get("t") == 3
+
+
 def test_the_proxy_passes_large_headers(cluster):
     cluster.start_replica(REPLICA_HOSTS[0])
     with grpc.insecure_channel(cluster.start_proxy()) as channel:

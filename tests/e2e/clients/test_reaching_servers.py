@@ -31,6 +31,8 @@ class Cli:
         done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
         if "no resident tensor" in done.stderr:
             raise opserve.FailedPreconditionError(done.stderr)
+        if "no answer from" in done.stderr:
+            raise opserve.UnavailableError(done.stderr)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
@@ -96,16 +98,38 @@ def out_of_reach(socket_path):
     hidden.rename(socket_path)
 
 
-@pytest.fixture
-def replicas(tmp_path_factory):
-    """Two that hold the old value. Clients prefer the first."""
-    folder = tmp_path_factory.mktemp("r")
-    with Server(listen=[f"unix:{folder}/a"]) as a, Server(listen=[f"unix:{folder}/b"]) as b:
-        for server in (a, b):
+@contextlib.contextmanager
+def silenced(socket_path):
+    """As across a broken network: connections are not refused, and nothing arrives."""
+    with out_of_reach(socket_path), socket.socket(socket.AF_UNIX) as void:
+        void.bind(str(socket_path))
+        void.listen()
+        yield
+
+
+@contextlib.contextmanager
+def holding_the_old_value(folder, names):
+    """Clients prefer the first."""
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(Server(listen=[f"unix:{folder}/{name}"])) for name in names]
+        for server in servers:
             with opserve.Client(server.address) as direct:
                 direct.put("t", OLD)
                 direct.put("other", OLD)
-        yield SimpleNamespace(folder=folder, first=a, addresses=[a.address, b.address])
+        addresses = [server.address for server in servers]
+        yield SimpleNamespace(folder=folder, first=servers[0], addresses=addresses)
+
+
+@pytest.fixture
+def replicas(tmp_path_factory):
+    with holding_the_old_value(tmp_path_factory.mktemp("r"), "ab") as two:
+        yield two
+
+
+@pytest.fixture
+def three(tmp_path_factory):
+    with holding_the_old_value(tmp_path_factory.mktemp("r"), "abc") as started:
+        yield started
 
 
 @pytest.mark.parametrize("write", WRITES)
@@ -138,6 +162,49 @@ def test_nor_when_it_takes_over_later(replicas, connect):
     assert read(connect, replicas.addresses) == NEW
     replicas.first.kill()
     assert read(connect, replicas.addresses) is None
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_nor_when_the_replica_that_took_the_write_is_lost(three, connect, write):
+    with silenced(three.folder / "b"), connect(three.addresses) as writer:
+        WRITES[write](writer)
+    three.first.kill()
+    assert read(connect, three.addresses) is None
+    with connect(three.addresses) as client:
+        assert client.get("other") == OLD
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_read_is_refused_while_the_only_witness_is_silent(three, connect):
+    with silenced(three.folder / "b"), connect(three.addresses) as writer:
+        writer.put("t", NEW)
+    three.first.kill()
+    with silenced(three.folder / "c"), pytest.raises(opserve.UnavailableError, match="/c, which"):
+        read(connect, three.addresses)
+    assert read(connect, three.addresses) is None
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_write_that_only_one_of_two_hears_of_is_no_success(replicas, connect):
+    with connect(replicas.addresses) as client, silenced(replicas.folder / "b"):
+        with pytest.raises(opserve.UnavailableError, match="/b, which could later serve"):
+            client.put("t", NEW)
+        assert client.get("other") == OLD
+    with connect(replicas.addresses) as client:
+        client.put("t", 3)
+        assert client.get("t") == 3
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_the_last_replica_that_runs_is_enough(connect):
+    with Server() as a, Server() as b, Server() as c:
+        addresses = [server.address for server in (a, b, c)]
+        a.kill()
+        b.kill()
+        with connect(addresses) as client:
+            client.put("t", NEW)
+        assert read(connect, addresses) == NEW
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)

@@ -1,16 +1,15 @@
 """Chooses a server for each call, and tries again while none is available."""
 
-import contextlib
 import functools
 import itertools
 import math
 import random
-import socket
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
+from ._endpoints import replicas_of
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
 from ._other_replicas import OtherReplicas
 from ._settings import Target
@@ -48,23 +47,6 @@ class Deadline:
         if (left := self._end - time.monotonic()) <= 0:
             raise DeadlineExceededError("the deadline passed")
         return left
-
-
-def _replicas_of(targets: list[Target]) -> list[Target]:
-    """In the order of the C++ client, so that all clients of these servers pick the same one.
-
-    A name that cannot be looked up is left for gRPC to complain of.
-    """
-    replicas = []
-    for target in targets:
-        ips: set[str] = set()
-        if not target.is_unix:
-            with contextlib.suppress(OSError, UnicodeError):
-                found = socket.getaddrinfo(target.host, None, type=socket.SOCK_STREAM)
-                ips = {str(entry[4][0]) for entry in found} - {target.host}
-        replicas += [Target(target.address, ip, is_replica=True) for ip in ips or [None]]
-    by_endpoint = {replica.endpoint: replica for replica in replicas}
-    return [by_endpoint[endpoint] for endpoint in sorted(by_endpoint)]
 
 
 Attempt: TypeAlias = Callable[[Target], Steps[T]]
@@ -124,10 +106,10 @@ class Balancer:
             yield from check_health(target, deadline.left())
             return target
 
-        replicas = yield Blocking(functools.partial(_replicas_of, self._targets))
+        replicas = yield Blocking(functools.partial(replicas_of, self._targets))
         found = yield from _first_available(probe, replicas, retries, deadline)
         with self._lock:
-            self._pinned = self._pinned or OtherReplicas(found, replicas)
+            self._pinned = self._pinned or OtherReplicas(found, replicas, self._targets)
             return self._pinned
 
     def _call_replica(
@@ -140,11 +122,12 @@ class Balancer:
                 raise FailedPreconditionError(
                     f'the replica with the resident tensor "{name}" was lost; put it again'
                 )
-        if uses.reads or not uses.writes:
-            yield from pinned.catch_up()
         try:
+            if uses.reads or not uses.writes:
+                yield from pinned.catch_up()
             retries = self._retries if uses.may_repeat else 0
             result = yield from _first_available(attempt, [replica], retries, deadline)
+            yield from pinned.announce(uses.reads if uses.deletes else uses.writes)
         except UnavailableError:
             # One try does not show that it has gone.
             if uses.may_repeat or not (yield from self._answers(replica, deadline)):
@@ -155,7 +138,6 @@ class Balancer:
             if uses.deletes and (yield from pinned.announce(uses.reads)):
                 return cast(T, None)
             raise
-        yield from pinned.announce(uses.reads if uses.deletes else uses.writes)
         with self._lock:
             for name in uses.writes:
                 self._homes.pop(name, None)

@@ -45,10 +45,8 @@ inline constexpr char kAuthorization[] = "authorization";
 // A client may send it; the server returns it, or its own, with every failure.
 inline constexpr char kRequestId[] = "x-request-id";
 inline constexpr char kTraceparent[] = "traceparent";
-// The shipped proxy's, on calls about resident tensors: the number of the turn, which replica has
-// it, and which one gets this call. If those differ, the next turn begins.
-inline constexpr char kTurn[] = "opserve-turn";
-inline constexpr char kTurnHolder[] = "opserve-turn-holder";
-inline constexpr char kChosenReplica[] = "opserve-chosen-replica";
+// The shipped proxy's, on calls about resident tensors.
+inline constexpr char kSent[] = "opserve-sent";
+inline constexpr char kLastAnswered[] = "opserve-last-answered";
 
 }  // namespace opserve::headers

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -31,12 +32,7 @@ struct HostAddresses {
   std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> first = {nullptr, freeaddrinfo};
 };
 
-void AddEndpoints(const Address& address, Endpoints& endpoints) {
-  if (address.is_unix()) {
-    endpoints.emplace(address.ToString(), "");
-    return;
-  }
-  const HostAddresses host(address);
+void AddEndpoints(const Address& address, const HostAddresses& host, Endpoints& endpoints) {
   if (host.error != 0) endpoints.emplace(address.ToString(), address.host);
   for (const addrinfo* each = host.first.get(); each != nullptr; each = each->ai_next) {
     std::array<char, NI_MAXHOST> ip = {};
@@ -49,7 +45,7 @@ void AddEndpoints(const Address& address, Endpoints& endpoints) {
 
 bool IsRefused(const sockaddr* address, socklen_t size, std::chrono::seconds patience) {
   const int socket_fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (socket_fd < 0) return errno == EAFNOSUPPORT;
+  if (socket_fd < 0) return false;
   const timeval timeout = {.tv_sec = patience.count(), .tv_usec = 0};
   setsockopt(socket_fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
   const int error = connect(socket_fd, address, size) == 0 ? 0 : errno;
@@ -64,9 +60,38 @@ absl::StatusOr<Endpoints> EndpointsOf(const std::string& addresses) {
   for (const absl::string_view text : absl::StrSplit(addresses, ',')) {
     OPSERVE_ASSIGN_OR_RETURN(const Address address,
                              ParseAddress(StdView(absl::StripAsciiWhitespace(text))));
-    AddEndpoints(address, endpoints);
+    if (address.is_unix()) {
+      endpoints.emplace(address.ToString(), "");
+    } else {
+      AddEndpoints(address, HostAddresses(address), endpoints);
+    }
   }
   return endpoints;
+}
+
+Endpoints OncePerServer(Endpoints endpoints, const std::string& home) {
+  const auto is_like_home = [&](const std::string& endpoint) {
+    return endpoint.starts_with('[') == home.starts_with('[');
+  };
+  std::set<std::string> names;
+  for (const auto& [endpoint, name] : endpoints) {
+    if (is_like_home(endpoint)) names.insert(name);
+  }
+  std::erase_if(endpoints, [&](const Endpoints::value_type& each) {
+    return !is_like_home(each.first) && names.contains(each.second);
+  });
+  return endpoints;
+}
+
+bool HasLeftItsName(const Endpoints::value_type& endpoint) {
+  absl::StatusOr<Address> named = ParseAddress(endpoint.first);
+  if (!named.ok() || named->is_unix()) return false;
+  named->host = endpoint.second;
+  const HostAddresses host(*named);
+  if (host.error != 0) return host.error == EAI_NONAME;
+  Endpoints listed;
+  AddEndpoints(*named, host, listed);
+  return !listed.contains(endpoint.first);
 }
 
 bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience) {
@@ -78,8 +103,7 @@ bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience
     return IsRefused(reinterpret_cast<const sockaddr*>(&path), sizeof(path), patience);
   }
   const HostAddresses host(*address);
-  if (host.error != 0) return host.error == EAI_NONAME;
-  return IsRefused(host.first->ai_addr, host.first->ai_addrlen, patience);
+  return host.error == 0 && IsRefused(host.first->ai_addr, host.first->ai_addrlen, patience);
 }
 
 }  // namespace opserve

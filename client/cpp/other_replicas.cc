@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
-#include "client/cpp/endpoints.h"
 #include "core/status.h"
 #include "core/text/text.h"
 #include "protos/methods.h"
@@ -17,113 +16,130 @@ constexpr std::chrono::milliseconds kLease(50);
 // A replica that hangs must not hold up every call.
 constexpr std::chrono::seconds kPatience(1);
 constexpr std::chrono::seconds kShunnedFor(10);
-// For the steps without which a call fails.
-constexpr std::chrono::seconds kPatienceWithHome(30);
+// A channel takes up to two seconds to notice that its replica is back.
+constexpr std::chrono::seconds kTimeToReconnect(3);
+constexpr std::chrono::milliseconds kBetweenPolls(100);
 
-}  // namespace
-
-OtherReplicas::OtherReplicas(std::string addresses,
-                             std::span<const std::shared_ptr<Connection>> replicas, size_t home)
-    : addresses_(std::move(addresses)),
-      peers_(replicas.begin(), replicas.end()),
-      home_(peers_[home]) {}
-
-absl::Status OtherReplicas::CatchUp() {
-  const Clock::time_point start = Clock::now();
-  if (start < lease_end_.load()) return absl::OkStatus();
-  std::vector<Peer*> missed;
-  std::vector<std::pair<Peer*, v1::TensorChanges>> news;
-  for (Peer& peer : peers_) {
-    absl::StatusOr<v1::SyncTensorsResponse> answer = Sync(peer, {});
-    if (!answer.ok()) {
-      if (&peer != &home_) missed.push_back(&peer);
-    } else if (!answer->changes().by_name().empty()) {
-      news.emplace_back(&peer, std::move(*answer->mutable_changes()));
-    }
-  }
-  if (2 * missed.size() > peers_.size()) {
-    OPSERVE_RETURN_IF_ERROR(RequireStopped(missed, "may know of newer tensors"));
-  }
-  for (const auto& [source, changes] : news) {
-    const bool reached_all = missed.empty() && Deliver(*source, changes).missed.empty();
-    if (!reached_all && source != &home_) OPSERVE_RETURN_IF_ERROR(Witness(home_, changes));
-  }
-  if (&home_ == &peers_.front()) lease_end_ = start + kLease;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names) {
-  v1::SyncTensorsRequest request;
-  request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
-  OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse answer, Sync(home_, request));
-  auto [deleted_any, missed] = Deliver(home_, answer.changes());
-  if (missed.empty()) return deleted_any;
-  const bool missed_first = missed.front() == &peers_.front();
-  for (Peer& peer : peers_) {
-    if (&peer == &home_ || std::ranges::count(missed, &peer) > 0) continue;
-    if (!Witness(peer, answer.changes()).ok()) missed.push_back(&peer);
-  }
-  if (2 * missed.size() >= peers_.size()) {
-    OPSERVE_RETURN_IF_ERROR(RequireStopped(missed, "could later serve what this call changed"));
-  }
-  if (missed_first) std::this_thread::sleep_for(kLease);
-  return deleted_any;
-}
-
-absl::StatusOr<v1::SyncTensorsResponse> OtherReplicas::Sync(Peer& peer,
-                                                            const v1::SyncTensorsRequest& request) {
-  if (peer.is_shunned()) return absl::UnavailableError("it hung lately");
+absl::StatusOr<v1::SyncTensorsResponse> Sync(Connection& replica,
+                                             const v1::SyncTensorsRequest& request,
+                                             const CallOptions& options) {
   v1::SyncTensorsResponse response;
-  const bool is_home = &peer == &home_;
-  const bool is_vital = is_home && (request.has_remember() || request.has_witness());
-  const absl::Status status =
-      peer.connection
-          ->CallUnary(methods::kSyncTensors, MessageWriter(request),
-                      {.timeout = is_vital ? kPatienceWithHome : kPatience}, response)
-          .status();
-  if (absl::IsDeadlineExceeded(status) && !is_home) peer.shunned_until = Clock::now() + kShunnedFor;
-  OPSERVE_RETURN_IF_ERROR(status);
+  OPSERVE_RETURN_IF_ERROR(
+      replica.CallUnary(methods::kSyncTensors, MessageWriter(request), options, response).status());
   return response;
 }
 
-absl::Status OtherReplicas::Witness(Peer& peer, const v1::TensorChanges& changes) {
+absl::Status HandOn(const v1::TensorChanges& changes, Connection& to, const CallOptions& options) {
+  if (changes.by_name().empty()) return absl::OkStatus();
   v1::SyncTensorsRequest request;
   *request.mutable_witness() = changes;
-  return Sync(peer, request).status();
+  return Sync(to, request, options).status();
 }
 
-OtherReplicas::Delivery OtherReplicas::Deliver(Peer& source, const v1::TensorChanges& changes) {
-  Delivery delivery;
+bool HasHeard(const v1::LogPositions& heard, const v1::LogPositions& ends) {
+  return std::all_of(ends.by_server().begin(), ends.by_server().end(), [&](const auto& end) {
+    const auto found = heard.by_server().find(end.first);
+    return (found == heard.by_server().end() ? 0 : found->second) >= end.second;
+  });
+}
+
+}  // namespace
+
+void OtherReplicas::Add(const Endpoints::value_type& endpoint,
+                        std::shared_ptr<Connection> connection) {
+  peers_.emplace_back(endpoint, std::move(connection));
+}
+
+absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
+  const Clock::time_point start = Clock::now();
+  if (start < lease_end_.load()) return absl::OkStatus();
+  OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse so_far, Sync(*home_, {}, options));
   v1::SyncTensorsRequest request;
-  *request.mutable_apply() = changes;
-  for (Peer& peer : peers_) {
-    if (&peer == &source) continue;
-    const auto answer = Sync(peer, request);
-    if (!answer.ok()) delivery.missed.push_back(&peer);
-    delivery.deleted_any |= answer.ok() && answer->deleted_any();
-  }
-  *request.mutable_forget() = changes;
-  if (delivery.missed.empty()) Sync(source, request).IgnoreError();
-  return delivery;
+  *request.mutable_after() = so_far.heard();
+  const auto exchange = [&](Connection& peer, const v1::SyncTensorsResponse& answer) {
+    absl::Status status = HandOn(answer.changes(), *home_, options);
+    if (HasHeard(answer.heard(), so_far.changes().ends())) return status;
+    v1::SyncTensorsRequest missed;
+    *missed.mutable_after() = answer.heard();
+    if (const auto rest = Sync(*home_, missed, options); rest.ok()) {
+      HandOn(rest->changes(), peer, {.timeout = kPatience}).IgnoreError();
+    }
+    return status;
+  };
+  OPSERVE_RETURN_IF_ERROR(Poll([&]() -> const auto& { return request; }, exchange,
+                               (peers_.size() + 1) / 2, "may know of newer tensors")
+                              .status());
+  if (home_is_first()) lease_end_ = start + kLease;
+  return absl::OkStatus();
 }
 
-// A replica that has stopped holds no tensor, so it is no danger.
-absl::Status OtherReplicas::RequireStopped(std::span<Peer* const> missed, std::string_view danger) {
-  std::vector<std::string> silent;
-  for (const Peer* const peer : missed) {
-    const std::string& address = peer->connection->address();
-    if (peer->is_shunned() || !NothingListensAt(address, kPatience)) silent.push_back(address);
+absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
+                                             const CallOptions& options) {
+  v1::SyncTensorsRequest request;
+  request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
+  OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse logged, Sync(*home_, request, options));
+  const Clock::time_point received = Clock::now();
+  *request.mutable_witness() = logged.changes();
+  const auto aged = [&]() -> const auto& {
+    request.mutable_witness()->set_waited_us((Clock::now() - received) /
+                                             std::chrono::microseconds(1));
+    return request;
+  };
+  bool deleted_any = false;
+  const auto note = [&](Connection& /*peer*/, const v1::SyncTensorsResponse& answer) {
+    deleted_any |= answer.deleted_any();
+    return absl::OkStatus();
+  };
+  OPSERVE_ASSIGN_OR_RETURN(
+      const std::vector<Peer*> missed,
+      Poll(aged, note, peers_.size() / 2, "could later serve what this call has changed"));
+  if (!home_is_first() && std::ranges::count(missed, &peers_.front()) > 0) {
+    std::this_thread::sleep_for(kLease);
   }
-  if (silent.empty()) return absl::OkStatus();
-  OPSERVE_ASSIGN_OR_RETURN(const Endpoints listed, EndpointsOf(addresses_));
-  if (listed.contains(home_.connection->address())) {
-    std::erase_if(silent, [&](const std::string& address) { return !listed.contains(address); });
+  return deleted_any;
+}
+
+bool OtherReplicas::Peer::HasStopped() const {
+  return (!is_shunned() && NothingListensAt(endpoint.first, kPatience)) || HasLeftItsName(endpoint);
+}
+
+absl::StatusOr<std::vector<OtherReplicas::Peer*>> OtherReplicas::Poll(
+    absl::FunctionRef<const v1::SyncTensorsRequest&()> request,
+    absl::FunctionRef<absl::Status(Connection&, const v1::SyncTensorsResponse&)> take,
+    size_t bearable, std::string_view danger) {
+  const Clock::time_point last_try = Clock::now() + kTimeToReconnect;
+  std::vector<Peer*> missed;
+  for (Peer& peer : peers_) missed.push_back(&peer);
+  while (true) {
+    for (Peer* const peer : std::exchange(missed, {})) {
+      auto answer = peer->is_shunned() ? absl::UnavailableError("it hung lately")
+                                       : Sync(*peer->connection, request(), {.timeout = kPatience});
+      if (absl::IsDeadlineExceeded(answer.status()))
+        peer->shunned_until = Clock::now() + kShunnedFor;
+      if (answer.ok()) {
+        OPSERVE_RETURN_IF_ERROR(take(*peer->connection, *answer));
+      } else {
+        missed.push_back(peer);
+      }
+    }
+    if (missed.size() <= bearable) return missed;
+
+    std::vector<std::string> silent;
+    bool may_connect = false;
+    for (const Peer* const peer : missed) {
+      if (peer->HasStopped()) continue;
+      silent.push_back(peer->endpoint.first);
+      may_connect |= !peer->is_shunned();
+    }
+    if (silent.empty()) return missed;
+    if (!may_connect || Clock::now() > last_try) {
+      for (Peer* const peer : missed) peer->shunned_until = Clock::time_point::min();
+      return absl::UnavailableError(
+          Cat("no answer from ", absl::StrJoin(silent, ", "), ", which ", danger,
+              "; resident tensors need more than half of the replicas, or all that still run"));
+    }
+    std::this_thread::sleep_for(kBetweenPolls);
   }
-  if (silent.empty()) return absl::OkStatus();
-  for (Peer* const peer : missed) peer->shunned_until = Clock::time_point::min();
-  return absl::UnavailableError(
-      Cat("no answer from ", absl::StrJoin(silent, ", "), ", which ", danger,
-          "; resident tensors need more than half of the replicas, or all that still run"));
 }
 
 }  // namespace opserve

@@ -24,6 +24,12 @@ MessageWriter NameRequest(const std::string& name) {
   return request;
 }
 
+// A replica that hangs must leave time for the next.
+CallOptions ForProbe(const CallOptions& options) {
+  constexpr std::chrono::milliseconds kLongest(3000);
+  return {.timeout = options.timeout ? std::min(*options.timeout / 2, kLongest) : kLongest};
+}
+
 std::vector<std::string> KeptNames(const Residency& residency) {
   std::vector<std::string> names;
   names.reserve(residency.keep.names.size());
@@ -76,21 +82,20 @@ absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
     return connection;
   };
   absl::Status status = absl::UnavailableError(Cat("cannot resolve ", connection_->address()));
-  size_t passed_over = 0;
   for (const auto& endpoint : endpoints) {
     OPSERVE_ASSIGN_OR_RETURN(auto connection, connect(endpoint, connection_->options().retries));
-    Replica home(std::move(connection));
+    Replica home(connection);
     if (endpoints.size() == 1) return home;
-    status = home.connection_->CheckHealth(options);
-    if (!status.ok()) {
-      ++passed_over;
-      continue;
+    status = connection->CheckHealth(ForProbe(options));
+    if (!status.ok()) continue;
+    const Endpoints replicas = OncePerServer(endpoints, endpoint.first);
+    if (replicas.size() == 1) return home;
+    home.others_ = std::make_shared<OtherReplicas>(connection);
+    for (const auto& each : replicas) {
+      if (each == endpoint) continue;
+      OPSERVE_ASSIGN_OR_RETURN(auto other, connect(each, /*retries=*/0));
+      home.others_->Add(each, std::move(other));
     }
-    std::vector<std::shared_ptr<Connection>> replicas;
-    for (const auto& each : endpoints) {
-      OPSERVE_ASSIGN_OR_RETURN(replicas.emplace_back(), connect(each, /*retries=*/0));
-    }
-    home.others_ = std::make_shared<OtherReplicas>(connection_->address(), replicas, passed_over);
     return home;
   }
   return status;
@@ -104,7 +109,7 @@ absl::Status Replica::Put(const Tensor& tensor, Lifetime expires_in,
   more.set_expires_in_ms(EncodeLifetime(expires_in));
   OPSERVE_RETURN_IF_ERROR(
       Upload(*connection_, methods::kPutTensor, tensor, more, options, Retries::kAllowed).status());
-  return Announce({&tensor.name, 1}).status();
+  return Announce({&tensor.name, 1}, options).status();
 }
 
 absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
@@ -114,16 +119,16 @@ absl::StatusOr<ResidentTensor> Replica::PutRows(const Tensor& rows,
     return InvalidArgument("the first row is ", *first_row, "; use 0 or more");
   v1::PutTensorRequest more;
   if (first_row) more.set_first_row(*first_row);
-  OPSERVE_RETURN_IF_ERROR(CatchUp());
+  OPSERVE_RETURN_IF_ERROR(CatchUp(options));
   OPSERVE_ASSIGN_OR_RETURN(ResidentTensor whole,
                            Upload(*connection_, methods::kPutRows, rows, more, options,
                                   first_row ? Retries::kAllowed : Retries::kNone));
-  OPSERVE_RETURN_IF_ERROR(Announce({&rows.name, 1}).status());
+  OPSERVE_RETURN_IF_ERROR(Announce({&rows.name, 1}, options).status());
   return whole;
 }
 
 absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& options) const {
-  OPSERVE_RETURN_IF_ERROR(CatchUp());
+  OPSERVE_RETURN_IF_ERROR(CatchUp(options));
   OPSERVE_ASSIGN_OR_RETURN(
       GraphResult result,
       connection_->CallForResult(methods::kGetTensor, NameRequest(name), 0, options));
@@ -132,7 +137,7 @@ absl::StatusOr<Tensor> Replica::Get(const std::string& name, const CallOptions& 
 }
 
 absl::StatusOr<std::vector<ResidentTensor>> Replica::ListTensors(const CallOptions& options) const {
-  OPSERVE_RETURN_IF_ERROR(CatchUp());
+  OPSERVE_RETURN_IF_ERROR(CatchUp(options));
   v1::ListTensorsResponse response;
   OPSERVE_RETURN_IF_ERROR(
       connection_->CallUnary(methods::kListTensors, {}, options, response).status());
@@ -148,35 +153,38 @@ absl::Status Replica::Delete(const std::string& name, const CallOptions& options
   absl::Status status =
       connection_->CallUnary(methods::kDeleteTensor, NameRequest(name), options, response).status();
   if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
-  OPSERVE_ASSIGN_OR_RETURN(const bool was_elsewhere, Announce({&name, 1}));
+  OPSERVE_ASSIGN_OR_RETURN(const bool was_elsewhere, Announce({&name, 1}, options));
   return was_elsewhere ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<OpResult> Replica::Run(const OpCall& call, const Residency& residency,
                                       const CallOptions& options) const {
-  OPSERVE_RETURN_IF_ERROR(CatchUp());
+  OPSERVE_RETURN_IF_ERROR(CatchUp(options));
   MessageWriter request = EncodeCall(call);
   AddResidency(residency, request);
   OPSERVE_ASSIGN_OR_RETURN(
       OpResult result, connection_->CallForResult(methods::kRunOp, request, InputBytes(call.inputs),
                                                   options, RetriesFor(residency)));
-  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency)).status());
+  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency), options).status());
   return result;
 }
 
 absl::StatusOr<GraphResult> Replica::RunGraph(const GraphCall& call, const Residency& residency,
                                               const CallOptions& options) const {
-  OPSERVE_RETURN_IF_ERROR(CatchUp());
+  OPSERVE_RETURN_IF_ERROR(CatchUp(options));
   OPSERVE_ASSIGN_OR_RETURN(GraphResult result, connection_->RunGraph(call, residency, options));
-  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency)).status());
+  OPSERVE_RETURN_IF_ERROR(Announce(KeptNames(residency), options).status());
   return result;
 }
 
-absl::Status Replica::CatchUp() const { return others_ ? others_->CatchUp() : absl::OkStatus(); }
+absl::Status Replica::CatchUp(const CallOptions& options) const {
+  return others_ ? others_->CatchUp({options.timeout}) : absl::OkStatus();
+}
 
-absl::StatusOr<bool> Replica::Announce(std::span<const std::string> names) const {
+absl::StatusOr<bool> Replica::Announce(std::span<const std::string> names,
+                                       const CallOptions& options) const {
   if (!others_ || names.empty()) return false;
-  return others_->Announce(names);
+  return others_->Announce(names, {options.timeout});
 }
 
 }  // namespace opserve

@@ -148,13 +148,16 @@ std::string GrpcCall::request_id() const {
   return RequestIdFor(FindHeader(headers::kRequestId), serial_number_);
 }
 
-std::optional<uint64_t> GrpcCall::proxy_turn() const {
-  const std::string_view text = FindHeader(headers::kTurn);
-  uint64_t turn = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), turn).ec != std::errc()) {
-    return std::nullopt;
+std::optional<ProxyTimes> GrpcCall::proxy_times() const {
+  const auto read = [this](const char* name, uint64_t& time) {
+    const std::string_view text = FindHeader(name);
+    return std::from_chars(text.data(), text.data() + text.size(), time).ec == std::errc();
+  };
+  ProxyTimes times;
+  if (read(headers::kSent, times.sent) && read(headers::kLastAnswered, times.last_answered)) {
+    return times;
   }
-  return FindHeader(headers::kTurnHolder) == FindHeader(headers::kChosenReplica) ? turn : turn + 1;
+  return std::nullopt;
 }
 
 std::string_view GrpcCall::traceparent() const { return FindHeader(headers::kTraceparent); }

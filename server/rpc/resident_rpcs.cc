@@ -121,12 +121,12 @@ absl::Status DeleteTensor(UnaryRpc& rpc, const v1::DeleteTensorRequest& message)
 
 TensorChanges DecodeChanges(const v1::TensorChanges& message) {
   // More would overflow the clock.
-  constexpr uint64_t kOldest = std::chrono::microseconds(std::chrono::years(100)).count();
-  const Clock::time_point now = Clock::now();
+  constexpr uint64_t kOldest = std::chrono::microseconds(std::chrono::years(50)).count();
+  const auto span = [&](uint64_t us) { return std::chrono::microseconds(std::min(us, kOldest)); };
+  const Clock::time_point listed = Clock::now() - span(message.waited_us());
   TensorChanges changes;
   for (const auto& [name, change] : message.by_name()) {
-    changes[name] = {change.server_id(), change.sequence(),
-                     now - std::chrono::microseconds(std::min(change.age_us(), kOldest))};
+    changes[name] = {change.server_id(), change.sequence(), listed - span(change.age_us())};
   }
   return changes;
 }
@@ -141,25 +141,35 @@ void EncodeChanges(const TensorChanges& changes, v1::TensorChanges& message) {
   }
 }
 
+LogPositions DecodePositions(const v1::LogPositions& message) {
+  return {message.by_server().begin(), message.by_server().end()};
+}
+
+void EncodePositions(const LogPositions& positions, v1::LogPositions& message) {
+  for (const auto& [server, position] : positions)
+    (*message.mutable_by_server())[server] = position;
+}
+
 absl::Status SyncTensors(UnaryRpc& rpc, const v1::SyncTensorsRequest& message) {
   ResidentTensors& residents = rpc.service().residents();
+  ChangeLog& log = residents.changes();
   v1::SyncTensorsResponse response;
-  if (message.has_apply()) {
-    response.set_deleted_any(residents.Apply(DecodeChanges(message.apply())));
+  if (message.has_remember()) {
+    const std::vector names(message.remember().names().begin(), message.remember().names().end());
+    for (const std::string& name : names) OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(name));
+    EncodeChanges(log.Remember(names), *response.mutable_changes());
   } else if (message.has_witness()) {
     const TensorChanges changes = DecodeChanges(message.witness());
     for (const auto& entry : changes)
       OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(entry.first));
-    response.set_deleted_any(residents.Apply(changes));
-    residents.changes().Witness(changes);
-  } else if (message.has_forget()) {
-    residents.changes().Forget(DecodeChanges(message.forget()));
-  } else if (message.has_remember()) {
-    const std::vector names(message.remember().names().begin(), message.remember().names().end());
-    for (const std::string& name : names) OPSERVE_RETURN_IF_ERROR(ResidentTensors::CheckName(name));
-    EncodeChanges(residents.changes().Remember(names), *response.mutable_changes());
+    response.set_deleted_any(residents.Witness(changes));
+    log.NoteHeard(DecodePositions(message.witness().ends()));
   } else {
-    EncodeChanges(residents.changes().List(), *response.mutable_changes());
+    const ChangeLog::Rest rest =
+        message.has_after() ? log.After(DecodePositions(message.after())) : log.End();
+    EncodeChanges(rest.changes, *response.mutable_changes());
+    EncodePositions(rest.ends, *response.mutable_changes()->mutable_ends());
+    EncodePositions(log.heard(), *response.mutable_heard());
   }
   return rpc.Answer(response);
 }

@@ -72,8 +72,8 @@ std::shared_ptr<RpcHandler> Route(std::string_view method, RpcHost& host,
     return std::make_shared<Refusal>(std::move(context), std::move(admitted));
   }
   context.role = route->role;
-  if (const auto turn = context.transport->proxy_turn(); turn && route->role == RpcRole::kWork) {
-    host.service.residents().TakeTurn(*turn);
+  if (const auto times = context.transport->proxy_times(); times && route->role == RpcRole::kWork) {
+    host.service.residents().NoteProxied(*times);
   }
   return route->handle(std::move(context));
 }

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "core/exec/cancellation.h"
 #include "protos/message_writer.h"
+#include "server/service/change_log.h"
 #include "server/service/tls_credentials.h"
 
 namespace opserve {
@@ -41,8 +42,7 @@ class Transport {
   // Of the names and values of all the request's headers.
   virtual size_t header_bytes() const = 0;
 
-  // A proxy counts the turns that replicas have at the calls about resident tensors.
-  virtual std::optional<uint64_t> proxy_turn() const { return std::nullopt; }
+  virtual std::optional<ProxyTimes> proxy_times() const { return std::nullopt; }
 
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;

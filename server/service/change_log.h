@@ -21,23 +21,42 @@ struct TensorChange {
 
 using TensorChanges = std::map<std::string, TensorChange>;
 
-// The changes that some replica may not have heard of. Thread-safe.
+// When a proxy sent this call about resident tensors, and the last that succeeded, by its clock.
+struct ProxyTimes {
+  uint64_t sent = 0;
+  uint64_t last_answered = 0;
+};
+
+// By server id, how many entries of its log.
+using LogPositions = std::map<uint64_t, uint64_t>;
+
+// The last change that this server knows of for each name, for replicas that missed it.
+// Thread-safe.
 class ChangeLog {
  public:
-  ChangeLog();
+  struct Rest {
+    TensorChanges changes;
+    LogPositions ends;
+  };
 
-  uint64_t server_id() const { return server_id_; }
+  ChangeLog();
 
   // These have just changed here.
   TensorChanges Remember(std::span<const std::string> names);
-  // Keeps those that are newer than what it has.
-  void Witness(const TensorChanges& changes);
-  TensorChanges List() const;
-  // Drops those that have not changed again.
-  void Forget(const TensorChanges& changes);
+  // Logs and gives those of other servers that are newer than what it has.
+  TensorChanges Witness(const TensorChanges& changes);
+
+  Rest After(const LogPositions& heard) const;
+  Rest End() const { return After({{server_id_, UINT64_MAX}}); }
+  LogPositions heard() const;
+  void NoteHeard(const LogPositions& ends);
 
  private:
-  using Entries = std::list<TensorChanges::value_type>;
+  struct Entry {
+    std::string name;
+    TensorChange change;
+    uint64_t position = 0;
+  };
 
   // REQUIRES: `mutex_`.
   void Add(const std::string& name, const TensorChange& change);
@@ -45,10 +64,11 @@ class ChangeLog {
 
   const uint64_t server_id_;
   mutable std::mutex mutex_;
-  Entries oldest_first_;
-  std::map<std::string, Entries::iterator> by_name_;
-  uint64_t sequence_ = 0;
+  std::list<Entry> oldest_first_;
+  std::map<std::string, std::list<Entry>::iterator> by_name_;
+  uint64_t end_ = 0;
   size_t bytes_ = 0;
+  LogPositions heard_;
 };
 
 }  // namespace opserve

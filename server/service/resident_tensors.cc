@@ -170,11 +170,11 @@ absl::Status ResidentTensors::Delete(const std::string& name) {
   return entry && entry.mapped().expiry > Clock::now() ? absl::OkStatus() : NoSuchResident(name);
 }
 
-bool ResidentTensors::Apply(const TensorChanges& changes) {
+bool ResidentTensors::Witness(const TensorChanges& changes) {
   bool deleted_any = false;
+  // So that no call finds a tensor once the log has its change.
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, change] : changes) {
-    if (change.server_id == changes_.server_id()) continue;
+  for (const auto& [name, change] : changes_.Witness(changes)) {
     const auto found = entries_.find(name);
     if (found == entries_.end() || found->second.written >= change.time) continue;
     deleted_any |= found->second.expiry > Clock::now();
@@ -183,13 +183,13 @@ bool ResidentTensors::Apply(const TensorChanges& changes) {
   return deleted_any;
 }
 
-void ResidentTensors::TakeTurn(uint64_t turn) {
+void ResidentTensors::NoteProxied(const ProxyTimes& call) {
   const std::lock_guard lock(mutex_);
-  if (turn <= turn_) return;
-  turn_ = turn;
-  std::erase_if(entries_,
-                [this](const auto& entry) { return entry.second.written >= turn_start_; });
-  turn_start_ = Clock::now();
+  if (call.last_answered > last_proxied_) {
+    std::erase_if(entries_, [&](const auto& entry) { return entry.second.written >= turn_start_; });
+    turn_start_ = Clock::now();
+  }
+  last_proxied_ = std::max({last_proxied_, call.sent, call.last_answered});
 }
 
 std::vector<ResidentTensor> ResidentTensors::List() const {

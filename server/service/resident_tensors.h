@@ -49,12 +49,12 @@ class ResidentTensors {
 
   absl::Status Delete(const std::string& name);
 
-  // Deletes the tensors that another server has changed since, and says whether there were any.
-  bool Apply(const TensorChanges& changes);
+  // Logs the changes, deletes the tensors that are older, and says whether there were any.
+  bool Witness(const TensorChanges& changes);
 
-  // A proxy sends the calls here in this turn. If that is new, they went elsewhere meanwhile, so
-  // what was written here since the last one began may be out of date, and goes.
-  void TakeTurn(uint64_t turn);
+  // If the proxy has had an answer to a later call than any that came here, another replica has had
+  // its turn. What was written since this one's last turn began may then be out of date, and goes.
+  void NoteProxied(const ProxyTimes& call);
 
   ChangeLog& changes() { return changes_; }
 
@@ -81,7 +81,7 @@ class ResidentTensors {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   uint64_t last_version_ = 0;
-  uint64_t turn_ = 0;
+  uint64_t last_proxied_ = 0;
   Clock::time_point turn_start_ = Clock::time_point::max();
   ChangeLog changes_;
 };

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -205,6 +206,46 @@ def test_the_last_replica_that_runs_is_enough(connect):
         with connect(addresses) as client:
             client.put("t", NEW)
         assert read(connect, addresses) == NEW
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_replica_that_the_writer_did_not_list_catches_up(three, connect):
+    with connect(three.addresses[1:]) as writer:
+        writer.put("t", NEW)
+    assert read(connect, three.addresses) is None
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_first_replica_that_hangs_is_passed_over(three, connect):
+    with silenced(three.folder / "a"), connect(three.addresses) as client:
+        client.put("t", NEW)
+    assert read(connect, three.addresses[1:]) == NEW
+
+
+def test_news_that_waited_for_a_silent_replica_spares_a_later_write(three):
+    with (
+        opserve.Client(three.addresses) as slow,
+        opserve.Client(three.addresses[0]) as first,
+        opserve.Client(three.addresses[2]) as last,
+        silenced(three.folder / "b"),
+        ThreadPoolExecutor() as threads,
+    ):
+        written = threads.submit(slow.put, "t", NEW)
+        wait_for(lambda: first.get("t") == NEW, "the write")
+        time.sleep(0.4)  # Into its wait for the second replica.
+        last.put("t", 3)
+        written.result()
+        assert last.get("t") == 3
+
+
+def test_writes_go_on_while_the_other_replica_restarts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("r")
+    addresses = [f"unix:{folder}/a", f"unix:{folder}/b"]
+    with Server(listen=addresses[:1]), opserve.Client(addresses) as client:
+        client.put("t", OLD)
+        with Server(listen=addresses[1:]):
+            client.put("t", NEW)
+            assert client.get("t") == NEW
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)

@@ -65,7 +65,8 @@ class OtherReplicas;
 
 // A connection to exactly one server, whose resident tensors it can use. Otherwise as Client.
 // A name that it puts, keeps or deletes is also deleted from the client's other servers. Calls
-// fail with Unavailable while too few of those answer to rule out an older tensor.
+// fail with Unavailable while too few of those answer to rule out an older tensor. A write has
+// then taken effect here.
 class Replica {
  public:
   // Its IP address and port, or its socket.
@@ -94,8 +95,9 @@ class Replica {
   friend class Client;
   explicit Replica(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  absl::Status CatchUp() const;
-  absl::StatusOr<bool> Announce(std::span<const std::string> names) const;
+  absl::Status CatchUp(const CallOptions& options) const;
+  absl::StatusOr<bool> Announce(std::span<const std::string> names,
+                                const CallOptions& options) const;
 
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<OtherReplicas> others_;  // Null if there are none.

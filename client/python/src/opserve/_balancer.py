@@ -7,17 +7,18 @@ import random
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
-from ._endpoints import replicas_of
+from ._endpoints import once_per_server, replicas_of
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
-from ._other_replicas import OtherReplicas
+from ._other_replicas import OtherReplicas, TooFewReplicasError
 from ._settings import Target
 from ._steps import Blocking, Exchange, Pause, Steps, T
 
 _AS_GOOD_AS_NEVER = 10 * 365 * 86400.0
 _SERVING = b"\x08\x01"  # As a HealthCheckResponse.
 _MOST_HOMES = 4 * 8192  # A server holds 8192 tensors.
+_LONGEST_PROBE = 3.0  # Seconds.
 
 
 class Uses(NamedTuple):
@@ -49,6 +50,7 @@ class Deadline:
         return left
 
 
+U = TypeVar("U")
 Attempt: TypeAlias = Callable[[Target], Steps[T]]
 
 
@@ -85,7 +87,12 @@ class Balancer:
             first = next(self._turns) % len(self._targets)
             in_turn = self._targets[first:] + self._targets[:first]
             return (yield from _first_available(attempt, in_turn, self._retries, deadline))
+        try:
+            return (yield from self._call_pinned(attempt, deadline, uses))
+        except TooFewReplicasError as error:
+            raise UnavailableError(str(error)) from None
 
+    def _call_pinned(self, attempt: Attempt[T], deadline: Deadline, uses: Uses) -> Steps[T]:
         was_pinned = self._pinned is not None
         pinned = self._pinned or (yield from self._pin(self._retries, deadline))
         try:
@@ -103,13 +110,22 @@ class Balancer:
 
     def _pin(self, retries: int, deadline: Deadline) -> Steps[OtherReplicas]:
         def probe(target: Target) -> Steps[Target]:
-            yield from check_health(target, deadline.left())
+            if target == replicas[-1]:
+                yield from check_health(target, deadline.left())
+                return target
+            # One that hangs must leave time for the next.
+            try:
+                yield from check_health(
+                    target, min((deadline.left() or math.inf) / 2, _LONGEST_PROBE)
+                )
+            except DeadlineExceededError:
+                raise UnavailableError(f"{target.address} does not answer") from None
             return target
 
         replicas = yield Blocking(functools.partial(replicas_of, self._targets))
         found = yield from _first_available(probe, replicas, retries, deadline)
         with self._lock:
-            self._pinned = self._pinned or OtherReplicas(found, replicas, self._targets)
+            self._pinned = self._pinned or OtherReplicas(found, once_per_server(replicas, found))
             return self._pinned
 
     def _call_replica(
@@ -122,12 +138,19 @@ class Balancer:
                 raise FailedPreconditionError(
                     f'the replica with the resident tensor "{name}" was lost; put it again'
                 )
+
+        def at_home(step: Callable[[float | None], Steps[U]]) -> Steps[U]:
+            return _first_available(
+                lambda _: step(deadline.left()), [replica], self._retries, deadline
+            )
+
+        announce = functools.partial(pinned.announce, uses.reads if uses.deletes else uses.writes)
         try:
             if uses.reads or not uses.writes:
-                yield from pinned.catch_up()
+                yield from at_home(pinned.catch_up)
             retries = self._retries if uses.may_repeat else 0
             result = yield from _first_available(attempt, [replica], retries, deadline)
-            yield from pinned.announce(uses.reads if uses.deletes else uses.writes)
+            yield from at_home(announce)
         except UnavailableError:
             # One try does not show that it has gone.
             if uses.may_repeat or not (yield from self._answers(replica, deadline)):
@@ -135,7 +158,7 @@ class Balancer:
                     self._pinned = None if self._pinned is pinned else self._pinned
             raise
         except FailedPreconditionError:
-            if uses.deletes and (yield from pinned.announce(uses.reads)):
+            if uses.deletes and (yield from at_home(announce)):
                 return cast(T, None)
             raise
         with self._lock:

@@ -82,6 +82,9 @@ class Allocator {
 
   // For as long as it lives, the cache is emptied before memory is refused.
   virtual void AddCache(const std::weak_ptr<Cache>& /*cache*/) {}
+
+  // Gives back to the system the freed buffers that it keeps for reuse.
+  virtual void Trim() {}
 };
 
 inline std::string_view AsText(const Buffer& bytes) {

@@ -213,6 +213,17 @@ class BufferPool::State {
     idle.Free();
   }
 
+  void Trim() {
+    Surplus all = {.blocks = {}, .regions = {}, .trims_heap = true};
+    {
+      const std::lock_guard lock(mutex_);
+      for (Shelf& shelf : shelves_) {
+        while (!shelf.blocks.empty()) all.blocks.push_back(Pop(shelf));
+      }
+    }
+    all.Free();
+  }
+
   Usage usage() const {
     const std::lock_guard lock(mutex_);
     Usage usage = usage_;
@@ -317,6 +328,8 @@ absl::StatusOr<std::shared_ptr<void>> BufferPool::Charge(size_t bytes) {
 }
 
 void BufferPool::AddCache(const std::weak_ptr<Cache>& cache) { state_->AddCache(cache); }
+
+void BufferPool::Trim() { state_->Trim(); }
 
 void BufferPool::ReleaseIdle() { state_->ReleaseIdle(); }
 

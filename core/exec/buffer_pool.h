@@ -35,6 +35,7 @@ class BufferPool final : public Allocator {
   // What is charged counts as cached.
   absl::StatusOr<std::shared_ptr<void>> Charge(size_t bytes) override;
   void AddCache(const std::weak_ptr<Cache>& cache) override;
+  void Trim() override;
 
   // Gives back to the system the cached buffers that were not used since the previous call.
   void ReleaseIdle();

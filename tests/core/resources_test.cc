@@ -60,6 +60,16 @@ TEST(BufferPool, CachedAndUsedStayWithinTheLimitUnderThreads) {
   EXPECT_EQ(pool.usage().in_use, 0);
 }
 
+TEST(BufferPool, TrimsAllThatIsNotInUse) {
+  BufferPool pool;
+  const Buffer kept = Must(pool.Allocate(1 << 20));
+  Must(pool.Allocate(1 << 21));
+  EXPECT_EQ(pool.usage().cached, 1 << 21);
+  pool.Trim();
+  EXPECT_EQ(pool.usage().cached, 0);
+  EXPECT_EQ(pool.usage().in_use, kept.size());
+}
+
 TEST(BufferPool, ReleasesOnlyWhatLayIdle) {
   BufferPool pool;
   EXPECT_THAT(pool.Allocate(kMiB), IsOk());

@@ -18,6 +18,9 @@ class MatMulProducer : public Producer {
 
   std::string_view name() const override { return "PackedMatMul"; }
   Layout layout() const override { return Layout::kPlain; }
+  const PackedMatrix* float_matrix() const override {
+    return weights_.factors() == Factors::kFloat ? &weights_ : nullptr;
+  }
   double CountMultiplications(const Dims& /*x_shape*/, const Dims& y_shape) const override {
     return static_cast<double>(ElementCount(y_shape).value_or(0)) * static_cast<double>(depth_);
   }

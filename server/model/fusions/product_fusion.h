@@ -28,6 +28,8 @@ class Producer {
   virtual Layout layout() const = 0;  // Of x and the result.
   // False if the node's operator does as well on a plain x.
   virtual bool has_weights() const { return true; }
+  // Null unless its weights are one matrix of floats, unrounded.
+  virtual const aicpu::PackedMatrix* float_matrix() const { return nullptr; }
   virtual double CountMultiplications(const Dims& x_shape, const Dims& y_shape) const = 0;
   virtual void Produce(Call call) const = 0;
 

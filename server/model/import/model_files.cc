@@ -160,6 +160,8 @@ absl::StatusOr<NamedModels> LoadModels(const ModelSources& sources, const Engine
   const ModelLoader loader = {engine, cancellation, {.precision = sources.precision}};
   OPSERVE_ASSIGN_OR_RETURN(NamedModels models, CatalogLoader(loader, earlier, log).Load(sources));
   OPSERVE_RETURN_IF_ERROR(cancellation.Check());
+  // Files and unpacked weights have left buffers of sizes that calls will not ask for.
+  engine.allocator().Trim();
   return models;
 }
 

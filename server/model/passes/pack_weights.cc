@@ -1,7 +1,9 @@
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "core/text/element_text.h"
+#include "server/model/fusions/packed_rows_fusion.h"
 #include "server/model/fusions/producers.h"
 #include "server/model/key_writer.h"
 #include "server/model/passes/graph_index.h"
@@ -51,7 +53,7 @@ class WeightPacker {
     for (Node& node : graph_.nodes) {
       if (index_.IsFree(node) && node.alone == nullptr) std::invoke(pack, this, node);
     }
-    InsertNodes(graph_, std::move(bitcasts_));
+    InsertNodes(graph_, std::move(inserted_));
     DropUnused(graph_);
   }
 
@@ -87,7 +89,7 @@ class WeightPacker {
     as_signed.dtype = quantized.matrix.dtype = DType::kInt8;
     node.inputs = {AddValue(graph_, std::move(as_signed)), AddPacked(std::move(quantized.matrix))};
     if (zero_point) node.inputs.push_back(*zero_point);
-    bitcasts_.emplace(index_.PositionOf(node), BuiltInNode("Bitcast", {x->bytes}, {node.inputs[0]},
+    inserted_.emplace(index_.PositionOf(node), BuiltInNode("Bitcast", {x->bytes}, {node.inputs[0]},
                                                            node.source, {{"type", DType::kInt8}}));
     node.alone = std::make_shared<ProductFusion>(
         std::move(producer),
@@ -154,7 +156,42 @@ class WeightPacker {
     } else if (producer == nullptr && weights.dtype == DType::kInt8) {
       producer = PackQuantizedMatMul({weights, product.transposes_b}, DType::kInt8, packing_);
     }
-    if (Attach(node, producer, 0)) Withdraw(node.inputs[1]);
+    if (!Attach(node, producer, 0)) return;
+    const ValueId table = node.inputs[1];
+    Withdraw(node.inputs[1]);
+    if (product.transposes_b && producer->float_matrix() != nullptr) {
+      GatherFromPacked(table, {producer, producer->float_matrix()});
+    }
+  }
+
+  bool TakesRowsOf(ValueId table, const Node& node) const {
+    return node.IsBuiltIn("GatherV2") && index_.IsFree(node) && node.inputs[0] == table &&
+           AttrOf<int64_t>(node, "batch_dims") == 0 &&
+           IntegersOf(index_[node.inputs[2]]) == std::vector<int64_t>{0};
+  }
+
+  // A tied embedding need not be kept twice. A gather from 0, 1, 2, ... still checks the indices.
+  void GatherFromPacked(ValueId table, const std::shared_ptr<const aicpu::PackedMatrix>& packed) {
+    std::vector<size_t> gathers;
+    for (const size_t reader : index_.ReadersOf(table)) {
+      if (TakesRowsOf(table, graph_.nodes[reader])) gathers.push_back(reader);
+    }
+    if (gathers.empty() || std::ssize(gathers) != uses_[table]) return;
+    absl::StatusOr<Buffer> data = packing_.memory.Allocate(packed->columns() * sizeof(int64_t));
+    if (!data.ok()) return;
+    std::iota(data->As<int64_t>().begin(), data->As<int64_t>().end(), 0);
+    const ValueId all =
+        AddValue(graph_, {.dtype = DType::kInt64, .shape = {packed->columns()}, .data = *data});
+    for (const size_t position : gathers) {
+      Node& node = graph_.nodes[position];
+      const ValueId checked =
+          AddValue(graph_, {.dtype = DType::kInt64, .shape = index_[node.inputs[1]].shape});
+      inserted_.emplace(position, BuiltInNode("GatherV2", {all, node.inputs[1], node.inputs[2]},
+                                              {checked}, node.source));
+      node.inputs[1] = checked;
+      node.alone = std::make_shared<PackedRowsFusion>(packed, checked);
+      Withdraw(node.inputs[0]);
+    }
   }
 
   void PackFilter(Node& node) {
@@ -210,7 +247,7 @@ class WeightPacker {
   const Packing packing_;
   std::vector<int> uses_;
   std::map<std::string, std::shared_ptr<const Producer>> producers_;
-  std::multimap<size_t, Node> bitcasts_;
+  std::multimap<size_t, Node> inserted_;
 };
 
 }  // namespace

@@ -36,6 +36,32 @@ def test_sizes_around_the_tiles():
     check(cases, [{"length": rows} for rows in [1, 13, 277]], only={"PackedMatMul"})
 
 
+def tied(g, rows=70, depth=9, axis=0, transposed=True, touch=untouched, ids=None):
+    table = touch(g.weights(rows, depth))
+    ids = np.int64([[0, rows - 1, -1], [-rows, rows // 2, 0]]) if ids is None else ids
+    g.output(g.Gather(table, g.given(ids), axis=axis))
+    if transposed:
+        return g.input("length", depth) @ g.Transpose(table)
+    return g.input("length", rows) @ table
+
+
+def test_a_tied_embedding_is_read_from_the_packed_weights():
+    cases = grid(tied, rows=[16, 17, 70, 260], depth=[80, 600])
+    cases += grid(tied, rows=[300], ids=[np.array(299), np.int32([7]), np.zeros((0, 2), np.int64)])
+    check(cases, has="PackedGather")
+    misses = grid(tied, rows=[70], depth=[80], axis=[1])
+    misses += grid(tied, rows=[70], depth=[80], transposed=[False])
+    misses += grid(tied, rows=[70], depth=[80], touch=[as_output])
+    check(misses, lacks="PackedGather")
+
+
+def test_a_tied_embedding_refuses_an_index_beyond_it():
+    cases = grid(tied, rows=[300], ids=[np.int64([1, 300]), np.int64([-301])])
+    with serving_all(cases) as client:
+        for g, index in zip(cases, ["300", "-301"], strict=True):
+            assert f" {index}" in str(result_of(client, g, g.feed()))
+
+
 def test_each_spelling_is_one_step():
     def gemm(g, bias, **attrs):
         weights = g.weights(*((20, 12) if attrs["transB"] else (12, 20)))

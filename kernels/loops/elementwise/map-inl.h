@@ -33,9 +33,9 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace map_internal {
 
-// `run` is a copy, which the compiler knows that no store changes.
+// Both are copies, which the compiler knows that no store changes.
 template <typename T, size_t... kInput, class Formula>
-HWY_NOINLINE void MapVectors(const Formula& formula, const Run run) {
+HWY_NOINLINE void MapVectors(const Formula formula, const Run run) {
   static_assert(kLanes<T> <= kMaxLanes);
   const WideTag<T> d;
   const auto at = [&](size_t input, int64_t i) OPSERVE_VECTOR_LAMBDA {

@@ -38,6 +38,16 @@ struct MatrixView {
 // Copies a matrix into rows that are `stride` elements apart. T has 4 or 8 bytes.
 template <typename T>
 void CopyToRows(const MatrixView<T> from, std::remove_const_t<T>* to, int64_t stride) {
+  // A panel's rows are too short to pay for a call each.
+  constexpr int64_t kPiece = 64 / sizeof(T);
+  if (from.column_stride == 1 && from.columns % kPiece == 0 && from.columns <= 4 * kPiece) {
+    for (int64_t i = 0; i < from.rows; ++i) {
+      for (int64_t j = 0; j < from.columns; j += kPiece) {
+        std::memcpy(to + i * stride + j, &from(i, j), kPiece * sizeof(T));
+      }
+    }
+    return;
+  }
   if (from.column_stride == 1) {
     for (int64_t i = 0; i < from.rows; ++i) std::copy_n(&from(i, 0), from.columns, to + i * stride);
     return;

@@ -18,6 +18,7 @@ namespace aicpu::HWY_NAMESPACE {
 
 // A running sum restarts from zero after this many terms, so that few roundings pile up in it.
 inline constexpr int64_t kScanRun = 32;
+inline constexpr int64_t kScanBand = 1024;
 
 // Adding -0 changes nothing, whereas +0 turns a -0 into +0.
 template <typename T>
@@ -162,6 +163,33 @@ HWY_INLINE void ScanDownLanes(const T* x, const RowGroups& shape, int64_t width,
   StoreUpTo(width, base, d, carries);
 }
 
+// The same for `width` columns, row by row. That is slower, unless rows lie at the same few places
+// in their pages: down a column, loads then wait for earlier stores.
+// REQUIRES: `width` is at most kScanBand, in whole vectors.
+template <typename T, class Columns>
+HWY_INLINE void ScanDownBand(const T* x, const RowGroups& shape, int64_t width, ScanOrder order,
+                             T* carries, const Columns to) {
+  const WideTag<T> d;
+  HWY_ALIGN T sums[kScanBand];
+  for (int64_t run = 0; run < shape.rows; run += kScanRun) {
+    std::fill_n(sums, width, kNeutralTerm<T>);
+    for (int64_t step = run; step < std::min(run + kScanRun, shape.rows); ++step) {
+      const int64_t row = order.is_reversed ? shape.rows - 1 - step : step;
+      for (int64_t i = 0; i < width; i += kLanes<T>) {
+        const auto before = hn::Load(d, sums + i);
+        const auto after = hn::Add(before, hn::LoadU(d, x + row * shape.row_stride + i));
+        hn::Store(after, d, sums + i);
+        auto sum = hn::Add(hn::LoadU(d, carries + i), order.is_exclusive ? before : after);
+        if (Columns::kHasStarts) {
+          sum = hn::Add(hn::LoadU(d, to.high + i), hn::Add(hn::LoadU(d, to.low + i), sum));
+        }
+        hn::StoreU(sum, d, to.y + row * to.row_stride + i);
+      }
+    }
+    for (int64_t i = 0; i < width; ++i) carries[i] += sums[i];
+  }
+}
+
 // The same for a single column, with the same roundings.
 template <typename T, class Columns>
 HWY_INLINE void ScanDownElements(const T* x, const RowGroups& shape, ScanOrder order, T& carry,
@@ -199,7 +227,15 @@ HWY_NOINLINE void ScanRowGroupsTo(const RowGroups x, ScanOrder order, T* carries
         ScanDownElements(from + column, x, order, carry[column], Columns(target, offset, column));
       }
     } else {
-      for (int64_t column = 0; column < x.width; column += kLanes<T>) {
+      int64_t column = 0;
+      const bool rows_collide = x.row_stride * sizeof(T) % 1024 == 0;
+      while (Columns::kIsWritten && rows_collide && x.width - column >= kScanBand / 8) {
+        const int64_t width = std::min(kScanBand, (x.width - column) / kLanes<T> * kLanes<T>);
+        ScanDownBand(from + column, x, width, order, carry + column,
+                     Columns(target, offset, column));
+        column += width;
+      }
+      for (; column < x.width; column += kLanes<T>) {
         ScanDownLanes(from + column, x, x.width - column, order, carry + column,
                       Columns(target, offset, column));
       }

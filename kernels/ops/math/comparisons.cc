@@ -21,7 +21,9 @@ template <Relation kRelation>
 struct Comparison {
   template <class D, class V>
   hn::Mask<D> operator()(D d, V x1, V x2) const {
-    const auto flip = hn::Eq(hn::Set(d, is_negated), hn::Set(d, 1));
+    // In integers, since a conversion to float would stay inside the loop.
+    const hn::RebindToUnsigned<D> du;
+    const auto flip = hn::RebindMask(d, hn::Eq(hn::Set(du, is_negated), hn::Set(du, 1)));
     if constexpr (kRelation == Relation::kLess) {
       return hn::Xor(flip, hn::Lt(x1, x2));
     } else if constexpr (kRelation == Relation::kLessOrEqual) {

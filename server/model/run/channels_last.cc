@@ -67,7 +67,7 @@ std::optional<CallInMemory> InMemoryOrder(const ir::Node& node, std::vector<Tens
 const NodeKernel& LayoutKernel() {
   // Never destroyed, since a call may outlast the program's static objects.
   static const NodeKernel* const kKernel =
-      CreateKernel(*new ir::Node(ir::BuiltInNode("Transpose", {0, 0}, {0}, nullptr))).release();
+      new NodeKernel(*new ir::Node(ir::BuiltInNode("Transpose", {0, 0}, {0}, nullptr)));
   return *kKernel;
 }
 

@@ -9,12 +9,12 @@
 
 namespace opserve {
 
-// How one node computes, in three stages: it is created with its model, reshaped for each new
-// shape and run for each call.
-class NodeKernel : public StepKernel {
+// How a built-in's node computes, in three stages: it is created with its model, reshaped for each
+// new shape and run for each call.
+class NodeKernel final : public StepKernel {
  public:
   // What follows from the inputs' shapes, and from the values that were read.
-  struct Reshaped : Shaped {
+  struct Reshaped final : Shaped {
     enum class Kind {
       kComputes,
       kReadsOnlyShapes,
@@ -22,18 +22,29 @@ class NodeKernel : public StepKernel {
       kDependsOnData,     // Its outputs cannot be allocated for it.
     };
 
-    virtual std::span<const Tensor> outputs() const = 0;
-    virtual std::span<const uint32_t> inputs_read() const = 0;
+    std::span<const Tensor> outputs() const { return bound.outputs.tensors; }
+    std::span<const uint32_t> inputs_read() const { return bound.values_read; }
+    size_t HeapBytes() const override;
 
     Kind kind = Kind::kComputes;
+    BoundCall bound;  // Without data.
+    int64_t block_count = 1;
   };
 
-  // The inputs have known shapes, and data where it is small and known.
-  virtual absl::StatusOr<std::shared_ptr<const Reshaped>> Reshape(
-      const Engine& engine, std::vector<Tensor> inputs) const = 0;
-};
+  explicit NodeKernel(const ir::Node& node) : node_(node) {}
 
-// The kernel that runs a built-in operator's node. It refers to `node`.
-std::unique_ptr<const NodeKernel> CreateKernel(const ir::Node& node);
+  std::string_view name() const override { return node_.op->prototype().op_type; }
+
+  // The inputs have known shapes, and data where it is small and known.
+  absl::StatusOr<std::shared_ptr<const Reshaped>> Reshape(const Engine& engine,
+                                                          std::vector<Tensor> inputs) const;
+  void Run(const Engine& engine, std::span<Operands> calls) const override;
+
+ private:
+  Reshaped::Kind KindOf(const BoundCall& bound) const;
+  absl::StatusOr<int64_t> RunOne(const Engine& engine, const Operands& operands) const;
+
+  const ir::Node& node_;
+};
 
 }  // namespace opserve

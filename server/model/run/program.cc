@@ -39,7 +39,7 @@ Program::Program(ir::Graph graph)
     for (const ir::ValueId output : node.outputs)
       slots_[output].follows_from_shapes = is_arithmetic;
     if (node.op != nullptr && node.op->is_built_in()) {
-      instruction.kernel = CreateKernel(node);
+      instruction.kernel = std::make_unique<NodeKernel>(node);
       KeyWriter key;
       key.Add(node.op->prototype().op_type);
       key.Add(node.ports);

@@ -223,7 +223,8 @@ def running_sum(x, axis, exclusive, reverse):
 
 @pytest.mark.parametrize("dtype", REALS + COMPLEXES, ids=str)
 def test_cumsum(client, rng, dtype):
-    for shape, axis in along_one_axis(dtype):
+    rows_pages_apart = [((70, 1280), 0), ((2, 33, 256), 1), ((40, 1024), 0)]
+    for shape, axis in [*along_one_axis(dtype), *rows_pages_apart]:
         x = exact_terms(rng, dtype, shape)
         for exclusive, reverse in itertools.product([False, True], repeat=2):
             (y,) = client.run("Cumsum", x, axis, exclusive=exclusive, reverse=reverse)

@@ -109,6 +109,7 @@ absl::StatusOr<std::vector<OtherReplicas::Peer*>> OtherReplicas::Poll(
     size_t bearable, std::string_view danger) {
   const Clock::time_point last_try = Clock::now() + kTimeToReconnect;
   std::vector<Peer*> missed;
+  missed.reserve(peers_.size());
   for (Peer& peer : peers_) missed.push_back(&peer);
   while (true) {
     for (Peer* const peer : std::exchange(missed, {})) {

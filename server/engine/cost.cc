@@ -37,13 +37,13 @@ int64_t EstimateCost(const BoundCall& call) {
   return EstimateCost(info, inputs.subspan(skimmed)) + EstimateCost(info, call.outputs.tensors);
 }
 
-// Work up to the inputs' size adds only a fraction to the time that this thread has just spent
-// receiving them, and finds them in its cache.
+// Two additions for each byte take about as long as this thread has just spent receiving the
+// inputs, and find them in its cache.
 bool IsCheap(const BoundCall& call, int64_t cost) {
-  constexpr size_t kMostCachedBytes = size_t{2} << 20;
+  constexpr size_t kMostInPlace = size_t{2} << 20;
   size_t bytes = 0;
   for (const Tensor& input : call.inputs.tensors) bytes += input.data.size();
-  return std::cmp_less_equal(cost, kCostWorthAThread + std::min(bytes, kMostCachedBytes));
+  return std::cmp_less_equal(cost, kCostWorthAThread + std::min(2 * bytes, kMostInPlace));
 }
 
 double CountMultiplications(const BoundCall& call) {

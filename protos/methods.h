@@ -46,7 +46,6 @@ inline constexpr char kAuthorization[] = "authorization";
 inline constexpr char kRequestId[] = "x-request-id";
 inline constexpr char kTraceparent[] = "traceparent";
 // The shipped proxy's, on calls about resident tensors.
-inline constexpr char kSent[] = "opserve-sent";
-inline constexpr char kLastAnswered[] = "opserve-last-answered";
+inline constexpr char kTurn[] = "opserve-turn";
 
 }  // namespace opserve::headers

@@ -36,7 +36,10 @@ services:
     depends_on:
       opserve: {condition: service_healthy}
     ports: ["127.0.0.1:50051:50051"]
-    volumes: ["./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    volumes:
+      - ./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+      - ./resident_home.lua:/usr/local/etc/haproxy/resident_home.lua:ro
+      - proxy-state:/var/lib/haproxy
     restart: unless-stopped
 
   prometheus:
@@ -44,6 +47,9 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
     restart: unless-stopped
+
+volumes:
+  proxy-state:
 
 secrets:
   token:

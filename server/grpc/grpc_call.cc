@@ -148,16 +148,11 @@ std::string GrpcCall::request_id() const {
   return RequestIdFor(FindHeader(headers::kRequestId), serial_number_);
 }
 
-std::optional<ProxyTimes> GrpcCall::proxy_times() const {
-  const auto read = [this](const char* name, uint64_t& time) {
-    const std::string_view text = FindHeader(name);
-    return std::from_chars(text.data(), text.data() + text.size(), time).ec == std::errc();
-  };
-  ProxyTimes times;
-  if (read(headers::kSent, times.sent) && read(headers::kLastAnswered, times.last_answered)) {
-    return times;
-  }
-  return std::nullopt;
+uint64_t GrpcCall::proxy_turn() const {
+  const std::string_view text = FindHeader(headers::kTurn);
+  uint64_t turn = 0;
+  std::from_chars(text.data(), text.data() + text.size(), turn);
+  return turn;
 }
 
 std::string_view GrpcCall::traceparent() const { return FindHeader(headers::kTraceparent); }

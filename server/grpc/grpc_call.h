@@ -52,7 +52,7 @@ class GrpcCall final : public Transport, public std::enable_shared_from_this<Grp
   std::string peer() const override { return context_.peer(); }
   std::string request_id() const override;
   std::string_view traceparent() const override;
-  std::optional<ProxyTimes> proxy_times() const override;
+  uint64_t proxy_turn() const override;
 
  private:
   void Begin(RpcHost& host);

@@ -72,8 +72,9 @@ std::shared_ptr<RpcHandler> Route(std::string_view method, RpcHost& host,
     return std::make_shared<Refusal>(std::move(context), std::move(admitted));
   }
   context.role = route->role;
-  if (const auto times = context.transport->proxy_times(); times && route->role == RpcRole::kWork) {
-    host.service.residents().NoteProxied(*times);
+  if (const uint64_t turn = context.transport->proxy_turn();
+      turn > 0 && route->role == RpcRole::kWork) {
+    host.service.residents().NoteTurn(turn);
   }
   return route->handle(std::move(context));
 }

@@ -7,7 +7,6 @@
 #include "absl/status/status.h"
 #include "core/exec/cancellation.h"
 #include "protos/message_writer.h"
-#include "server/service/change_log.h"
 #include "server/service/tls_credentials.h"
 
 namespace opserve {
@@ -42,7 +41,8 @@ class Transport {
   // Of the names and values of all the request's headers.
   virtual size_t header_bytes() const = 0;
 
-  virtual std::optional<ProxyTimes> proxy_times() const { return std::nullopt; }
+  // The shipped proxy's number for its choice of this replica, or 0.
+  virtual uint64_t proxy_turn() const { return 0; }
 
   // For logs. The client may have chosen the request id.
   virtual std::string peer() const = 0;

@@ -21,12 +21,6 @@ struct TensorChange {
 
 using TensorChanges = std::map<std::string, TensorChange>;
 
-// When a proxy sent this call about resident tensors, and the last that succeeded, by its clock.
-struct ProxyTimes {
-  uint64_t sent = 0;
-  uint64_t last_answered = 0;
-};
-
 // By server id, how many entries of its log.
 using LogPositions = std::map<uint64_t, uint64_t>;
 

@@ -183,13 +183,12 @@ bool ResidentTensors::Witness(const TensorChanges& changes) {
   return deleted_any;
 }
 
-void ResidentTensors::NoteProxied(const ProxyTimes& call) {
+void ResidentTensors::NoteTurn(uint64_t turn) {
   const std::lock_guard lock(mutex_);
-  if (call.last_answered > last_proxied_) {
-    std::erase_if(entries_, [&](const auto& entry) { return entry.second.written >= turn_start_; });
-    turn_start_ = Clock::now();
-  }
-  last_proxied_ = std::max({last_proxied_, call.sent, call.last_answered});
+  if (turn <= turn_) return;
+  std::erase_if(entries_, [&](const auto& entry) { return entry.second.written >= turn_start_; });
+  turn_ = turn;
+  turn_start_ = Clock::now();
 }
 
 std::vector<ResidentTensor> ResidentTensors::List() const {

@@ -52,9 +52,9 @@ class ResidentTensors {
   // Logs the changes, deletes the tensors that are older, and says whether there were any.
   bool Witness(const TensorChanges& changes);
 
-  // If the proxy has had an answer to a later call than any that came here, another replica has had
-  // its turn. What was written since this one's last turn began may then be out of date, and goes.
-  void NoteProxied(const ProxyTimes& call);
+  // A proxy numbers its choices of a replica. With a later number, another replica may have taken
+  // writes meanwhile, so what was written since this one's last turn began goes.
+  void NoteTurn(uint64_t turn);
 
   ChangeLog& changes() { return changes_; }
 
@@ -81,7 +81,7 @@ class ResidentTensors {
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   uint64_t last_version_ = 0;
-  uint64_t last_proxied_ = 0;
+  uint64_t turn_ = 0;
   Clock::time_point turn_start_ = Clock::time_point::max();
   ChangeLog changes_;
 };

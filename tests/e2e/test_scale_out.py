@@ -87,9 +87,11 @@ class Cluster(contextlib.ExitStack):
         with socket.create_server((DNS_HOST, 0)) as placeholder:
             self.port = placeholder.getsockname()[1]
         self.replicas = {}
+        self._proxy = None
         self.address_list = ",".join(f"{host}:{self.port}" for host in REPLICA_HOSTS)
         self.dns_target = f"dns://{DNS_HOST}:{self.port}/{NAME}:{self.port}"
         self._hosts_file = folder / "hosts"
+        self.proxy_state = folder
 
     def start_dns(self):
         self._hosts_file.touch()
@@ -102,20 +104,31 @@ class Cluster(contextlib.ExitStack):
     def start_replica(self, host, *flags):
         replica = Server("--threads=1", *flags, listen=[f"{host}:{self.port}"], metrics=True)
         self.replicas[host] = self.enter_context(replica)
-        self._hosts_file.write_text("".join(f"{each} {NAME}\n" for each in self.replicas))
-        self._dns.send_signal(signal.SIGHUP)
+        self.list_in_dns(self.replicas)
         return replica
 
-    def start_proxy(self):
+    def list_in_dns(self, hosts):
+        self._hosts_file.write_text("".join(f"{each} {NAME}\n" for each in hosts))
+        self._dns.send_signal(signal.SIGHUP)
+
+    def launch_proxy(self, **options):
         require_tool("haproxy")
-        address = f"{PROXY_HOST}:{self.port}"
         settings = {
-            "PROXY_LISTEN": address,
+            "PROXY_LISTEN": f"{PROXY_HOST}:{self.port}",
+            "PROXY_STATE": str(self.proxy_state),
             "PROXY_DNS": f"{DNS_HOST}:{self.port}",
             "PROXY_REPLICAS": f"{NAME}:{self.port}",
         }
         command = ["haproxy", "-db", "-f", ROOT / "deploy/compose/haproxy.cfg"]
-        self.enter_context(running(command, env=os.environ | settings))
+        return self.enter_context(running(command, env=os.environ | settings, **options))
+
+    def start_proxy(self):
+        """In place of any that runs."""
+        if self._proxy:
+            self._proxy.kill()
+            self._proxy.wait()
+        self._proxy = self.launch_proxy()
+        address = f"{PROXY_HOST}:{self.port}"
         wait_for(lambda: is_serving(address), "the proxy")
         return address
 
@@ -277,33 +290,83 @@ def test_the_proxy_keeps_resident_calls_together(cluster, cli):
         assert rows.tolist() == list(range(7))
 
 
-def test_a_replica_that_the_proxy_returns_to_has_dropped_its_old_value(cluster):
-    replicas = [cluster.start_replica(host) for host in REPLICA_HOSTS[:2]]
-    for replica in replicas:
-        with opserve.Client(replica.address) as direct:
-            direct.put("weights", 7)
-    with opserve.Client(cluster.start_proxy()) as client:
+def read_through(proxy, name):
+    with opserve.Client(proxy) as client, contextlib.suppress(opserve.FailedPreconditionError):
+        return client.get(name)
+    return None
 
-        def succeeds(call, *arguments):
-            with contextlib.suppress(opserve.DeadlineExceededError, opserve.UnavailableError):
-                call(*arguments, timeout=1)
-                return True
+
+def put_through(proxy, name, value):
+    with opserve.Client(proxy) as client:
+        client.put(name, value)
+
+
+def test_resident_tensors_outlive_the_proxy(cluster):
+    cluster.start_replica(REPLICA_HOSTS[1])
+    put_through(cluster.start_proxy(), "t", 1)
+    for newcomer in REPLICA_HOSTS[::2]:
+        cluster.start_replica(newcomer)
+        assert read_through(cluster.start_proxy(), "t") == 1
+
+
+def test_resident_tensors_outlive_a_hang_of_their_replica(cluster):
+    home, other = (cluster.start_replica(host) for host in REPLICA_HOSTS[:2])
+    with opserve.Client(cluster.start_proxy(), retries=0) as client:
+        client.put("t", 1)
+
+        def is_refused():
+            with pytest.raises((opserve.DeadlineExceededError, opserve.UnavailableError)) as raised:
+                client.put("u", 2, timeout=1)
+            return raised.type is opserve.UnavailableError
+
+        def reads_again():
+            with contextlib.suppress(opserve.UnavailableError):
+                return client.get("t") == 1
             return False
 
-        client.put("t", 1)
-        series = 'opserve_calls_total{op="",rpc="PutTensor",status="OK"}'
-        second, first = sorted(replicas, key=lambda replica: replica.metrics()[series])
-        first.process.send_signal(signal.SIGSTOP)
-        os.waitpid(first.process.pid, os.WUNTRACED)
-        wait_for(lambda: succeeds(client.list_tensors), "the proxy to move on")
-        client.put("t", 2)
-        assert client.get("t") == 2
-        first.process.send_signal(signal.SIGCONT)
-        second.kill()
-        wait_for(lambda: succeeds(client.list_tensors), "the proxy to return")
+        home.process.send_signal(signal.SIGSTOP)
+        os.waitpid(home.process.pid, os.WUNTRACED)
+        wait_for(is_refused, "the proxy to notice")
+        assert is_refused()
+        home.process.send_signal(signal.SIGCONT)
+        wait_for(reads_again, "the replica's return")
+    assert read_through(other.address, "u") is None
+
+
+def test_the_proxy_leaves_a_replica_that_has_died(cluster):
+    home, _ = (cluster.start_replica(host) for host in REPLICA_HOSTS[:2])
+    proxy = cluster.start_proxy()
+    put_through(proxy, "t", 1)
+    home.kill()
+    assert read_through(proxy, "t") is None
+    put_through(proxy, "t", 2)
+    cluster.start_replica(REPLICA_HOSTS[0])
+    assert read_through(cluster.start_proxy(), "t") == 2
+
+
+@pytest.mark.parametrize("loses_its_state", [False, True])
+def test_a_replica_that_the_proxy_returns_to_has_dropped_its_old_value(cluster, loses_its_state):
+    first, second = (cluster.start_replica(host) for host in REPLICA_HOSTS[:2])
+    put_through(first.address, "weights", 7)
+    put_through(cluster.start_proxy(), "t", 1)
+    cluster.list_in_dns(REPLICA_HOSTS[1:2])
+    put_through(cluster.start_proxy(), "t", 2)
+    assert read_through(second.address, "t") == 2
+    second.kill()
+    cluster.list_in_dns(REPLICA_HOSTS[:1])
+    if loses_its_state:
+        next(cluster.proxy_state.glob("opserve-*")).unlink()
+    with opserve.Client(cluster.start_proxy()) as client:
         assert client.list_tensors().keys() == {"weights"}
         client.put("t", 3)
         assert client.get("t") == 3
+
+
+def test_the_proxy_does_not_start_without_a_place_for_its_state(cluster):
+    cluster.proxy_state /= "missing"
+    proxy = cluster.launch_proxy(stderr=subprocess.PIPE, text=True)
+    assert "set PROXY_STATE to a folder" in proxy.communicate(timeout=30)[1]
+    assert proxy.returncode != 0
 
 
 def test_the_proxy_passes_large_headers(cluster):

@@ -3,6 +3,11 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "client/cpp/endpoints.h"
 #include "core/files/secret_files.h"
 #include "core/status.h"
 #include "core/text/address.h"
@@ -10,12 +15,17 @@
 namespace opserve {
 namespace {
 
+bool HasProxy() {
+  return std::ranges::any_of(std::array{"grpc_proxy", "https_proxy", "http_proxy"},
+                             [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
 grpc::ChannelArguments Arguments(const Address& address, const ClientOptions& options,
                                  Purpose purpose) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);  // A large model's description is one message.
   // A proxy would get the token, and its loopback is not ours.
-  if (address.LeadsToThisMachine()) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (HasProxy() && ResolvesToThisMachine(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // gRPC resends an RPC that no server has seen, as when a connection ends of old age. That slows
   // every call, so it is only for those that the balancer may not repeat.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, purpose == Purpose::kResidentTensors ? 1 : 0);

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <memory>
@@ -13,7 +14,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"
-#include "core/text/address.h"
 #include "core/text/text.h"
 
 namespace opserve {
@@ -32,8 +32,13 @@ struct HostAddresses {
   std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> first = {nullptr, freeaddrinfo};
 };
 
-void AddEndpoints(const Address& address, const HostAddresses& host, Endpoints& endpoints) {
-  if (host.error != 0) endpoints.emplace(address.ToString(), address.host);
+// Gives the error of getaddrinfo.
+int AddEndpoints(const Address& address, Endpoints& endpoints) {
+  if (address.is_unix()) {
+    endpoints.emplace(address.ToString(), "");
+    return 0;
+  }
+  const HostAddresses host(address);
   for (const addrinfo* each = host.first.get(); each != nullptr; each = each->ai_next) {
     std::array<char, NI_MAXHOST> ip = {};
     if (getnameinfo(each->ai_addr, each->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
@@ -41,6 +46,7 @@ void AddEndpoints(const Address& address, const HostAddresses& host, Endpoints& 
       endpoints.emplace(Address{ip.data(), address.port, ""}.ToString(), address.host);
     }
   }
+  return host.error;
 }
 
 bool IsRefused(const sockaddr* address, socklen_t size, std::chrono::seconds patience) {
@@ -55,15 +61,30 @@ bool IsRefused(const sockaddr* address, socklen_t size, std::chrono::seconds pat
 
 }  // namespace
 
-absl::StatusOr<Endpoints> EndpointsOf(const std::string& addresses) {
-  Endpoints endpoints;
-  for (const absl::string_view text : absl::StrSplit(addresses, ',')) {
-    OPSERVE_ASSIGN_OR_RETURN(const Address address,
+absl::StatusOr<std::vector<Address>> ParseAddresses(const std::string& list) {
+  std::vector<Address> addresses;
+  for (const absl::string_view text : absl::StrSplit(list, ',')) {
+    OPSERVE_ASSIGN_OR_RETURN(addresses.emplace_back(),
                              ParseAddress(StdView(absl::StripAsciiWhitespace(text))));
-    if (address.is_unix()) {
-      endpoints.emplace(address.ToString(), "");
-    } else {
-      AddEndpoints(address, HostAddresses(address), endpoints);
+  }
+  return addresses;
+}
+
+Endpoints EndpointsOf(const std::vector<Address>& addresses) {
+  Endpoints endpoints;
+  for (const Address& address : addresses) {
+    if (AddEndpoints(address, endpoints) != 0) endpoints.emplace(address.ToString(), address.host);
+  }
+  return endpoints;
+}
+
+Endpoints EndpointsNow(const std::vector<Address>& addresses, const Endpoints& before) {
+  Endpoints endpoints;
+  for (const Address& address : addresses) {
+    const int error = AddEndpoints(address, endpoints);
+    if (error == 0 || error == EAI_NONAME) continue;
+    for (const auto& each : before) {
+      if (each.second == address.host) endpoints.insert(each);
     }
   }
   return endpoints;
@@ -83,15 +104,12 @@ Endpoints OncePerServer(Endpoints endpoints, const std::string& home) {
   return endpoints;
 }
 
-bool HasLeftItsName(const Endpoints::value_type& endpoint) {
-  absl::StatusOr<Address> named = ParseAddress(endpoint.first);
-  if (!named.ok() || named->is_unix()) return false;
-  named->host = endpoint.second;
-  const HostAddresses host(*named);
-  if (host.error != 0) return host.error == EAI_NONAME;
-  Endpoints listed;
-  AddEndpoints(*named, host, listed);
-  return !listed.contains(endpoint.first);
+bool ResolvesToThisMachine(const Address& address) {
+  return address.LeadsToThisMachine() ||
+         std::ranges::all_of(EndpointsOf({address}), [](const Endpoints::value_type& each) {
+           const absl::StatusOr<Address> resolved = ParseAddress(each.first);
+           return resolved.ok() && resolved->LeadsToThisMachine();
+         });
 }
 
 bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience) {

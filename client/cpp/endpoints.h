@@ -3,8 +3,10 @@
 #include <chrono>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/text/address.h"
 
 namespace opserve {
 
@@ -12,14 +14,23 @@ namespace opserve {
 // has the same order.
 using Endpoints = std::map<std::string, std::string>;
 
-// Of a list with commas. A name that does not resolve stays, so that calling it tells why.
-absl::StatusOr<Endpoints> EndpointsOf(const std::string& addresses);
+// Reads a list with commas.
+absl::StatusOr<std::vector<Address>> ParseAddresses(const std::string& list);
+
+// A name that does not resolve stays, so that calling it tells why.
+Endpoints EndpointsOf(const std::vector<Address>& addresses);
+
+// Looks the list up again. A name that does not resolve keeps the endpoints that it had `before`,
+// unless it is certain to have none.
+Endpoints EndpointsNow(const std::vector<Address>& addresses, const Endpoints& before);
 
 // A name with addresses of both families has each server twice. Keeps those like `home`.
 Endpoints OncePerServer(Endpoints endpoints, const std::string& home);
 
-// These two are false unless it is certain. Silence is no proof.
+// False unless it is certain. Silence is no proof.
 bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience);
-bool HasLeftItsName(const Endpoints::value_type& endpoint);
+
+// Whether each address that it resolves to leads to this machine.
+bool ResolvesToThisMachine(const Address& address);
 
 }  // namespace opserve

@@ -1,6 +1,7 @@
 #include "client/cpp/other_replicas.h"
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "absl/strings/str_join.h"
@@ -13,12 +14,14 @@ namespace {
 
 // For so long, a client of the first replica need not ask again; a writer who missed that waits.
 constexpr std::chrono::milliseconds kLease(50);
-// A replica that hangs must not hold up every call.
+// A replica that hangs must not hold up every read.
 constexpr std::chrono::seconds kPatience(1);
 constexpr std::chrono::seconds kShunnedFor(10);
 // A channel takes up to two seconds to notice that its replica is back.
-constexpr std::chrono::seconds kTimeToReconnect(3);
+constexpr std::chrono::milliseconds kTimeToReconnect(3000);
 constexpr std::chrono::milliseconds kBetweenPolls(100);
+// A write must also reach the replicas that a name has gained.
+constexpr std::chrono::seconds kBetweenLookups(1);
 
 absl::StatusOr<v1::SyncTensorsResponse> Sync(Connection& replica,
                                              const v1::SyncTensorsRequest& request,
@@ -45,14 +48,45 @@ bool HasHeard(const v1::LogPositions& heard, const v1::LogPositions& ends) {
 
 }  // namespace
 
-void OtherReplicas::Add(const Endpoints::value_type& endpoint,
-                        std::shared_ptr<Connection> connection) {
-  peers_.emplace_back(endpoint, std::move(connection));
+absl::StatusOr<std::shared_ptr<Connection>> OpenReplica(const Endpoints::value_type& endpoint,
+                                                        ClientOptions options) {
+  if (options.tls && options.tls->server_name.empty()) options.tls->server_name = endpoint.second;
+  auto connection = std::make_shared<Connection>(endpoint.first, options);
+  OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kResidentTensors));
+  return connection;
+}
+
+OtherReplicas::OtherReplicas(std::shared_ptr<Connection> home, std::vector<Address> addresses,
+                             ClientOptions options)
+    : home_(std::move(home)), addresses_(std::move(addresses)), peer_options_(std::move(options)) {
+  peer_options_.retries = 0;
+}
+
+absl::Status OtherReplicas::List(const Endpoints& endpoints) {
+  Listing now = {OncePerServer(endpoints, home_->address()), {}, Clock::now()};
+  const std::shared_ptr<const Listing> before = listing();
+  for (const auto& endpoint : now.endpoints) {
+    if (const auto known = before->peers.find(endpoint.first); known != before->peers.end()) {
+      now.peers.insert(*known);
+    } else if (endpoint.first != home_->address()) {
+      OPSERVE_ASSIGN_OR_RETURN(auto connection, OpenReplica(endpoint, peer_options_));
+      now.peers[endpoint.first] = std::make_shared<Peer>(std::move(connection));
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  listing_ = std::make_shared<Listing>(std::move(now));
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const OtherReplicas::Listing> OtherReplicas::listing() const {
+  const std::lock_guard lock(mutex_);
+  return listing_;
 }
 
 absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
   const Clock::time_point start = Clock::now();
-  if (start < lease_end_.load()) return absl::OkStatus();
+  const std::shared_ptr<const Listing> listed = listing();
+  if (listed->peers.empty() || start < lease_end_.load()) return absl::OkStatus();
   OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse so_far, Sync(*home_, {}, options));
   v1::SyncTensorsRequest request;
   *request.mutable_after() = so_far.heard();
@@ -66,15 +100,19 @@ absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
     }
     return status;
   };
-  OPSERVE_RETURN_IF_ERROR(Poll([&]() -> const auto& { return request; }, exchange,
-                               (peers_.size() + 1) / 2, "may know of newer tensors")
+  OPSERVE_RETURN_IF_ERROR(Poll([&]() -> const auto& { return request; }, exchange, 0.5,
+                               "may know of newer tensors; a read needs half of the replicas",
+                               options)
                               .status());
-  if (home_is_first()) lease_end_ = start + kLease;
+  if (listed->endpoints.begin()->first == home_->address()) lease_end_ = start + kLease;
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
                                              const CallOptions& options) {
+  if (Clock::now() > listing()->time + kBetweenLookups) OPSERVE_RETURN_IF_ERROR(LookUp());
+  const std::shared_ptr<const Listing> listed = listing();
+  if (listed->peers.empty()) return false;
   v1::SyncTensorsRequest request;
   request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
   OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse logged, Sync(*home_, request, options));
@@ -90,54 +128,50 @@ absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
     deleted_any |= answer.deleted_any();
     return absl::OkStatus();
   };
-  OPSERVE_ASSIGN_OR_RETURN(
-      const std::vector<Peer*> missed,
-      Poll(aged, note, peers_.size() / 2, "could later serve what this call has changed"));
-  if (!home_is_first() && std::ranges::count(missed, &peers_.front()) > 0) {
-    std::this_thread::sleep_for(kLease);
-  }
+  const std::string danger = Cat("could later serve what this call has changed at ",
+                                 home_->address(), "; a write needs every replica that still runs");
+  OPSERVE_ASSIGN_OR_RETURN(const Peers missed, Poll(aged, note, 0, danger, options));
+  if (missed.contains(listed->endpoints.begin()->first)) std::this_thread::sleep_for(kLease);
   return deleted_any;
 }
 
-bool OtherReplicas::Peer::HasStopped() const {
-  return (!is_shunned() && NothingListensAt(endpoint.first, kPatience)) || HasLeftItsName(endpoint);
-}
-
-absl::StatusOr<std::vector<OtherReplicas::Peer*>> OtherReplicas::Poll(
+absl::StatusOr<OtherReplicas::Peers> OtherReplicas::Poll(
     absl::FunctionRef<const v1::SyncTensorsRequest&()> request,
     absl::FunctionRef<absl::Status(Connection&, const v1::SyncTensorsResponse&)> take,
-    size_t bearable, std::string_view danger) {
-  const Clock::time_point last_try = Clock::now() + kTimeToReconnect;
-  std::vector<Peer*> missed;
-  missed.reserve(peers_.size());
-  for (Peer& peer : peers_) missed.push_back(&peer);
+    double bearable, std::string_view danger, const CallOptions& options) {
+  const Clock::time_point last_try =
+      Clock::now() + std::min(kTimeToReconnect, options.timeout.value_or(kTimeToReconnect));
+  std::set<std::string> answered;
+  const auto unanswered = [&] {
+    Peers peers = listing()->peers;
+    for (const std::string& address : answered) peers.erase(address);
+    return peers;
+  };
+  Peers to_ask = unanswered();
+  std::erase_if(to_ask,
+                [](const auto& each) { return Clock::now() < each.second->shunned_until.load(); });
   while (true) {
-    for (Peer* const peer : std::exchange(missed, {})) {
-      auto answer = peer->is_shunned() ? absl::UnavailableError("it hung lately")
-                                       : Sync(*peer->connection, request(), {.timeout = kPatience});
-      if (absl::IsDeadlineExceeded(answer.status()))
-        peer->shunned_until = Clock::now() + kShunnedFor;
-      if (answer.ok()) {
-        OPSERVE_RETURN_IF_ERROR(take(*peer->connection, *answer));
-      } else {
-        missed.push_back(peer);
-      }
+    for (const auto& [address, peer] : to_ask) {
+      const auto answer = Sync(*peer->connection, request(), {.timeout = kPatience});
+      peer->shunned_until = absl::IsDeadlineExceeded(answer.status()) ? Clock::now() + kShunnedFor
+                                                                      : Clock::time_point::min();
+      if (!answer.ok()) continue;
+      OPSERVE_RETURN_IF_ERROR(take(*peer->connection, *answer));
+      answered.insert(address);
     }
-    if (missed.size() <= bearable) return missed;
+    const size_t missing = unanswered().size();
+    if (static_cast<double>(missing) <=
+        bearable * static_cast<double>(missing + answered.size() + 1))
+      return unanswered();
 
-    std::vector<std::string> silent;
-    bool may_connect = false;
-    for (const Peer* const peer : missed) {
-      if (peer->HasStopped()) continue;
-      silent.push_back(peer->endpoint.first);
-      may_connect |= !peer->is_shunned();
-    }
-    if (silent.empty()) return missed;
-    if (!may_connect || Clock::now() > last_try) {
-      for (Peer* const peer : missed) peer->shunned_until = Clock::time_point::min();
+    OPSERVE_RETURN_IF_ERROR(LookUp());
+    to_ask = unanswered();
+    std::erase_if(to_ask, [](const auto& each) { return NothingListensAt(each.first, kPatience); });
+    if (to_ask.empty()) return unanswered();
+    if (Clock::now() > last_try) {
+      const auto address_of = [](std::string* text, const auto& each) { *text += each.first; };
       return absl::UnavailableError(
-          Cat("no answer from ", absl::StrJoin(silent, ", "), ", which ", danger,
-              "; resident tensors need more than half of the replicas, or all that still run"));
+          Cat("no answer from ", absl::StrJoin(to_ask, ", ", address_of), ", which ", danger));
     }
     std::this_thread::sleep_for(kBetweenPolls);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,15 +14,19 @@
 
 namespace opserve {
 
+absl::StatusOr<std::shared_ptr<Connection>> OpenReplica(const Endpoints::value_type& endpoint,
+                                                        ClientOptions options);
+
 // Carries news of writes between the replica that holds a client's resident tensors, its home, and
 // the others, so that none serves what was replaced or deleted elsewhere. Thread-safe.
 // docs/architecture.md has the protocol, which the Python client follows too.
 class OtherReplicas {
  public:
-  explicit OtherReplicas(std::shared_ptr<Connection> home) : home_(std::move(home)) {}
+  OtherReplicas(std::shared_ptr<Connection> home, std::vector<Address> addresses,
+                ClientOptions options);
 
-  // REQUIRES: in the order in which clients choose among them, and before any other call.
-  void Add(const Endpoints::value_type& endpoint, std::shared_ptr<Connection> connection);
+  // These are what the addresses have just resolved to.
+  absl::Status List(const Endpoints& endpoints);
 
   // Before a call: hands on the changes that the home, or another, has missed.
   absl::Status CatchUp(const CallOptions& options);
@@ -32,28 +36,34 @@ class OtherReplicas {
 
  private:
   struct Peer {
-    Peer(Endpoints::value_type where, std::shared_ptr<Connection> opened)
-        : endpoint(std::move(where)), connection(std::move(opened)) {}
+    explicit Peer(std::shared_ptr<Connection> opened) : connection(std::move(opened)) {}
 
-    bool is_shunned() const { return Clock::now() < shunned_until.load(); }
-    bool HasStopped() const;
-
-    const Endpoints::value_type endpoint;
     const std::shared_ptr<Connection> connection;
     std::atomic<Clock::time_point> shunned_until = Clock::time_point::min();
   };
+  using Peers = std::map<std::string, std::shared_ptr<Peer>>;
 
-  // Asks each peer, and gives those that did not answer. It fails if they are more than `bearable`,
-  // unless all have stopped.
-  absl::StatusOr<std::vector<Peer*>> Poll(
+  struct Listing {
+    Endpoints endpoints;
+    Peers peers;
+    Clock::time_point time;
+  };
+
+  std::shared_ptr<const Listing> listing() const;
+  absl::Status LookUp() { return List(EndpointsNow(addresses_, listing()->endpoints)); }
+
+  // Asks each peer, and gives those that did not answer. It fails if they are over the `bearable`
+  // share of the replicas, unless all have stopped.
+  absl::StatusOr<Peers> Poll(
       absl::FunctionRef<const v1::SyncTensorsRequest&()> request,
       absl::FunctionRef<absl::Status(Connection&, const v1::SyncTensorsResponse&)> take,
-      size_t bearable, std::string_view danger);
-
-  bool home_is_first() const { return home_->address() < peers_.front().endpoint.first; }
+      double bearable, std::string_view danger, const CallOptions& options);
 
   const std::shared_ptr<Connection> home_;
-  std::deque<Peer> peers_;
+  const std::vector<Address> addresses_;
+  ClientOptions peer_options_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Listing> listing_ = std::make_shared<Listing>();
   std::atomic<Clock::time_point> lease_end_ = Clock::time_point::min();
 };
 

@@ -71,31 +71,18 @@ absl::StatusOr<ResidentTensor> Upload(Connection& connection, const char* method
 }  // namespace
 
 absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
-  OPSERVE_ASSIGN_OR_RETURN(const Endpoints endpoints, EndpointsOf(connection_->address()));
-  const auto connect = [&](const Endpoints::value_type& endpoint,
-                           int retries) -> absl::StatusOr<std::shared_ptr<Connection>> {
-    ClientOptions own = connection_->options();
-    own.retries = retries;
-    if (own.tls && own.tls->server_name.empty()) own.tls->server_name = endpoint.second;
-    auto connection = std::make_shared<Connection>(endpoint.first, own);
-    OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kResidentTensors));
-    return connection;
-  };
+  OPSERVE_ASSIGN_OR_RETURN(const auto addresses, ParseAddresses(connection_->address()));
+  const Endpoints endpoints = EndpointsOf(addresses);
   absl::Status status = absl::UnavailableError(Cat("cannot resolve ", connection_->address()));
   for (const auto& endpoint : endpoints) {
-    OPSERVE_ASSIGN_OR_RETURN(auto connection, connect(endpoint, connection_->options().retries));
-    Replica home(connection);
-    if (endpoints.size() == 1) return home;
-    status = connection->CheckHealth(ForProbe(options));
-    if (!status.ok()) continue;
-    const Endpoints replicas = OncePerServer(endpoints, endpoint.first);
-    if (replicas.size() == 1) return home;
-    home.others_ = std::make_shared<OtherReplicas>(connection);
-    for (const auto& each : replicas) {
-      if (each == endpoint) continue;
-      OPSERVE_ASSIGN_OR_RETURN(auto other, connect(each, /*retries=*/0));
-      home.others_->Add(each, std::move(other));
+    OPSERVE_ASSIGN_OR_RETURN(const auto connection, OpenReplica(endpoint, connection_->options()));
+    if (endpoints.size() > 1) {
+      status = connection->CheckHealth(ForProbe(options));
+      if (!status.ok()) continue;
     }
+    Replica home(connection);
+    home.others_ = std::make_shared<OtherReplicas>(connection, addresses, connection_->options());
+    OPSERVE_RETURN_IF_ERROR(home.others_->List(endpoints));
     return home;
   }
   return status;

@@ -29,6 +29,10 @@ spec:
         runAsNonRoot: true
         fsGroup: 10001 # The image's, so that it can read the token.
         seccompProfile: {type: RuntimeDefault}
+      # A pod whose node is out of reach leaves the Service's name, and must not return to it.
+      tolerations:
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -62,14 +66,18 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 300
+          # A pod that hangs is restarted before it leaves the Service's name. Or it could miss
+          # writes to resident tensors, and return with the old values.
           readinessProbe:
             grpc: {port: 50051}
             periodSeconds: 2
-            timeoutSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 40
           livenessProbe:
             grpc: {port: 50051}
-            periodSeconds: 10
+            periodSeconds: 5
             timeoutSeconds: 5
+            failureThreshold: 5
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,9 +1,33 @@
 // The C++ client, against servers in this process on loopback.
 #include "opserve/client.h"
 
+#include <dlfcn.h>
+#include <netdb.h>
+
+#include "client/cpp/endpoints.h"
 #include "server/grpc/grpc_server.h"
 #include "tests/support/echo_service.h"
 #include "tests/support/status_matchers.h"
+
+namespace {
+
+// What the name "opserve.test" stands for. With none, its lookup fails for now.
+std::vector<const char*> listed_ips;
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+extern "C" int getaddrinfo(const char* name, const char* port, const addrinfo* hints,
+                           addrinfo** found) {
+  const auto look_up = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
+  if (name == nullptr || name != std::string_view("opserve.test"))
+    return look_up(name, port, hints, found);
+  for (const char* const ip : listed_ips) {
+    if (const int error = look_up(ip, port, hints, found)) return error;
+    found = &(*found)->ai_next;
+  }
+  return listed_ips.empty() ? EAI_AGAIN : 0;
+}
 
 namespace opserve::testing {
 namespace {
@@ -12,8 +36,9 @@ using Code = absl::StatusCode;
 
 class Replica : public EchoService {
  public:
-  explicit Replica(uint16_t port = 0) : EchoService({.max_message_bytes = size_t{5} << 20}) {
-    server_ = Must(GrpcServer::Start({.addresses = {{"127.0.0.1", port, ""}}}, host));
+  explicit Replica(uint16_t port = 0, const std::string& ip = "127.0.0.1")
+      : EchoService({.max_message_bytes = size_t{5} << 20}) {
+    server_ = Must(GrpcServer::Start({.addresses = {{ip, port, ""}}}, host));
   }
   ~Replica() override {
     server_->SendClientsAway();
@@ -42,6 +67,32 @@ TEST(Client, SendsLargeInputsInChunksAndReportsProgress) {
                             last.bytes_to_receive}),
                 ::testing::Each(count * 4));
   }
+}
+
+TEST(Client, AWriteFollowsWhatANameStandsFor) {
+  const Replica first(0, "127.0.0.2");
+  Replica added(first.port(), "127.0.0.3");
+  listed_ips = {"127.0.0.2"};
+  const auto writer = Must(Must(Client::Connect(Cat("opserve.test:", first.port()))).Pin());
+  Tensor tensor = I32({1}, {7});
+  tensor.name = "t";
+  for (const std::vector<const char*>& ips : {std::vector{"127.0.0.2", "127.0.0.3"}, {}}) {
+    listed_ips = ips;
+    ASSERT_TRUE(added.service.residents().Put({tensor}, std::nullopt).ok());
+    std::this_thread::sleep_for(std::chrono::milliseconds(1100));  // Until it looks again.
+    ASSERT_TRUE(writer.Put(tensor).ok());
+    EXPECT_TRUE(added.service.residents().List().empty());
+  }
+  EXPECT_TRUE(writer.Delete("t").ok());
+}
+
+TEST(Client, KnowsAnyNameForLoopback) {
+  listed_ips = {"127.0.1.1", "::1"};
+  EXPECT_TRUE(ResolvesToThisMachine({"opserve.test", 1, ""}));
+  listed_ips = {"127.0.1.1", "192.0.2.1"};
+  EXPECT_FALSE(ResolvesToThisMachine({"opserve.test", 1, ""}));
+  listed_ips = {};
+  EXPECT_FALSE(ResolvesToThisMachine({"opserve.test", 1, ""}));
 }
 
 TEST(Client, StopsSendingWhatWasRefused) {

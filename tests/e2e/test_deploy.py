@@ -158,6 +158,29 @@ def test_health_checks_allow_for_a_long_load():
     assert int(deadline) > SECONDS_TO_LOAD
 
 
+def test_a_pod_that_leaves_the_services_name_does_not_return():
+    deployment = text_of(DEPLOYMENT)
+
+    def numbers(kind):
+        probe = re.search(kind + r"Probe:\n((?: {12}.*\n)+)", deployment)[1]
+        return {key: int(value) for key, value in re.findall(r"(\w+): (\d+)\n", probe)}
+
+    ready, live = numbers("readiness"), numbers("liveness")
+    condemned = live["failureThreshold"] * (live["periodSeconds"] + live["timeoutSeconds"])
+    assert (ready["failureThreshold"] - 1) * ready["periodSeconds"] > condemned
+    assert ready["timeoutSeconds"] >= live["timeoutSeconds"]
+    for taint in ["unreachable", "not-ready"]:
+        assert re.search(rf"node.kubernetes.io/{taint},.* tolerationSeconds: 0}}", deployment)
+
+
+def test_compose_gives_the_proxy_its_script_and_a_lasting_folder():
+    script = re.search(r"lua-load (\S+)", text_of("compose/haproxy.cfg"))[1]
+    folder = re.search(r'"PROXY_STATE"\) or "(\S+)"', text_of(f"compose/{script}"))[1]
+    compose = text_of(COMPOSE)
+    assert f"- ./{script}:/usr/local/etc/haproxy/{script}:ro" in compose
+    assert "\nvolumes:\n  " + re.search(rf"- ([\w-]+):{folder}\n", compose)[1] in compose
+
+
 def test_the_image_starts_open_only_as_the_readme_asks(tmp_path):
     # The missing folder stops the server after its flags are judged, and before it listens.
     stop, image = f"--graphs={tmp_path}/missing", settings_in("Dockerfile")

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import grpc
@@ -118,7 +119,7 @@ def holding_the_old_value(folder, names):
                 direct.put("t", OLD)
                 direct.put("other", OLD)
         addresses = [server.address for server in servers]
-        yield SimpleNamespace(folder=folder, first=servers[0], addresses=addresses)
+        yield SimpleNamespace(folder=folder, first=servers[0], servers=servers, addresses=addresses)
 
 
 @pytest.fixture
@@ -168,7 +169,7 @@ def test_nor_when_it_takes_over_later(replicas, connect):
 @pytest.mark.parametrize("write", WRITES)
 @pytest.mark.parametrize("connect", EVERY_CLIENT)
 def test_nor_when_the_replica_that_took_the_write_is_lost(three, connect, write):
-    with silenced(three.folder / "b"), connect(three.addresses) as writer:
+    with out_of_reach(three.folder / "b"), connect(three.addresses) as writer:
         WRITES[write](writer)
     three.first.kill()
     assert read(connect, three.addresses) is None
@@ -178,7 +179,7 @@ def test_nor_when_the_replica_that_took_the_write_is_lost(three, connect, write)
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)
 def test_a_read_is_refused_while_the_only_witness_is_silent(three, connect):
-    with silenced(three.folder / "b"), connect(three.addresses) as writer:
+    with out_of_reach(three.folder / "b"), connect(three.addresses) as writer:
         writer.put("t", NEW)
     three.first.kill()
     with silenced(three.folder / "c"), pytest.raises(opserve.UnavailableError, match="/c, which"):
@@ -187,14 +188,52 @@ def test_a_read_is_refused_while_the_only_witness_is_silent(three, connect):
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)
-def test_a_write_that_only_one_of_two_hears_of_is_no_success(replicas, connect):
-    with connect(replicas.addresses) as client, silenced(replicas.folder / "b"):
-        with pytest.raises(opserve.UnavailableError, match="/b, which could later serve"):
+@pytest.mark.parametrize("silent", "ac")
+def test_a_write_that_a_running_replica_does_not_hear_of_is_no_success(three, connect, silent):
+    """It would serve the old value once the others had restarted."""
+    with silenced(three.folder / silent), connect(three.addresses) as client:
+        with pytest.raises(opserve.UnavailableError, match=f"/{silent}, which could later serve"):
             client.put("t", NEW)
         assert client.get("other") == OLD
-    with connect(replicas.addresses) as client:
+    with connect(three.addresses) as client:
         client.put("t", 3)
         assert client.get("t") == 3
+
+
+@pytest.mark.parametrize("connect", EVERY_CLIENT)
+def test_a_tensor_outlives_the_restart_of_all_other_replicas(three, connect):
+    with connect(three.addresses) as client:
+        client.put("t", NEW)
+    for server in three.servers[1:]:
+        server.kill()
+    with Server(listen=three.addresses[1:2]), Server(listen=three.addresses[2:]):
+        assert read(connect, three.addresses) == NEW
+
+
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_write_follows_what_a_name_stands_for(connect, monkeypatch):
+    listed, look_up = ["127.0.0.2"], socket.getaddrinfo
+
+    def look_up_name(host, *arguments, **options):
+        if not listed:
+            raise socket.gaierror(socket.EAI_AGAIN, "no answer")
+        ips = listed if host == "opserve.test" else [host]
+        return [entry for ip in ips for entry in look_up(ip, *arguments, **options)]
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up_name)
+    with Server(listen=["127.0.0.2:0"]) as first:
+        port = first.address.rpartition(":")[2]
+        with (
+            Server(listen=[f"127.0.0.3:{port}"]) as added,
+            opserve.Client(added.address) as direct,
+            connect(f"opserve.test:{port}") as writer,
+        ):
+            writer.put("t", OLD)
+            for listed[:] in (["127.0.0.2", "127.0.0.3"], []):
+                direct.put("t", OLD)
+                time.sleep(1.1)  # Until it looks again.
+                writer.put("t", NEW)
+                assert not direct.list_tensors()
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)
@@ -215,13 +254,6 @@ def test_a_replica_that_the_writer_did_not_list_catches_up(three, connect):
     assert read(connect, three.addresses) is None
 
 
-@pytest.mark.parametrize("connect", EVERY_CLIENT)
-def test_a_first_replica_that_hangs_is_passed_over(three, connect):
-    with silenced(three.folder / "a"), connect(three.addresses) as client:
-        client.put("t", NEW)
-    assert read(connect, three.addresses[1:]) == NEW
-
-
 def test_news_that_waited_for_a_silent_replica_spares_a_later_write(three):
     with (
         opserve.Client(three.addresses) as slow,
@@ -234,7 +266,7 @@ def test_news_that_waited_for_a_silent_replica_spares_a_later_write(three):
         wait_for(lambda: first.get("t") == NEW, "the write")
         time.sleep(0.4)  # Into its wait for the second replica.
         last.put("t", 3)
-        written.result()
+        assert isinstance(written.exception(), opserve.UnavailableError)
         assert last.get("t") == 3
 
 
@@ -338,7 +370,10 @@ def test_loopback_never_goes_through_a_proxy(http_proxy, tmp_path_factory, varia
 
     unix = f"unix:{tmp_path_factory.mktemp('socket')}/s"
     with Server(listen=["127.0.0.1:0", "127.0.0.2:0", unix]) as server:
-        hosts = ("localhost", "[::ffff:127.0.0.1]")
+        # With this machine's other names for it.
+        hosts = {"localhost", "[::ffff:127.0.0.1]"}
+        for ip, *names in filter(None, map(str.split, Path("/etc/hosts").read_text().splitlines())):
+            hosts.update(names[:1] if ip == "127.0.0.1" else ())
         assert reaches(*server.addresses, *(server.address.replace("127.0.0.1", h) for h in hosts))
     assert not heard
     assert not reaches("opserve.test:1")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
-from ._endpoints import once_per_server, replicas_of
+from ._endpoints import replicas_of
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
 from ._other_replicas import OtherReplicas, TooFewReplicasError
 from ._settings import Target
@@ -125,7 +125,7 @@ class Balancer:
         replicas = yield Blocking(functools.partial(replicas_of, self._targets))
         found = yield from _first_available(probe, replicas, retries, deadline)
         with self._lock:
-            self._pinned = self._pinned or OtherReplicas(found, once_per_server(replicas, found))
+            self._pinned = self._pinned or OtherReplicas(found, self._targets, replicas)
             return self._pinned
 
     def _call_replica(

@@ -1,27 +1,29 @@
 """The replicas behind a list of addresses."""
 
-import contextlib
 import socket
+from collections.abc import Sequence
 
-from ._settings import Target
-
-
-def _ips_of(host: str) -> set[str]:
-    return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
+from ._settings import Target, ips_of
 
 
-def replicas_of(targets: list[Target]) -> list[Target]:
+def replicas_of(targets: Sequence[Target], before: Sequence[Target] | None = None) -> list[Target]:
     """In the order of the C++ client, so that all clients of these servers pick the same one.
 
-    A name that cannot be looked up is left for gRPC to complain of.
+    At first, a name that cannot be looked up is left for gRPC to complain of. Later it keeps the
+    replicas that it had `before`, unless it is certain to have none.
     """
     replicas = []
     for target in targets:
-        ips: set[str] = set()
-        if not target.is_unix:
-            with contextlib.suppress(OSError, UnicodeError):
-                ips = _ips_of(target.host) - {target.host}
-        replicas += [Target(target.address, ip, is_replica=True) for ip in ips or [None]]
+        whole = target._replace(is_replica=True)
+        try:
+            ips = set() if target.is_unix else ips_of(target.host) - {target.host}
+        except (OSError, UnicodeError) as error:
+            if before is None:
+                replicas.append(whole)
+            elif not (isinstance(error, socket.gaierror) and error.errno == socket.EAI_NONAME):
+                replicas += [each for each in before if each.address == target.address]
+        else:
+            replicas += [whole._replace(ip=ip) for ip in ips] or [whole]
     by_endpoint = {replica.endpoint: replica for replica in replicas}
     return [by_endpoint[endpoint] for endpoint in sorted(by_endpoint)]
 
@@ -49,12 +51,3 @@ def nothing_listens_at(replica: Target, patience: float) -> bool:
     except (OSError, UnicodeError) as error:
         return isinstance(error, ConnectionRefusedError | FileNotFoundError)
     return False
-
-
-def has_left_its_name(replica: Target) -> bool:
-    """False unless it is certain."""
-    try:
-        ips = set() if replica.is_unix else _ips_of(replica.host)
-    except (OSError, UnicodeError) as error:
-        return isinstance(error, socket.gaierror) and error.errno == socket.EAI_NONAME
-    return replica.ip is not None and replica.ip not in ips

@@ -7,9 +7,9 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
-from ._endpoints import has_left_its_name, nothing_listens_at
+from ._endpoints import nothing_listens_at, once_per_server, replicas_of
 from ._errors import DeadlineExceededError, Error
 from ._messages import Message, pb
 from ._settings import Target
@@ -17,10 +17,12 @@ from ._steps import SERVICE, Blocking, Exchange, Pause, Steps
 
 # Seconds for which a client of the first replica need not ask again; a writer who missed it waits.
 _LEASE = 0.05
-# A replica that hangs must not hold up every call.
+# A replica that hangs must not hold up every read.
 _PATIENCE, _SHUNNED_FOR = 1.0, 10.0
 # A channel takes up to two seconds to notice that its replica is back.
 _TIME_TO_RECONNECT, _BETWEEN_POLLS = 3.0, 0.1
+# A write must also reach the replicas that a name has gained.
+_BETWEEN_LOOKUPS = 1.0
 
 
 class TooFewReplicasError(Exception):
@@ -42,13 +44,18 @@ def _witness(
 
 
 class OtherReplicas:
-    def __init__(self, home: Target, replicas: Sequence[Target]) -> None:
-        """`replicas` are in the order in which clients choose among them."""
+    def __init__(self, home: Target, targets: list[Target], replicas: list[Target]) -> None:
+        """`replicas` are those of `targets`, just looked up."""
         self.home = home
-        self._first = replicas[0]
-        self._others = [replica for replica in replicas if replica != home]
+        self._targets = targets
+        self._replicas = once_per_server(replicas, home)
+        self._looked_up = time.monotonic()
         self._lease_end = -math.inf
         self._shunned_until: dict[Target, float] = {}
+
+    @property
+    def _others(self) -> list[Target]:
+        return [each for each in self._replicas if each.endpoint != self.home.endpoint]
 
     def catch_up(self, timeout: float | None) -> Steps[None]:
         """Before a call: hands on the changes that the home, or another, has missed."""
@@ -57,8 +64,9 @@ class OtherReplicas:
         so_far = yield from _sync(self.home, timeout)
         answers = yield from self._poll(
             lambda other: _sync(other, _PATIENCE, after=so_far.heard),
-            (len(self._others) + 1) // 2,
-            "may know of newer tensors",
+            0.5,
+            "may know of newer tensors; a read needs half of the replicas",
+            timeout,
         )
         ends = so_far.changes.ends.by_server
         for other, (answer, got) in answers.items():
@@ -68,59 +76,64 @@ class OtherReplicas:
                 rest = yield from _sync(self.home, timeout, after=answer.heard)
                 with contextlib.suppress(Error):
                     yield from _witness(other, _PATIENCE, rest.changes, time.monotonic())
-        if self.home == self._first:
+        if self._replicas[:1] == [self.home]:
             self._lease_end = start + _LEASE
 
     def announce(self, names: Collection[str], timeout: float | None) -> Steps[bool]:
         """After a write or a delete. Says whether another replica had one of these tensors."""
+        if names and time.monotonic() > self._looked_up + _BETWEEN_LOOKUPS:
+            yield Blocking(self._look_up)
         if not (names and self._others):
             return False
         changes = (yield from _sync(self.home, timeout, remember={"names": list(names)})).changes
         got = time.monotonic()
         answers = yield from self._poll(
             lambda other: _witness(other, _PATIENCE, changes, got),
-            len(self._others) // 2,
-            "could later serve what this call has changed",
+            0,
+            f"could later serve what this call has changed at {self.home.endpoint};"
+            " a write needs every replica that still runs",
+            timeout,
         )
-        if self._first != self.home and self._first not in answers:
+        if any(first != self.home and first not in answers for first in self._replicas[:1]):
             yield Pause(_LEASE)
         return any(answer.deleted_any for answer, _ in answers.values())
 
     def _poll(
-        self, ask: Callable[[Target], Steps[Message]], bearable: int, danger: str
+        self,
+        ask: Callable[[Target], Steps[Message]],
+        bearable: float,
+        danger: str,
+        timeout: float | None,
     ) -> Steps[dict[Target, tuple[Message, float]]]:
-        """Each answer and its time. More than `bearable` may be missing if they have stopped."""
-        last_try = time.monotonic() + _TIME_TO_RECONNECT
+        """Each answer and its time. Over the `bearable` share may be missing if all stopped."""
+        now = time.monotonic()
+        last_try = now + min(_TIME_TO_RECONNECT, timeout or math.inf)
         answers = {}
-        missed = self._others
+        to_ask = [other for other in self._others if self._shunned_until.get(other, now) <= now]
         while True:
-            for other in missed:
-                if self._is_shunned(other):
-                    continue
+            for other in to_ask:
                 try:
                     answers[other] = (yield from ask(other)), time.monotonic()
-                except Error as error:
-                    if isinstance(error, DeadlineExceededError):
-                        self._shunned_until[other] = time.monotonic() + _SHUNNED_FOR
-            missed = [other for other in missed if other not in answers]
-            if len(missed) <= bearable:
+                    self._shunned_until.pop(other, None)
+                except DeadlineExceededError:
+                    self._shunned_until[other] = time.monotonic() + _SHUNNED_FOR
+                except Error:
+                    pass
+            others = self._others
+            if len(set(others) - answers.keys()) <= bearable * (len(others) + 1):
                 return answers
-            if not (silent := (yield Blocking(functools.partial(self._still_running, missed)))):
+            if not (to_ask := (yield Blocking(functools.partial(self._may_run, answers)))):
                 return answers
-            if all(map(self._is_shunned, silent)) or time.monotonic() > last_try:
-                self._shunned_until.clear()
-                raise TooFewReplicasError(
-                    f"no answer from {', '.join(each.endpoint for each in silent)}, which {danger};"
-                    " resident tensors need more than half of the replicas, or all that still run"
-                )
+            if time.monotonic() > last_try:
+                silent = ", ".join(each.endpoint for each in to_ask)
+                raise TooFewReplicasError(f"no answer from {silent}, which {danger}")
             yield Pause(_BETWEEN_POLLS)
 
-    def _still_running(self, replicas: list[Target]) -> list[Target]:
-        def has_stopped(replica: Target) -> bool:
-            refuses = not self._is_shunned(replica) and nothing_listens_at(replica, _PATIENCE)
-            return refuses or has_left_its_name(replica)
+    def _look_up(self) -> None:
+        self._replicas = once_per_server(replicas_of(self._targets, self._replicas), self.home)
+        self._looked_up = time.monotonic()
 
-        return [replica for replica in replicas if not has_stopped(replica)]
-
-    def _is_shunned(self, replica: Target) -> bool:
-        return time.monotonic() < self._shunned_until.get(replica, -math.inf)
+    def _may_run(self, answered: Collection[Target]) -> list[Target]:
+        self._look_up()
+        missing = [other for other in self._others if other not in answered]
+        return [other for other in missing if not nothing_listens_at(other, _PATIENCE)]

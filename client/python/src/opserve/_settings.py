@@ -17,6 +17,7 @@ from ._errors import InvalidArgumentError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 _CHANNEL_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.max_receive_message_length", -1),  # A large model's description is one message.
     # Over all the addresses of a name. The defaults would take minutes to notice a replica return.
@@ -44,6 +45,16 @@ class Tls:
 
     def __repr__(self) -> str:
         return "Tls(...)"  # It may hold a key.
+
+
+def ips_of(host: str) -> set[str]:
+    return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
+
+
+def _is_own(text: str) -> bool:
+    ip = ipaddress.ip_address(text)
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    return ip.is_loopback or ip.is_unspecified
 
 
 class Target(NamedTuple):
@@ -75,9 +86,7 @@ class Target(NamedTuple):
         if self.is_unix or f".{host}".lower().removesuffix(".").endswith(".localhost"):
             return True
         with contextlib.suppress(OSError, ValueError):
-            ip = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
-            ip = getattr(ip, "ipv4_mapped", None) or ip
-            return ip.is_loopback or ip.is_unspecified
+            return all(map(_is_own, ips_of(host)))
         return False
 
     def uri(self) -> str:
@@ -132,7 +141,8 @@ class Security:
         # gRPC resends an RPC that no server has seen, as when a connection ends of old age. That
         # slows every call, so it is only for a replica's, some of which we may not repeat.
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_retries", int(target.is_replica))]
-        if target.leads_to_this_machine:  # A proxy would get the token, and has another loopback.
+        # A proxy would get the token, and has another loopback.
+        if any(name in os.environ for name in _PROXY_VARIABLES) and target.leads_to_this_machine:
             options.append(("grpc.enable_http_proxy", 0))
         if self._server_name:
             options.append(("grpc.ssl_target_name_override", self._server_name))

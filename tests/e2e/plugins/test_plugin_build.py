@@ -449,3 +449,18 @@ def test_a_cmake_project_makes_a_plugin_with_an_installation(here, installation)
     assert contents(here / "out/mine/op_info") == {"negate.ini": op_info}
     assert "PATH" not in run("readelf", "--dynamic", "out/mine/plugin.so")
     assert result(run(installation / "bin/opserve", *call("out/mine", "Negate", "7"))) == -7
+
+    # The folder changes only with a build that succeeds.
+    before, source = contents(here / "out/mine"), here / "my project/impl/negate.cc"
+    good = source.read_text()
+    renamed = lists.replace("negate.ini OPERATORS Negate", "new.ini")
+    write(here / "my project", {"CMakeLists.txt": renamed, "new.ini": op_info})
+    source.write_text("#error")
+    assert subprocess.run(["cmake", "--build", "out"], check=False).returncode != 0
+    assert contents(here / "out/mine") == before
+    source.write_text(good)
+    for text in (op_info, op_info + b"# Only this changed.\n"):
+        write(here / "my project", {"new.ini": text})
+        run("cmake", "--build", "out")
+        assert contents(here / "out/mine/op_info") == {"new.ini": text}
+    assert (here / "out/mine/plugin.ini").read_text() == "[plugin]\nabi = 1\n"

@@ -3,10 +3,6 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-#include <algorithm>
-#include <array>
-#include <cstdlib>
-
 #include "client/cpp/endpoints.h"
 #include "core/files/secret_files.h"
 #include "core/status.h"
@@ -14,11 +10,6 @@
 
 namespace opserve {
 namespace {
-
-bool HasProxy() {
-  return std::ranges::any_of(std::array{"grpc_proxy", "https_proxy", "http_proxy"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
-}
 
 grpc::ChannelArguments Arguments(const Address& address, const ClientOptions& options,
                                  Purpose purpose) {

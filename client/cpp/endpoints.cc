@@ -8,11 +8,15 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
 #include <set>
+#include <thread>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/time.h"
 #include "core/status.h"
 #include "core/text/text.h"
 
@@ -49,10 +53,10 @@ int AddEndpoints(const Address& address, Endpoints& endpoints) {
   return host.error;
 }
 
-bool IsRefused(const sockaddr* address, socklen_t size, std::chrono::seconds patience) {
+bool IsRefused(const sockaddr* address, socklen_t size, std::chrono::milliseconds patience) {
   const int socket_fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (socket_fd < 0) return false;
-  const timeval timeout = {.tv_sec = patience.count(), .tv_usec = 0};
+  const timeval timeout = absl::ToTimeval(absl::FromChrono(patience));
   setsockopt(socket_fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
   const int error = connect(socket_fd, address, size) == 0 ? 0 : errno;
   close(socket_fd);
@@ -78,16 +82,23 @@ Endpoints EndpointsOf(const std::vector<Address>& addresses) {
   return endpoints;
 }
 
-Endpoints EndpointsNow(const std::vector<Address>& addresses, const Endpoints& before) {
-  Endpoints endpoints;
-  for (const Address& address : addresses) {
-    const int error = AddEndpoints(address, endpoints);
-    if (error == 0 || error == EAI_NONAME) continue;
-    for (const auto& each : before) {
-      if (each.second == address.host) endpoints.insert(each);
-    }
-  }
-  return endpoints;
+std::future<Endpoints> LookUpAgain(std::vector<Address> addresses, Endpoints before) {
+  std::packaged_task task(
+      [addresses = std::move(addresses), before = std::move(before), has_proxy = HasProxy()] {
+        Endpoints endpoints;
+        for (const Address& address : addresses) {
+          const int error = AddEndpoints(address, endpoints);
+          const bool proxy_may_know_it = has_proxy && before.contains(address.ToString());
+          if (error == 0 || (error == EAI_NONAME && !proxy_may_know_it)) continue;
+          for (const auto& each : before) {
+            if (each.second == address.host) endpoints.insert(each);
+          }
+        }
+        return endpoints;
+      });
+  std::future<Endpoints> answer = task.get_future();
+  std::thread(std::move(task)).detach();
+  return answer;
 }
 
 Endpoints OncePerServer(Endpoints endpoints, const std::string& home) {
@@ -104,15 +115,23 @@ Endpoints OncePerServer(Endpoints endpoints, const std::string& home) {
   return endpoints;
 }
 
-bool ResolvesToThisMachine(const Address& address) {
-  return address.LeadsToThisMachine() ||
-         std::ranges::all_of(EndpointsOf({address}), [](const Endpoints::value_type& each) {
-           const absl::StatusOr<Address> resolved = ParseAddress(each.first);
-           return resolved.ok() && resolved->LeadsToThisMachine();
-         });
+bool HasProxy() {
+  return std::ranges::any_of(std::array{"grpc_proxy", "https_proxy", "http_proxy"},
+                             [](const char* name) { return std::getenv(name) != nullptr; });
 }
 
-bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience) {
+bool ResolvesToThisMachine(const Address& address) {
+  if (address.LeadsToThisMachine()) return true;
+  std::future<Endpoints> lookup = LookUpAgain({address}, {});
+  if (lookup.wait_for(std::chrono::seconds(1)) != std::future_status::ready) return false;
+  const Endpoints endpoints = lookup.get();
+  return !endpoints.empty() && std::ranges::all_of(endpoints, [](const auto& each) {
+    const absl::StatusOr<Address> resolved = ParseAddress(each.first);
+    return resolved.ok() && resolved->LeadsToThisMachine();
+  });
+}
+
+bool NothingListensAt(const std::string& endpoint, std::chrono::milliseconds patience) {
   const absl::StatusOr<Address> address = ParseAddress(endpoint);
   if (!address.ok()) return false;
   if (address->is_unix()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <map>
 #include <string>
 #include <vector>
@@ -20,17 +21,20 @@ absl::StatusOr<std::vector<Address>> ParseAddresses(const std::string& list);
 // A name that does not resolve stays, so that calling it tells why.
 Endpoints EndpointsOf(const std::vector<Address>& addresses);
 
-// Looks the list up again. A name that does not resolve keeps the endpoints that it had `before`,
-// unless it is certain to have none.
-Endpoints EndpointsNow(const std::vector<Address>& addresses, const Endpoints& before);
+// On a thread of its own, since DNS has no deadline. A name that does not resolve keeps the
+// endpoints that it had `before`, unless it is certain to have none.
+std::future<Endpoints> LookUpAgain(std::vector<Address> addresses, Endpoints before);
 
 // A name with addresses of both families has each server twice. Keeps those like `home`.
 Endpoints OncePerServer(Endpoints endpoints, const std::string& home);
 
 // False unless it is certain. Silence is no proof.
-bool NothingListensAt(const std::string& endpoint, std::chrono::seconds patience);
+bool NothingListensAt(const std::string& endpoint, std::chrono::milliseconds patience);
 
-// Whether each address that it resolves to leads to this machine.
+// Whether gRPC finds an HTTP proxy in the environment.
+bool HasProxy();
+
+// Whether each address that it resolves to, within a second, leads to this machine.
 bool ResolvesToThisMachine(const Address& address);
 
 }  // namespace opserve

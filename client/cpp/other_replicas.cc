@@ -1,7 +1,7 @@
 #include "client/cpp/other_replicas.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <thread>
 
 #include "absl/strings/str_join.h"
@@ -20,8 +20,6 @@ constexpr std::chrono::seconds kShunnedFor(10);
 // A channel takes up to two seconds to notice that its replica is back.
 constexpr std::chrono::milliseconds kTimeToReconnect(3000);
 constexpr std::chrono::milliseconds kBetweenPolls(100);
-// A write must also reach the replicas that a name has gained.
-constexpr std::chrono::seconds kBetweenLookups(1);
 
 absl::StatusOr<v1::SyncTensorsResponse> Sync(Connection& replica,
                                              const v1::SyncTensorsRequest& request,
@@ -48,45 +46,14 @@ bool HasHeard(const v1::LogPositions& heard, const v1::LogPositions& ends) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Connection>> OpenReplica(const Endpoints::value_type& endpoint,
-                                                        ClientOptions options) {
-  if (options.tls && options.tls->server_name.empty()) options.tls->server_name = endpoint.second;
-  auto connection = std::make_shared<Connection>(endpoint.first, options);
-  OPSERVE_RETURN_IF_ERROR(connection->Open(Purpose::kResidentTensors));
-  return connection;
-}
-
-OtherReplicas::OtherReplicas(std::shared_ptr<Connection> home, std::vector<Address> addresses,
-                             ClientOptions options)
-    : home_(std::move(home)), addresses_(std::move(addresses)), peer_options_(std::move(options)) {
-  peer_options_.retries = 0;
-}
-
-absl::Status OtherReplicas::List(const Endpoints& endpoints) {
-  Listing now = {OncePerServer(endpoints, home_->address()), {}, Clock::now()};
-  const std::shared_ptr<const Listing> before = listing();
-  for (const auto& endpoint : now.endpoints) {
-    if (const auto known = before->peers.find(endpoint.first); known != before->peers.end()) {
-      now.peers.insert(*known);
-    } else if (endpoint.first != home_->address()) {
-      OPSERVE_ASSIGN_OR_RETURN(auto connection, OpenReplica(endpoint, peer_options_));
-      now.peers[endpoint.first] = std::make_shared<Peer>(std::move(connection));
-    }
-  }
-  const std::lock_guard lock(mutex_);
-  listing_ = std::make_shared<Listing>(std::move(now));
-  return absl::OkStatus();
-}
-
-std::shared_ptr<const OtherReplicas::Listing> OtherReplicas::listing() const {
-  const std::lock_guard lock(mutex_);
-  return listing_;
-}
-
 absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
   const Clock::time_point start = Clock::now();
-  const std::shared_ptr<const Listing> listed = listing();
+  OPSERVE_ASSIGN_OR_RETURN(const auto listed, list_.Current(options));
   if (listed->peers.empty() || start < lease_end_.load()) return absl::OkStatus();
+  // New clients would no longer tell it of their writes.
+  if (!listed->endpoints.contains(home_->address())) {
+    return absl::UnavailableError(Cat(home_->address(), " has left its name; pin another replica"));
+  }
   OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse so_far, Sync(*home_, {}, options));
   v1::SyncTensorsRequest request;
   *request.mutable_after() = so_far.heard();
@@ -96,7 +63,7 @@ absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
     v1::SyncTensorsRequest missed;
     *missed.mutable_after() = answer.heard();
     if (const auto rest = Sync(*home_, missed, options); rest.ok()) {
-      HandOn(rest->changes(), peer, {.timeout = kPatience}).IgnoreError();
+      HandOn(rest->changes(), peer, {.timeout = AtMostAQuarter(kPatience, options)}).IgnoreError();
     }
     return status;
   };
@@ -110,8 +77,7 @@ absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
 
 absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
                                              const CallOptions& options) {
-  if (Clock::now() > listing()->time + kBetweenLookups) OPSERVE_RETURN_IF_ERROR(LookUp());
-  const std::shared_ptr<const Listing> listed = listing();
+  OPSERVE_ASSIGN_OR_RETURN(const auto listed, list_.Current(options));
   if (listed->peers.empty()) return false;
   v1::SyncTensorsRequest request;
   request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
@@ -139,39 +105,41 @@ absl::StatusOr<OtherReplicas::Peers> OtherReplicas::Poll(
     absl::FunctionRef<const v1::SyncTensorsRequest&()> request,
     absl::FunctionRef<absl::Status(Connection&, const v1::SyncTensorsResponse&)> take,
     double bearable, std::string_view danger, const CallOptions& options) {
+  const std::chrono::milliseconds patience = AtMostAQuarter(kPatience, options);
   const Clock::time_point last_try =
-      Clock::now() + std::min(kTimeToReconnect, options.timeout.value_or(kTimeToReconnect));
-  std::set<std::string> answered;
-  const auto unanswered = [&] {
-    Peers peers = listing()->peers;
-    for (const std::string& address : answered) peers.erase(address);
-    return peers;
-  };
-  Peers to_ask = unanswered();
+      Clock::now() + 2 * AtMostAQuarter(kTimeToReconnect / 2, options);
+  std::map<std::string, absl::Status> outcomes;
+  size_t answers = 0;
+  OPSERVE_ASSIGN_OR_RETURN(auto listed, list_.Current(options));
+  Peers to_ask = listed->peers;
   std::erase_if(to_ask,
                 [](const auto& each) { return Clock::now() < each.second->shunned_until.load(); });
   while (true) {
     for (const auto& [address, peer] : to_ask) {
-      const auto answer = Sync(*peer->connection, request(), {.timeout = kPatience});
+      const auto answer = Sync(*peer->connection, request(), {.timeout = patience});
+      outcomes[address] = answer.status();
       peer->shunned_until = absl::IsDeadlineExceeded(answer.status()) ? Clock::now() + kShunnedFor
                                                                       : Clock::time_point::min();
       if (!answer.ok()) continue;
       OPSERVE_RETURN_IF_ERROR(take(*peer->connection, *answer));
-      answered.insert(address);
+      ++answers;
     }
-    const size_t missing = unanswered().size();
-    if (static_cast<double>(missing) <=
-        bearable * static_cast<double>(missing + answered.size() + 1))
-      return unanswered();
+    OPSERVE_ASSIGN_OR_RETURN(listed, list_.Current(options));
+    Peers missing = listed->peers;
+    std::erase_if(missing, [&](const auto& each) {
+      return outcomes.try_emplace(each.first, absl::UnavailableError("it hung")).first->second.ok();
+    });
+    const auto replicas = static_cast<double>(missing.size() + answers + 1);
+    if (static_cast<double>(missing.size()) <= bearable * replicas) return missing;
 
-    OPSERVE_RETURN_IF_ERROR(LookUp());
-    to_ask = unanswered();
-    std::erase_if(to_ask, [](const auto& each) { return NothingListensAt(each.first, kPatience); });
-    if (to_ask.empty()) return unanswered();
+    to_ask = missing;
+    std::erase_if(to_ask, [&](const auto& each) { return NothingListensAt(each.first, patience); });
+    if (to_ask.empty()) return missing;
     if (Clock::now() > last_try) {
       const auto address_of = [](std::string* text, const auto& each) { *text += each.first; };
-      return absl::UnavailableError(
-          Cat("no answer from ", absl::StrJoin(to_ask, ", ", address_of), ", which ", danger));
+      return absl::UnavailableError(Cat("no answer from ", absl::StrJoin(to_ask, ", ", address_of),
+                                        ", which ", danger, " (",
+                                        outcomes[to_ask.begin()->first].message(), ")"));
     }
     std::this_thread::sleep_for(kBetweenPolls);
   }

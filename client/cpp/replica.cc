@@ -81,8 +81,8 @@ absl::StatusOr<Replica> Client::Pin(const CallOptions& options) const {
       if (!status.ok()) continue;
     }
     Replica home(connection);
-    home.others_ = std::make_shared<OtherReplicas>(connection, addresses, connection_->options());
-    OPSERVE_RETURN_IF_ERROR(home.others_->List(endpoints));
+    home.others_ =
+        std::make_shared<OtherReplicas>(connection, addresses, endpoints, connection_->options());
     return home;
   }
   return status;

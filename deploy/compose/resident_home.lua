@@ -16,27 +16,27 @@ local function save(new_home, new_turn)
   home, turn = new_home, new_turn
 end
 
-local function is_up(stats)
-  return stats.status:find("^UP") ~= nil
+local function state_of(server)
+  local stats = server:get_stats()
+  if stats.status:find("^UP") then return "up" end
+  local hangs = stats.status:find("^DOWN") and (stats.check_status or ""):find("TOUT")
+  return hangs and "hangs" or "gone"
 end
 
--- The home's slot, if it answers or may yet. One that hangs still holds the tensors.
-local function find_home()
-  for name, server in pairs(core.backends.residents.servers) do
-    if server:get_addr() == home then
-      local stats = server:get_stats()
-      local hangs = stats.status:find("^DOWN") and (stats.check_status or ""):find("TOUT")
-      if is_up(stats) or hangs then return name end
-    end
+local function state_of_home()
+  for _, server in pairs(core.backends.opserve.servers) do
+    local state = server:get_addr() == home and state_of(server)
+    if state and state ~= "gone" then return state end
   end
+  return "gone"
 end
 
 -- To the least address, as clients of a list choose.
 local function move_home()
   local least
-  for _, server in pairs(core.backends.residents.servers) do
+  for _, server in pairs(core.backends.opserve.servers) do
     local address = server:get_addr()
-    if is_up(server:get_stats()) and (not least or address < least) then least = address end
+    if state_of(server) == "up" and (not least or address < least) then least = address end
   end
   if least and least ~= home then
     local now = core.now()
@@ -44,25 +44,29 @@ local function move_home()
   end
 end
 
+-- A home that hangs stays the home, since it still holds the tensors.
 core.register_action("choose_home", {"http-req"}, function(txn)
-  local slot = find_home()
-  if not slot then
+  local state = state_of_home()
+  if state == "gone" then
     core.msleep(50) -- The slots may be in the middle of getting their addresses.
-    if not find_home() then move_home() end
-    slot = find_home()
+    if state_of_home() == "gone" then move_home() end
+    state = state_of_home()
   end
-  if slot then
+  if state == "up" then
+    local ip, port = home:match("^%[?(.-)%]?:(%d+)$")
     txn:set_var("txn.turn", turn)
-    txn:set_var("txn.home", slot)
+    txn:set_var("txn.ip", ip)
+    txn:set_var("txn.port", tonumber(port))
   end
 end)
 
 core.register_init(function()
   local file = io.open(path)
   if file then
-    local saved_home, saved_turn = file:read("a"):match("^(%S+) (%d+)\n$")
+    local saved_home, saved_turn = file:read("a"):match("(%S+)%s+(%d+)%s*$")
     file:close()
-    home, turn = saved_home or home, tonumber(saved_turn) or turn
+    home, turn = saved_home, math.tointeger(tonumber(saved_turn or ""))
+    assert(turn, path .. " is damaged; delete it, and put the resident tensors again")
   end
   save(home, turn) -- To fail now rather than at the first call.
 end)

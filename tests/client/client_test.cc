@@ -20,6 +20,7 @@ std::vector<const char*> listed_ips;
 extern "C" int getaddrinfo(const char* name, const char* port, const addrinfo* hints,
                            addrinfo** found) {
   const auto look_up = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
+  if (name != nullptr && name == std::string_view("unknown.test")) return EAI_NONAME;
   if (name == nullptr || name != std::string_view("opserve.test"))
     return look_up(name, port, hints, found);
   for (const char* const ip : listed_ips) {
@@ -83,7 +84,21 @@ TEST(Client, AWriteFollowsWhatANameStandsFor) {
     ASSERT_TRUE(writer.Put(tensor).ok());
     EXPECT_TRUE(added.service.residents().List().empty());
   }
+  EXPECT_TRUE(writer.Get("t").ok());
+  listed_ips = {"127.0.0.3"};
+  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  EXPECT_THAT(writer.Get("t"), FailsWith(Code::kUnavailable, "has left its name"));
   EXPECT_TRUE(writer.Delete("t").ok());
+}
+
+TEST(Client, KeepsANameThatOnlyAProxyMayKnow) {
+  const std::vector<Address> addresses = {{"unknown.test", 1, ""}};
+  const Endpoints first = EndpointsOf(addresses);
+  EXPECT_EQ(first.size(), 1);
+  EXPECT_EQ(LookUpAgain(addresses, first).get().empty(), !HasProxy());
+  setenv("grpc_proxy", "http://127.0.0.1:1", 1);
+  EXPECT_EQ(LookUpAgain(addresses, first).get(), first);
+  unsetenv("grpc_proxy");
 }
 
 TEST(Client, KnowsAnyNameForLoopback) {

@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import json
 import os
+import queue
 import signal
 import socket
 import subprocess
@@ -362,10 +363,47 @@ def test_a_replica_that_the_proxy_returns_to_has_dropped_its_old_value(cluster, 
         assert client.get("t") == 3
 
 
-def test_the_proxy_does_not_start_without_a_place_for_its_state(cluster):
-    cluster.proxy_state /= "missing"
+def test_the_proxy_moves_as_one_when_a_replica_takes_anothers_place_in_dns(cluster):
+    old, new = (cluster.start_replica(host) for host in REPLICA_HOSTS[:2])
+    cluster.list_in_dns(REPLICA_HOSTS[:1])
+    proxy = cluster.start_proxy()
+    put_through(proxy, "t", 1)
+    unsent = queue.Queue()
+    with Client(proxy) as stock:
+        # It keeps a connection to the old replica busy.
+        upload = stock.channel.stream_stream("/opserve.v1.OpService/PutTensor")(
+            iter(unsent.get, None)
+        )
+        cluster.list_in_dns(REPLICA_HOSTS[1:2])
+        time.sleep(2)
+        assert read_through(proxy, "t") == 1  # A gap in DNS may be brief.
+        wait_for(lambda: read_through(proxy, "t") is None, "the move")
+        for value in range(2, 8):
+            put_through(proxy, "t", value)
+            assert read_through(new.address, "t") == value
+        upload.cancel()
+        unsent.put(None)
+    assert read_through(old.address, "t") == 1
+
+
+def test_a_client_cannot_begin_a_turn(cluster):
+    cluster.start_replica(REPLICA_HOSTS[0])
+    proxy = cluster.start_proxy()
+    put_through(proxy, "t", 1)
+    with Client(proxy) as stock:
+        run = stock.channel.unary_unary("/opserve.v1.OpService/RunOp")
+        with pytest.raises(grpc.RpcError):
+            run(b"", metadata=[("opserve-turn", str(2**63))], timeout=10)
+    assert read_through(proxy, "t") == 1
+
+
+@pytest.mark.parametrize("fault", ["set PROXY_STATE to a folder", "is damaged; delete it"])
+def test_the_proxy_does_not_start_without_its_state(cluster, fault):
+    (cluster.proxy_state / f"opserve-{PROXY_HOST}_{cluster.port}").write_text("127.0.0.2:1")
+    if "folder" in fault:
+        cluster.proxy_state /= "missing"
     proxy = cluster.launch_proxy(stderr=subprocess.PIPE, text=True)
-    assert "set PROXY_STATE to a folder" in proxy.communicate(timeout=30)[1]
+    assert fault in proxy.communicate(timeout=30)[1]
     assert proxy.returncode != 0
 
 

@@ -17,6 +17,8 @@ import numpy as np
 import opserve
 import pytest
 from harness import CLI, Server, clean_environment, wait_for
+from opserve._endpoints import replicas_of
+from opserve._settings import parse_addresses
 from python_clients import CLIENTS
 
 OLD, NEW = np.int32(1), np.int32(2)
@@ -210,30 +212,76 @@ def test_a_tensor_outlives_the_restart_of_all_other_replicas(three, connect):
         assert read(connect, three.addresses) == NEW
 
 
-@pytest.mark.parametrize("connect", CLIENTS)
-def test_a_write_follows_what_a_name_stands_for(connect, monkeypatch):
-    listed, look_up = ["127.0.0.2"], socket.getaddrinfo
+@pytest.fixture
+def named(monkeypatch):
+    """Two servers on one port, and a name for them. Its answer is a list, an error or a wait."""
+    look_up = socket.getaddrinfo
 
     def look_up_name(host, *arguments, **options):
-        if not listed:
-            raise socket.gaierror(socket.EAI_AGAIN, "no answer")
-        ips = listed if host == "opserve.test" else [host]
-        return [entry for ip in ips for entry in look_up(ip, *arguments, **options)]
+        answer = name.answer if host == "opserve.test" else [host]
+        if isinstance(answer, threading.Event):
+            answer.wait()
+            answer = socket.EAI_AGAIN
+        if isinstance(answer, int):
+            raise socket.gaierror(answer, "no answer")
+        return [entry for ip in answer for entry in look_up(ip, *arguments, **options)]
 
-    monkeypatch.setattr(socket, "getaddrinfo", look_up_name)
+    def change(answer):
+        name.answer = answer
+        time.sleep(1.1)  # Until clients look again.
+
     with Server(listen=["127.0.0.2:0"]) as first:
         port = first.address.rpartition(":")[2]
+        name = SimpleNamespace(address=f"opserve.test:{port}", answer=["127.0.0.2"], change=change)
         with (
-            Server(listen=[f"127.0.0.3:{port}"]) as added,
-            opserve.Client(added.address) as direct,
-            connect(f"opserve.test:{port}") as writer,
+            Server(listen=[f"127.0.0.3:{port}"]) as other,
+            opserve.Client(other.address) as name.other,
         ):
+            monkeypatch.setattr(socket, "getaddrinfo", look_up_name)
+            yield name
+
+
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_write_follows_what_a_name_stands_for(connect, named):
+    hanging = threading.Event()
+    with connect(named.address) as writer:
+        writer.put("t", OLD)
+        for answer in (["127.0.0.2", "127.0.0.3"], socket.EAI_AGAIN, hanging):
+            named.other.put("t", OLD)
+            named.change(answer)
+            writer.put("t", NEW)
+            assert not named.other.list_tensors()
+        hanging.set()
+
+
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_reader_follows_a_name_that_has_moved(connect, named):
+    with connect(named.address) as reader:
+        reader.list_tensors()
+        with connect(named.address) as writer:
             writer.put("t", OLD)
-            for listed[:] in (["127.0.0.2", "127.0.0.3"], []):
-                direct.put("t", OLD)
-                time.sleep(1.1)  # Until it looks again.
-                writer.put("t", NEW)
-                assert not direct.list_tensors()
+            named.change(["127.0.0.3"])
+            writer.put("t", NEW)
+        assert reader.get("t") == NEW
+
+
+def test_a_name_that_only_a_proxy_may_know_stays_listed(named, monkeypatch):
+    named.answer = socket.EAI_NONAME
+    targets = parse_addresses(named.address)
+    first = replicas_of(targets)
+    monkeypatch.setenv("grpc_proxy", "http://127.0.0.1:1")
+    assert replicas_of(targets, first) == first != []
+
+
+def test_a_replica_that_turns_the_news_down_is_quoted(replicas, tmp_path):
+    (tmp_path / "token").write_text("x" * 40)
+    with Server(f"--token-file={tmp_path}/token", listen=[f"unix:{replicas.folder}/c"]) as locked:
+        for connect in (opserve.Client, Cli):
+            with (
+                connect([*replicas.addresses, locked.address]) as client,
+                pytest.raises(opserve.UnavailableError, match=r"/c, which .*\(.*token"),
+            ):
+                client.put("t", NEW)
 
 
 @pytest.mark.parametrize("connect", EVERY_CLIENT)

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
-from ._endpoints import replicas_of
+from ._endpoints import ReplicaList, replicas_of
 from ._errors import DeadlineExceededError, FailedPreconditionError, UnavailableError
 from ._other_replicas import OtherReplicas, TooFewReplicasError
-from ._settings import Target
+from ._settings import Target, has_proxy
 from ._steps import Blocking, Exchange, Pause, Steps, T
 
 _AS_GOOD_AS_NEVER = 10 * 365 * 86400.0
@@ -78,11 +78,14 @@ class Balancer:
         # Or every short-lived client would call the first address.
         self._turns = itertools.count(random.randrange(len(targets)))
         self._lock = threading.Lock()
+        self._has_unknown_names = has_proxy()
         self._pinned: OtherReplicas | None = None  # Its home holds the resident tensors.
         self._homes: dict[str, Target] = {}  # Where each was last written, the oldest first.
 
     def call(self, attempt: Attempt[T], deadline: Deadline, uses: Uses | None = None) -> Steps[T]:
         """A call that `uses` resident tensors goes to the pinned replica, while that answers."""
+        if self._has_unknown_names:
+            yield Blocking(self._learn_names)
         if uses is None:
             first = next(self._turns) % len(self._targets)
             in_turn = self._targets[first:] + self._targets[:first]
@@ -93,6 +96,10 @@ class Balancer:
             raise UnavailableError(str(error)) from None
 
     def _call_pinned(self, attempt: Attempt[T], deadline: Deadline, uses: Uses) -> Steps[T]:
+        if last := self._pinned:
+            yield from last.listed.refresh(deadline.left())
+            if last.listed.home_has_left:
+                self._unpin(last)
         was_pinned = self._pinned is not None
         pinned = self._pinned or (yield from self._pin(self._retries, deadline))
         try:
@@ -104,9 +111,21 @@ class Balancer:
         return (yield from self._call_replica(pinned, attempt, deadline, uses))
 
     def check_health(self, deadline: Deadline) -> Steps[None]:
-        return _first_available(
+        if self._has_unknown_names:
+            yield Blocking(self._learn_names)
+        yield from _first_available(
             lambda target: check_health(target, deadline.left()), self._targets, 0, deadline
         )
+
+    def _learn_names(self) -> None:
+        """So that opening a channel does not block an event loop."""
+        for target in self._targets:
+            target.avoids_proxy()
+        self._has_unknown_names = False
+
+    def _unpin(self, pinned: OtherReplicas) -> None:
+        with self._lock:
+            self._pinned = None if self._pinned is pinned else self._pinned
 
     def _pin(self, retries: int, deadline: Deadline) -> Steps[OtherReplicas]:
         def probe(target: Target) -> Steps[Target]:
@@ -125,7 +144,9 @@ class Balancer:
         replicas = yield Blocking(functools.partial(replicas_of, self._targets))
         found = yield from _first_available(probe, replicas, retries, deadline)
         with self._lock:
-            self._pinned = self._pinned or OtherReplicas(found, self._targets, replicas)
+            self._pinned = self._pinned or OtherReplicas(
+                ReplicaList(found, self._targets, replicas)
+            )
             return self._pinned
 
     def _call_replica(
@@ -154,8 +175,7 @@ class Balancer:
         except UnavailableError:
             # One try does not show that it has gone.
             if uses.may_repeat or not (yield from self._answers(replica, deadline)):
-                with self._lock:
-                    self._pinned = None if self._pinned is pinned else self._pinned
+                self._unpin(pinned)
             raise
         except FailedPreconditionError:
             if uses.deletes and (yield from at_home(announce)):

@@ -1,10 +1,12 @@
 """Where and how a client connects."""
 
 import contextlib
+import functools
 import ipaddress
 import os
 import re
 import socket
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +19,6 @@ from ._errors import InvalidArgumentError
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
-_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 _CHANNEL_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.max_receive_message_length", -1),  # A large model's description is one message.
     # Over all the addresses of a name. The defaults would take minutes to notice a replica return.
@@ -51,10 +52,26 @@ def ips_of(host: str) -> set[str]:
     return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
 
 
-def _is_own(text: str) -> bool:
-    ip = ipaddress.ip_address(text)
-    ip = getattr(ip, "ipv4_mapped", None) or ip
-    return ip.is_loopback or ip.is_unspecified
+def has_proxy() -> bool:
+    return any(name in os.environ for name in ("grpc_proxy", "https_proxy", "http_proxy"))
+
+
+@functools.lru_cache(maxsize=1024)
+def _leads_to_this_machine(host: str) -> bool:
+    if f".{host}".lower().removesuffix(".").endswith(".localhost"):
+        return True
+    found: list[str] = []
+
+    def look_up() -> None:
+        with contextlib.suppress(OSError, UnicodeError):
+            found.extend(ips_of(host))
+
+    # Behind a proxy, there may be no answer.
+    thread = threading.Thread(target=look_up, daemon=True)
+    thread.start()
+    thread.join(1.0)
+    ips = [getattr(ip, "ipv4_mapped", None) or ip for ip in map(ipaddress.ip_address, found)]
+    return bool(ips) and all(ip.is_loopback or ip.is_unspecified for ip in ips)
 
 
 class Target(NamedTuple):
@@ -80,14 +97,9 @@ class Target(NamedTuple):
         host, port = self.ip or self.host, int(self.address.rpartition(":")[2])
         return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
-    @property
-    def leads_to_this_machine(self) -> bool:
-        host = self.ip or self.host
-        if self.is_unix or f".{host}".lower().removesuffix(".").endswith(".localhost"):
-            return True
-        with contextlib.suppress(OSError, ValueError):
-            return all(map(_is_own, ips_of(host)))
-        return False
+    def avoids_proxy(self) -> bool:
+        """A proxy would get the token, and has another loopback. May block, once for each name."""
+        return has_proxy() and (self.is_unix or _leads_to_this_machine(self.ip or self.host))
 
     def uri(self) -> str:
         if self.is_unix:
@@ -141,8 +153,7 @@ class Security:
         # gRPC resends an RPC that no server has seen, as when a connection ends of old age. That
         # slows every call, so it is only for a replica's, some of which we may not repeat.
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_retries", int(target.is_replica))]
-        # A proxy would get the token, and has another loopback.
-        if any(name in os.environ for name in _PROXY_VARIABLES) and target.leads_to_this_machine:
+        if target.avoids_proxy():
             options.append(("grpc.enable_http_proxy", 0))
         if self._server_name:
             options.append(("grpc.ssl_target_name_override", self._server_name))

@@ -177,6 +177,16 @@ HWY_INLINE V ExpOfNonPositive(D d, V x) {
   return hn::Mul(BoostedExpOfNonPositive(d, x), hn::Set(d, kUnboost));
 }
 
+inline constexpr float kFlooredExpOfZero = 0x1p92F;
+
+// Quicker, for terms that are only summed: in place of 0 it has a floor, too low for any sum to
+// show once the boost is taken out.
+template <class D, class V>
+HWY_INLINE V FlooredExpOfNonPositive(D d, V x) {
+  const V floor = hn::Set(d, ByPrecision<D>(-140.0F, -770.0));
+  return exponential_internal::BoostedExp<92>(d, AtLeast(x, floor));
+}
+
 // m / (m + 2) for m = e^2|x| - 1, with q's and r's terms gathered so that nothing cancels near 0.
 struct HyperbolicTangent {
   template <class D, class V>

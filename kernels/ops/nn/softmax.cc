@@ -1,5 +1,5 @@
 // y = exp(x - max) / sum(exp(x - max)), in three passes: the maximum, the sum, the quotient. Its
-// logarithm is (x - max) - log1p(sum - 1), for which the maxima are counted apart: their ones would
+// logarithm is (x - max) - log1p(sum - 1), for which the largest term is kept apart: its one would
 // round away all that a near certainty's logarithm consists of.
 //
 // A NaN, a +inf or nothing but -inf makes some x - max NaN, and so the sum and every result. The
@@ -31,10 +31,27 @@ HWY_BEFORE_NAMESPACE();
 namespace aicpu::HWY_NAMESPACE {
 namespace {
 
-// log(maxima + lesser), where `lesser` is boosted and may be NaN.
+// Gives the lesser of the two, or a NaN term, and leaves the larger in `top`.
+template <class V>
+HWY_INLINE V KeepLargerApart(V term, V& top) {
+  const V lesser = AtMost(term, top);
+  top = hn::Max(term, top);
+  return lesser;
+}
+
+// Adds the lanes of `top` that are less than one to `lesser`, and gives the others.
 template <class D, class V>
-HWY_NOINLINE V LogOfSum(D d, V maxima, V lesser) {
-  const V excess = hn::Add(hn::Sub(maxima, hn::Set(d, 1)), hn::Mul(lesser, hn::Set(d, kUnboost)));
+HWY_INLINE V OnesOf(D d, V top, V& lesser) {
+  const auto is_one = hn::Eq(top, hn::Set(d, kFlooredExpOfZero));
+  lesser = hn::Add(lesser, hn::IfThenZeroElse(is_one, top));
+  return hn::IfThenElseZero(is_one, hn::Set(d, 1));
+}
+
+// log(ones + lesser), where `lesser` is boosted and may be NaN.
+template <class D, class V>
+HWY_NOINLINE V LogOfSum(D d, V ones, V lesser) {
+  const V excess =
+      hn::MulAdd(lesser, hn::Set(d, 1 / kFlooredExpOfZero), hn::Sub(ones, hn::Set(d, 1)));
   const auto is_nan = hn::IsNaN(excess);
   return hn::IfThenElse(is_nan, excess, hn::Log1p(d, hn::IfThenZeroElse(is_nan, excess)));
 }
@@ -103,17 +120,6 @@ class Softmax {
     return hn::Set(d, -std::numeric_limits<Wide<In>>::infinity());
   }
 
-  enum class Terms { kPowers, kUnkeptPowers, kLesserPowers, kMaxima };
-
-  // `drop` is x - max.
-  template <Terms kTerms>
-  static HWY_INLINE V TermOf(V drop) {
-    const auto is_max = hn::Eq(drop, hn::Zero(d));
-    if (kTerms == Terms::kMaxima) return hn::IfThenElseZero(is_max, hn::Set(d, 1));
-    const V power = BoostedExpOfNonPositive(d, drop);
-    return kTerms == Terms::kLesserPowers ? hn::IfThenZeroElse(is_max, power) : power;
-  }
-
   static HWY_INLINE V Reciprocal(V sum) { return hn::Div(hn::Set(d, 1), sum); }
 
   // These three work on one vector, of which `lanes` elements exist.
@@ -121,11 +127,10 @@ class Softmax {
     return LoadUpTo(lanes, d, x, MinusInfinity());
   }
 
-  template <Terms kTerms>
-  static HWY_INLINE V Term(const In* x, Out* y, int64_t lanes, V max) {
-    const V term = TermOf<kTerms>(hn::Sub(Load(x, lanes), max));
-    if (kKeepsPowers && kTerms == Terms::kPowers) StoreUpTo(lanes, term, d, y);
-    return term;
+  static HWY_INLINE V Exponentiate(const In* x, Out* y, int64_t lanes, V max) {
+    const V power = BoostedExpOfNonPositive(d, hn::Sub(Load(x, lanes), max));
+    if (kKeepsPowers) StoreUpTo(lanes, power, d, y);
+    return power;
   }
 
   static HWY_INLINE void Finish(const In* x, Out* y, int64_t lanes, V max, V scale, bool is_log) {
@@ -135,7 +140,7 @@ class Softmax {
     } else if (kKeepsPowers) {
       result = hn::Mul(LoadUpTo(lanes, d, y, hn::Zero(d)), scale);
     } else {
-      result = hn::Mul(Term<Terms::kPowers>(x, y, lanes, max), scale);
+      result = hn::Mul(Exponentiate(x, y, lanes, max), scale);
     }
     StoreUpTo(lanes, result, d, y);
   }
@@ -174,59 +179,52 @@ class Softmax {
     if (split_.is_row_reduced) *max = hn::MaxOfLanes(d, *max);
   }
 
-  static HWY_INLINE bool HoldsMax(const In* x, int64_t count, V max) {
-    const V largest = FoldVectors<In>(
-        count, MinusInfinity(),
-        [x](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA { return Load(x + i, lanes); },
-        [](V a, V b) OPSERVE_VECTOR_LAMBDA { return hn::Max(a, b); });
-    return !hn::AllFalse(d, hn::Eq(largest, max));
+  template <bool kIsLog>
+  static HWY_INLINE V Term(const In* x, Out* y, int64_t lanes, V max, V& top) {
+    return kIsLog ? KeepLargerApart(FlooredExpOfNonPositive(d, hn::Sub(Load(x, lanes), max)), top)
+                  : Exponentiate(x, y, lanes, max);
   }
 
-  template <Terms kTerms>
-  static HWY_INLINE V SumBlock(const In* x, Out* y, int64_t count, V max, int64_t ahead) {
-    V sum = hn::Zero(d);
-    ForEachVector<In>(count, [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
-      PrefetchPast(x + i, ahead * sizeof(In));
-      PrefetchPast(y + i, kLineLength * sizeof(Out));
-      sum = hn::Add(sum, Term<kTerms>(x + i, y + i, lanes, max));
-    });
-    return sum;
-  }
-
-  // This pass has time to spare, in which it fetches the lines that follow. Beside the lesser
-  // powers of reduced rows, it counts their maxima.
-  template <Terms kTerms>
-  HWY_NOINLINE void Sum(const Part part, const V* max, V* sum, V* row_maxima = nullptr) const {
-    V maxima = hn::Zero(d);
-    V maxima_excess = hn::Zero(d);
-    V excess[kStripVectors];
-    std::fill_n(sum, VectorsOf(part), hn::Zero(d));
-    std::fill_n(excess, VectorsOf(part), hn::Zero(d));
-    const int64_t ahead = std::min(split_.row_size, split_.is_row_reduced ? kLeastPart : INT32_MAX);
+  // This pass has time to spare, in which it fetches the lines that follow. Only the logarithm has
+  // `ones`, which its `sum` lacks.
+  template <bool kIsLog>
+  HWY_NOINLINE void SumRows(const Part part, V max, V* sum, V* ones) const {
+    V total = hn::Zero(d);
+    V excess = hn::Zero(d);
+    V top = hn::Zero(d);
+    const int64_t ahead = std::min(split_.row_size, kLeastPart);
     ForEachLine(part, [&](const In* x, Out* y, int64_t count) OPSERVE_VECTOR_LAMBDA {
-      if (!split_.is_row_reduced) {
-        return ForEachVector<In>(count, [&](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
-          PrefetchPast(x + i, ahead * sizeof(In));
-          PrefetchPast(y + i, ahead * sizeof(Out));
-          AddCompensated(Term<kTerms>(x + i, y + i, lanes, max[i / kStep]), sum[i / kStep],
-                         excess[i / kStep]);
-        });
-      }
-      for (const V most = *max; kTerms != Terms::kMaxima && count > 0; count -= kSumBlock) {
-        const int64_t length = std::min(count, kSumBlock);
-        if (kTerms == Terms::kLesserPowers && HoldsMax(x, length, most)) {
-          AddCompensated(SumBlock<Terms::kLesserPowers>(x, y, length, most, ahead), *sum, *excess);
-          AddCompensated(SumBlock<Terms::kMaxima>(x, y, length, most, ahead), maxima,
-                         maxima_excess);
-        } else {
-          constexpr Terms kPlain = kTerms == Terms::kPowers ? kTerms : Terms::kUnkeptPowers;
-          AddCompensated(SumBlock<kPlain>(x, y, length, most, ahead), *sum, *excess);
-        }
+      for (; count > 0; count -= kSumBlock) {
+        V block_sum = hn::Zero(d);
+        ForEachVector<In>(
+            std::min(count, kSumBlock), [&](int64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+              PrefetchPast(x + i, ahead * sizeof(In));
+              PrefetchPast(y + i, kLineLength * sizeof(Out));
+              block_sum = hn::Add(block_sum, Term<kIsLog>(x + i, y + i, lanes, max, top));
+            });
+        AddCompensated(block_sum, total, excess);
         if (count > kSumBlock) x += kSumBlock, y += kSumBlock;
       }
     });
-    if (split_.is_row_reduced) *sum = hn::SumOfLanes(d, *sum);
-    if (row_maxima != nullptr) *row_maxima = hn::SumOfLanes(d, maxima);
+    if (kIsLog) *ones = hn::SumOfLanes(d, OnesOf(d, top, total));
+    *sum = hn::SumOfLanes(d, total);
+  }
+
+  template <bool kIsLog>
+  HWY_NOINLINE void SumColumns(const Part part, const V* max, V* sum, V* ones) const {
+    V excess[kStripVectors];
+    V top[kStripVectors];
+    for (int64_t v = 0; v < VectorsOf(part); ++v) sum[v] = excess[v] = top[v] = hn::Zero(d);
+    const int64_t ahead = std::min<int64_t>(split_.row_size, INT32_MAX);
+    ForEachLine(part, [&](const In* x, Out* y, int64_t count) OPSERVE_VECTOR_LAMBDA {
+      ForEachVector<In>(count, [&](uint64_t i, int64_t lanes) OPSERVE_VECTOR_LAMBDA {
+        PrefetchPast(x + i, ahead * sizeof(In));
+        PrefetchPast(y + i, ahead * sizeof(Out));
+        const uint64_t v = i / kStep;
+        AddCompensated(Term<kIsLog>(x + i, y + i, lanes, max[v], top[v]), sum[v], excess[v]);
+      });
+    });
+    for (int64_t v = 0; kIsLog && v < VectorsOf(part); ++v) ones[v] = OnesOf(d, top[v], sum[v]);
   }
 
   HWY_NOINLINE void Scale(const Part part, const V* max, const V* scale) const {
@@ -246,57 +244,85 @@ class Softmax {
   }
 
   // A row that fits in two vectors needs no trip through memory between the passes.
+  struct ShortRow {
+    V first;
+    V second;
+  };
+
+  HWY_INLINE int64_t SecondLanes() const { return std::max<int64_t>(split_.row_size - kStep, 0); }
+
+  // x - max.
+  HWY_INLINE ShortRow DropsOf(int64_t row) const {
+    const In* const x = x_ + row * split_.row_size;
+    const V first = Load(x, split_.row_size);
+    const V second = Load(x + split_.row_size - SecondLanes(), SecondLanes());
+    const V max = hn::MaxOfLanes(d, hn::Max(first, second));
+    return {hn::Sub(first, max), hn::Sub(second, max)};
+  }
+
+  HWY_INLINE void StoreRow(V first, V second, int64_t row, int64_t end) const {
+    // What lies past a row is the next one's, and is overwritten in its turn.
+    const bool has_room = 2 * kStep <= (end - row) * split_.row_size;
+    Out* const y = y_ + row * split_.row_size;
+    StoreUpTo(has_room ? kStep : split_.row_size, first, d, y);
+    if (SecondLanes() > 0) StoreUpTo(has_room ? kStep : SecondLanes(), second, d, y + kStep);
+  }
+
   HWY_NOINLINE void NormalizeShortRows(int64_t begin, int64_t end) const {
-    const int64_t size = split_.row_size;
-    const int64_t rest = std::max<int64_t>(size - kStep, 0);
-    const int64_t second = size - rest;
-    for (int64_t at = begin * size; at < end * size; at += size) {
-      // What lies past a row is the next one's, and is overwritten in its turn.
-      const bool has_room = at + 2 * kStep <= end * size;
-      const V first_x = Load(x_ + at, size);
-      const V second_x = Load(x_ + at + second, rest);
-      const V max = hn::MaxOfLanes(d, hn::Max(first_x, second_x));
-      V first_y = hn::Sub(first_x, max);
-      V second_y = hn::Sub(second_x, max);
-      if (is_log_) {
-        const V maxima = hn::Add(TermOf<Terms::kMaxima>(first_y), TermOf<Terms::kMaxima>(second_y));
-        const V lesser = hn::Add(TermOf<Terms::kLesserPowers>(first_y),
-                                 rest > 0 ? TermOf<Terms::kLesserPowers>(second_y) : hn::Zero(d));
-        const V log = LogOfSum(d, hn::SumOfLanes(d, maxima), hn::SumOfLanes(d, lesser));
-        first_y = hn::Sub(first_y, log);
-        second_y = hn::Sub(second_y, log);
-      } else {
-        first_y = TermOf<Terms::kPowers>(first_y);
-        second_y = rest > 0 ? TermOf<Terms::kPowers>(second_y) : hn::Zero(d);
-        const V scale = Reciprocal(hn::SumOfLanes(d, hn::Add(first_y, second_y)));
-        first_y = hn::Mul(first_y, scale);
-        second_y = hn::Mul(second_y, scale);
-      }
-      StoreUpTo(has_room ? kStep : size, first_y, d, y_ + at);
-      if (rest > 0) StoreUpTo(has_room ? kStep : rest, second_y, d, y_ + at + second);
+    for (int64_t row = begin; row < end; ++row) {
+      const ShortRow drops = DropsOf(row);
+      const V first = BoostedExpOfNonPositive(d, drops.first);
+      const V second = SecondLanes() > 0 ? BoostedExpOfNonPositive(d, drops.second) : hn::Zero(d);
+      const V scale = Reciprocal(hn::SumOfLanes(d, hn::Add(first, second)));
+      StoreRow(hn::Mul(first, scale), hn::Mul(second, scale), row, end);
     }
   }
 
-  // Only the logarithm has `maxima`.
-  HWY_INLINE void SumAll(const Part& part, const V* max, V* sum, V* maxima) const {
-    if (!is_log_) return Sum<Terms::kPowers>(part, max, sum);
-    if (split_.is_row_reduced) return Sum<Terms::kLesserPowers>(part, max, sum, maxima);
-    Sum<Terms::kLesserPowers>(part, max, sum);
-    Sum<Terms::kMaxima>(part, max, maxima);
+  // The rows share a logarithm, with a lane each.
+  HWY_NOINLINE void NormalizeShortRowsAsLogs(int64_t begin, int64_t end) const {
+    for (int64_t row = begin; row < end; row += kStep) {
+      const int64_t rows = std::min(kStep, end - row);
+      ShortRow drops[kStep];
+      HWY_ALIGN Wide<In> ones[kStep] = {};
+      HWY_ALIGN Wide<In> sums[kStep] = {};
+      for (int64_t i = 0; i < rows; ++i) {
+        drops[i] = DropsOf(row + i);
+        V top = hn::Zero(d);
+        V lesser = KeepLargerApart(FlooredExpOfNonPositive(d, drops[i].first), top);
+        if (SecondLanes() > 0)
+          lesser =
+              hn::Add(lesser, KeepLargerApart(FlooredExpOfNonPositive(d, drops[i].second), top));
+        ones[i] = hn::GetLane(hn::SumOfLanes(d, OnesOf(d, top, lesser)));
+        sums[i] = hn::GetLane(hn::SumOfLanes(d, lesser));
+      }
+      hn::Store(LogOfSum(d, hn::Load(d, ones), hn::Load(d, sums)), d, sums);
+      for (int64_t i = 0; i < rows; ++i) {
+        const V log = hn::Set(d, sums[i]);
+        StoreRow(hn::Sub(drops[i].first, log), hn::Sub(drops[i].second, log), row + i, end);
+      }
+    }
+  }
+
+  HWY_INLINE void SumAll(const Part& part, const V* max, V* sum, V* ones) const {
+    if (split_.is_row_reduced) {
+      is_log_ ? SumRows<true>(part, *max, sum, ones) : SumRows<false>(part, *max, sum, ones);
+    } else {
+      is_log_ ? SumColumns<true>(part, max, sum, ones) : SumColumns<false>(part, max, sum, ones);
+    }
   }
 
   // What Finish needs to know of those.
-  HWY_INLINE V ScaleFor(V sum, const V* maxima) const {
-    return is_log_ ? LogOfSum(d, *maxima, sum) : Reciprocal(sum);
+  HWY_INLINE V ScaleFor(V sum, const V* ones) const {
+    return is_log_ ? LogOfSum(d, *ones, sum) : Reciprocal(sum);
   }
 
   void NormalizeAlone(const Part& whole) const {
     V max[kStripVectors];
     V scale[kStripVectors];
     FindMax(whole, max);
-    V maxima[kStripVectors];
-    SumAll(whole, max, scale, maxima);
-    for (int64_t v = 0; v < VectorsOf(whole); ++v) scale[v] = ScaleFor(scale[v], &maxima[v]);
+    V ones[kStripVectors];
+    SumAll(whole, max, scale, ones);
+    for (int64_t v = 0; v < VectorsOf(whole); ++v) scale[v] = ScaleFor(scale[v], &ones[v]);
     Scale(whole, max, scale);
   }
 
@@ -310,7 +336,7 @@ class Softmax {
     if (scratch == nullptr) return KERNEL_STATUS_INNER_ERROR;
     V* const max = static_cast<V*>(scratch.get());
     V* const sum = max + parts * stride;
-    V* const maxima = sum + parts * stride;
+    V* const ones = sum + parts * stride;
     const auto pass = [&](const auto& work) {
       return ForEachBlock(ctx_, parts, kBlockCost, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
@@ -327,23 +353,23 @@ class Softmax {
       for (int64_t i = 1; i < parts; ++i) max[v] = hn::Max(max[v], max[i * stride + v]);
     }
     if (const uint32_t status =
-            pass([&](Part part, int64_t at) { SumAll(part, max, sum + at, maxima + at); })) {
+            pass([&](Part part, int64_t at) { SumAll(part, max, sum + at, ones + at); })) {
       return status;
     }
     for (int64_t v = 0; v < vectors; ++v) {
       V excess = hn::Zero(d);
       for (int64_t i = 1; i < parts; ++i) AddCompensated(sum[i * stride + v], sum[v], excess);
       for (int64_t i = 1; is_log_ && i < parts; ++i) {
-        maxima[v] = hn::Add(maxima[v], maxima[i * stride + v]);
+        ones[v] = hn::Add(ones[v], ones[i * stride + v]);
       }
-      sum[v] = ScaleFor(sum[v], &maxima[v]);
+      sum[v] = ScaleFor(sum[v], &ones[v]);
     }
     return pass([&](Part part, int64_t /*at*/) { Scale(part, max, sum); });
   }
 
   uint32_t Normalize(int64_t begin, int64_t end) const {
     if (split_.is_row_reduced && split_.reduced.count() == 1 && split_.row_size <= 2 * kStep) {
-      NormalizeShortRows(begin, end);
+      is_log_ ? NormalizeShortRowsAsLogs(begin, end) : NormalizeShortRows(begin, end);
       return KERNEL_STATUS_OK;
     }
     const int64_t lines = split_.reduced.count() * lines_per_row_;

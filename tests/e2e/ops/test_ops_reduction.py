@@ -311,6 +311,19 @@ def test_log_softmax_of_a_near_certainty(client, dtype, margin, shape):
     assert_within_ulps(y[1], np.full(shape[1], exact), 8)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("shape", [(3, 1), (13, 1), (1000, 1), (40, 33), (300_000, 1)])
+@pytest.mark.parametrize("maxima", [[1], [0, -1], [0, 1, 2]])
+def test_log_softmax_of_equals_among_masked_logits(client, dtype, shape, maxima):
+    x = np.full(shape, -np.inf, dtype)
+    x[maxima] = 5
+    (y,) = client.run("LogSoftmaxV2", x, axes=[0])
+    assert_within_ulps(
+        y[maxima], np.full(y[maxima].shape, -np.log(len(maxima))), 2 * (len(maxima) > 1)
+    )
+    assert np.array_equal(y == -np.inf, x == -np.inf)
+
+
 def check_layer_norm(client, rng, x, **attrs):
     params = x.shape[attrs.get("begin_params_axis", 0) :]
     gamma, beta = rng.uniform(-1, 1, (2, *params)).astype(x.dtype)

@@ -60,10 +60,10 @@ LeakWatch::LeakWatch() : statistics_(open("/proc/self/statm", O_RDONLY | O_CLOEX
   most_bytes_ = (PrivateBytes() / 2) + (limit.rlim_cur / 2);
 }
 
-bool LeakWatch::IsSpent(Clock::duration took, bool must_look) {
-  since_look_ += took;
-  if (!must_look && since_look_ < std::chrono::microseconds(200)) return false;
-  since_look_ = {};
+bool LeakWatch::IsSpent(bool must_look) {
+  const Clock::time_point now = Clock::now();
+  if (!must_look && now < next_look_) return false;
+  next_look_ = now + std::chrono::microseconds(500);
   return PrivateBytes() > most_bytes_;
 }
 

@@ -20,16 +20,16 @@ class LeakWatch {
  public:
   LeakWatch();
 
-  // After a call that took so long. Looking takes as long as a short call, so unless it is told to,
-  // it does that only after several.
-  bool IsSpent(Clock::duration took, bool must_look);
+  // After a call. Looking takes as long as a short one, so unless it is told to, it does that at
+  // most twice a millisecond.
+  bool IsSpent(bool must_look);
 
  private:
   size_t PrivateBytes() const;
 
   Descriptor statistics_;
   size_t most_bytes_ = 0;
-  Clock::duration since_look_ = {};
+  Clock::time_point next_look_ = {};
 };
 
 }  // namespace opserve

@@ -61,9 +61,8 @@ absl::Status Serve(const LoadRequest& request) {
       Answer(Adapt(plugin.adapters, *node));
       continue;
     }
-    const Clock::time_point start = Clock::now();
     StageReply reply = runner.Run(std::get<StageRequest>(std::move(next)));
-    reply.is_spent = heap.IsSpent(Clock::now() - start, /*must_look=*/!reply.status.ok());
+    reply.is_spent = heap.IsSpent(/*must_look=*/!reply.status.ok());
     Answer(std::move(reply));
   }
 }

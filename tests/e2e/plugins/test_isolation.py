@@ -204,7 +204,7 @@ def test_the_heap_is_limited():
 def test_a_kernel_that_succeeds_untidily_harms_no_later_call(client, how):
     for _ in range(20):
         np.testing.assert_array_equal(client.run("Faulty", X, in_kernel=how)[0], 2 * X)
-        time.sleep(0.002)  # A worker looks at its heap at most once a millisecond.
+        time.sleep(0.002)  # A worker looks at its heap at most twice a millisecond.
     faulty(client, in_kernel="quick_exit")
     np.testing.assert_array_equal(client.run("Faulty", X)[0], 2 * X)
 

@@ -1,6 +1,6 @@
 """ONNX's own tests of single nodes, from the onnx package.
 
-OPSERVE_ONNX_CASES is a regular expression that picks some by name; all of those must then pass.
+OPSERVE_ONNX_CASES is a regular expression that picks some by name.
 """
 
 import os

@@ -282,23 +282,25 @@ class Softmax {
   HWY_NOINLINE void NormalizeShortRowsAsLogs(int64_t begin, int64_t end) const {
     for (int64_t row = begin; row < end; row += kStep) {
       const int64_t rows = std::min(kStep, end - row);
-      ShortRow drops[kStep];
+      V first[kStep];
+      V second[kStep];
       HWY_ALIGN Wide<In> ones[kStep] = {};
       HWY_ALIGN Wide<In> sums[kStep] = {};
       for (int64_t i = 0; i < rows; ++i) {
-        drops[i] = DropsOf(row + i);
+        const ShortRow drops = DropsOf(row + i);
+        first[i] = drops.first;
+        second[i] = drops.second;
         V top = hn::Zero(d);
-        V lesser = KeepLargerApart(FlooredExpOfNonPositive(d, drops[i].first), top);
+        V lesser = KeepLargerApart(FlooredExpOfNonPositive(d, first[i]), top);
         if (SecondLanes() > 0)
-          lesser =
-              hn::Add(lesser, KeepLargerApart(FlooredExpOfNonPositive(d, drops[i].second), top));
+          lesser = hn::Add(lesser, KeepLargerApart(FlooredExpOfNonPositive(d, second[i]), top));
         ones[i] = hn::GetLane(hn::SumOfLanes(d, OnesOf(d, top, lesser)));
         sums[i] = hn::GetLane(hn::SumOfLanes(d, lesser));
       }
       hn::Store(LogOfSum(d, hn::Load(d, ones), hn::Load(d, sums)), d, sums);
       for (int64_t i = 0; i < rows; ++i) {
         const V log = hn::Set(d, sums[i]);
-        StoreRow(hn::Sub(drops[i].first, log), hn::Sub(drops[i].second, log), row + i, end);
+        StoreRow(hn::Sub(first[i], log), hn::Sub(second[i], log), row + i, end);
       }
     }
   }

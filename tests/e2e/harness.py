@@ -5,6 +5,7 @@ import functools
 import http.client
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -177,6 +178,22 @@ def refusal(*flags, env=None):
     assert result.returncode > 0
     assert result.stderr.count("\n") == 1, result.stderr
     return result.stderr
+
+
+def limit_descriptors(pid, most):
+    """Once all threads have started: UBSan needs a pipe to check a new one, or reports it."""
+
+    def states():
+        return {stat.read_text().rpartition(")")[2].split()[0] for stat in threads.glob("*/stat")}
+
+    def all_sleep():
+        with contextlib.suppress(OSError):  # One has just ended.
+            return states() == {"S"}
+        return False
+
+    threads = Path(f"/proc/{pid}/task")
+    wait_for(all_sleep, "the server's threads to start")
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (most, most))
 
 
 def require_tool(name):

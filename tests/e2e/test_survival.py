@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -18,6 +17,7 @@ from harness import (
     assemble,
     failure,
     health_pb,
+    limit_descriptors,
     pb,
     refusal,
     request,
@@ -109,7 +109,7 @@ def test_a_stalled_or_vanished_client_holds_memory_only_until_the_timeout(
 def test_the_listener_survives_running_out_of_descriptors(cli):
     with Server() as server:
         pid, port = server.process.pid, int(server.address.rpartition(":")[2])
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+        limit_descriptors(pid, 40)
         with contextlib.ExitStack() as connections:
             for _ in range(60):
                 connections.enter_context(socket.create_connection(("127.0.0.1", port)))

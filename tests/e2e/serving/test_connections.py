@@ -6,7 +6,6 @@ import http.client
 import os
 import queue
 import re
-import resource
 import socket
 import time
 import zlib
@@ -23,6 +22,7 @@ from harness import (
     assemble,
     failure,
     health_pb,
+    limit_descriptors,
     pb,
     request,
     tensor,
@@ -246,7 +246,7 @@ def test_clients_that_wait_for_a_descriptor_are_accepted(tmp_path, over_unix):
     listen = [f"unix:{tmp_path}/a.sock" if over_unix else "127.0.0.1:0"]
     with Server(listen=listen, metrics=True) as server, contextlib.ExitStack() as waiting:
         pid = server.process.pid
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+        limit_descriptors(pid, 40)
         with contextlib.ExitStack() as crowd:
             for _ in range(45):
                 crowd.enter_context(Http2(server.address))

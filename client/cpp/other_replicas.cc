@@ -78,7 +78,8 @@ absl::Status OtherReplicas::CatchUp(const CallOptions& options) {
 absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
                                              const CallOptions& options) {
   OPSERVE_ASSIGN_OR_RETURN(const auto listed, list_.Current(options));
-  if (listed->peers.empty()) return false;
+  // A name may stand for more replicas later, which then need the log.
+  if (listed->peers.empty() && !home_was_looked_up_) return false;
   v1::SyncTensorsRequest request;
   request.mutable_remember()->mutable_names()->Add(names.begin(), names.end());
   OPSERVE_ASSIGN_OR_RETURN(const v1::SyncTensorsResponse logged, Sync(*home_, request, options));
@@ -97,7 +98,8 @@ absl::StatusOr<bool> OtherReplicas::Announce(std::span<const std::string> names,
   const std::string danger = Cat("could later serve what this call has changed at ",
                                  home_->address(), "; a write needs every replica that still runs");
   OPSERVE_ASSIGN_OR_RETURN(const Peers missed, Poll(aged, note, 0, danger, options));
-  if (missed.contains(listed->endpoints.begin()->first)) std::this_thread::sleep_for(kLease);
+  if (!listed->endpoints.empty() && missed.contains(listed->endpoints.begin()->first))
+    std::this_thread::sleep_for(kLease);
   return deleted_any;
 }
 

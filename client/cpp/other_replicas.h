@@ -21,7 +21,10 @@ class OtherReplicas {
   // `addresses` have just resolved to `endpoints`.
   OtherReplicas(std::shared_ptr<Connection> home, const std::vector<Address>& addresses,
                 const Endpoints& endpoints, const ClientOptions& options)
-      : home_(std::move(home)), list_(home_->address(), addresses, endpoints, options) {}
+      : home_(std::move(home)),
+        home_was_looked_up_(home_->address().find(endpoints.at(home_->address())) ==
+                            std::string::npos),
+        list_(home_->address(), addresses, endpoints, options) {}
 
   // Before a call: hands on the changes that the home, or another, has missed.
   absl::Status CatchUp(const CallOptions& options);
@@ -40,6 +43,7 @@ class OtherReplicas {
       double bearable, std::string_view danger, const CallOptions& options);
 
   const std::shared_ptr<Connection> home_;
+  const bool home_was_looked_up_;
   ReplicaList list_;
   std::atomic<Clock::time_point> lease_end_ = Clock::time_point::min();
 };

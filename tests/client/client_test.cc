@@ -91,6 +91,22 @@ TEST(Client, AWriteFollowsWhatANameStandsFor) {
   EXPECT_TRUE(writer.Delete("t").ok());
 }
 
+TEST(Client, AReplicaThatWasMissingFromItsNameCatchesUp) {
+  const Replica first(0, "127.0.0.2");
+  const Replica second(first.port(), "127.0.0.3");
+  const Client client = Must(Client::Connect(Cat("opserve.test:", first.port())));
+  Tensor tensor = I32({1}, {7});
+  tensor.name = "t";
+  for (const char* const ip : {"127.0.0.2", "127.0.0.3"}) {
+    listed_ips = {ip};
+    ASSERT_TRUE(Must(client.Pin()).Put(tensor).ok());
+  }
+  listed_ips = {"127.0.0.2", "127.0.0.3"};
+  const auto reader = Must(client.Pin());
+  EXPECT_THAT(reader.Get("t"), FailsWith(Code::kFailedPrecondition, "no resident tensor"));
+  EXPECT_TRUE(reader.Delete("t").ok());
+}
+
 TEST(Client, KeepsANameThatOnlyAProxyMayKnow) {
   const std::vector<Address> addresses = {{"unknown.test", 1, ""}};
   const Endpoints first = EndpointsOf(addresses);

@@ -265,6 +265,15 @@ def test_a_reader_follows_a_name_that_has_moved(connect, named):
         assert reader.get("t") == NEW
 
 
+@pytest.mark.parametrize("connect", CLIENTS)
+def test_a_replica_that_was_missing_from_its_name_catches_up(connect, named):
+    for named.answer, value in ((["127.0.0.2"], OLD), (["127.0.0.3"], NEW)):
+        with connect(named.address) as writer:
+            writer.put("t", value)
+    named.answer = ["127.0.0.2", "127.0.0.3"]
+    assert read(connect, named.address) is None
+
+
 def test_a_name_that_only_a_proxy_may_know_stays_listed(named, monkeypatch):
     named.answer = socket.EAI_NONAME
     targets = parse_addresses(named.address)

@@ -81,7 +81,8 @@ class OtherReplicas:
     def announce(self, names: Collection[str], timeout: float | None) -> Steps[bool]:
         """After a write or a delete. Says whether another replica had one of these tensors."""
         yield from self.listed.refresh(timeout)
-        if not (names and self.listed.others):
+        # A name may stand for more replicas later, which then need the log.
+        if not (names and (self.listed.others or self.home.ip)):
             return False
         changes = (yield from _sync(self.home, timeout, remember={"names": list(names)})).changes
         got = time.monotonic()

@@ -1,5 +1,5 @@
 # What the server and its workers both need.
-add_library(opserve_plugin_base STATIC channel.cc folder/ini.cc library.cc messages.cc)
+add_library(opserve_plugin_base STATIC folder/ini.cc library.cc messages.cc worker_channel.cc)
 target_link_libraries(opserve_plugin_base PUBLIC opserve_engine PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(opserve-worker

@@ -10,9 +10,9 @@
 #include "core/exec/child_process.h"
 #include "core/exec/heap_watch.h"
 #include "server/plugins/arena.h"
-#include "server/plugins/channel.h"
 #include "server/plugins/fault.h"
 #include "server/plugins/options.h"
+#include "server/plugins/worker_channel.h"
 
 namespace opserve {
 
@@ -58,7 +58,7 @@ class Worker {
   Worker(const Setup& setup, std::unique_ptr<Arena> arena, Descriptor socket)
       : setup_(setup),
         arena_(std::move(arena)),
-        channel_(std::move(socket), Channel::End::kServers) {}
+        channel_(std::move(socket), WorkerChannel::End::kServers) {}
 
   // Makes sure that the process has ended, and finds out how. A `verdict` is why we end it.
   void Bury(std::string_view op_type, std::optional<std::string> verdict);
@@ -69,7 +69,7 @@ class Worker {
 
   const Setup& setup_;
   const std::unique_ptr<Arena> arena_;
-  Channel channel_;
+  WorkerChannel channel_;
   Descriptor report_;
   Descriptor lifeline_;  // The system kills the worker when this closes.
   std::unique_ptr<ChildProcess> process_;

@@ -1,7 +1,7 @@
-"""Includes point one way, as docs/architecture.md says."""
+"""The sources are laid out as docs/architecture.md says."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 from harness import ROOT
@@ -34,6 +34,7 @@ USES = {
 
 
 MOST_SOURCES_IN_A_FOLDER = 30
+TYPE_DEFINITION = r"(?:class|struct|union|enum class|enum) (?:[A-Z_]{4,} )?([\w:]+)[^;<]*\{"
 
 
 def part_of(path):
@@ -55,8 +56,33 @@ def test_a_folder_includes_only_what_it_may_use(part):
                 assert part_of(included) in reach_of(part), f"{source} includes {included}"
 
 
-def test_no_folder_is_crowded():
+def files_ending_in(*suffixes):
     tops = {part.split("/")[0] for part in USES} | {"bench", "tests"}
-    sources = [path for top in tops for path in (ROOT / top).rglob("*")]
-    counts = Counter(path.parent for path in sources if path.suffix in (".h", ".cc", ".py"))
+    return [path for top in tops for path in (ROOT / top).rglob("*") if path.suffix in suffixes]
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(path.parent for path in files_ending_in(".h", ".cc", ".py"))
     assert {folder: n for folder, n in counts.items() if n > MOST_SOURCES_IN_A_FOLDER} == {}
+
+
+def types_with_linkage(source):
+    """Relies on clang-format, which indents nested types and marks the ends of namespaces."""
+    namespaces = []
+    for line in source.read_text().splitlines():
+        if opened := re.fullmatch(r"namespace ?([\w:]*) \{", line):
+            namespaces.append(opened[1])
+        elif line.startswith("}  // namespace") and namespaces:
+            namespaces.pop()
+        elif all(namespaces) and (defined := re.match(TYPE_DEFINITION, line)):
+            yield "::".join([*namespaces, defined[1]])
+
+
+def test_no_two_types_share_a_name():
+    """The linker would silently give both the same destructor, wherever it is not inlined."""
+    homes = defaultdict(list)
+    for source in files_ending_in(".h", ".cc"):
+        for name in types_with_linkage(source):
+            homes[name].append(source)
+    assert "opserve::Engine" in homes
+    assert {name: sources for name, sources in homes.items() if len(sources) > 1} == {}

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "server/plugins/channel.h"
 #include "server/plugins/scheduling.h"
+#include "server/plugins/worker_channel.h"
 
 namespace opserve {
 namespace {
@@ -15,8 +15,9 @@ const pid_t kWorkerId = getpid();
 std::atomic<bool> is_alone = true;
 
 // Never destroyed: a plugin's threads may log while it calls exit.
-Channel& TheChannel() {
-  static Channel& channel = *new Channel(Descriptor(kChannelFd), Channel::End::kWorkers);
+WorkerChannel& TheChannel() {
+  static WorkerChannel& channel =
+      *new WorkerChannel(Descriptor(kChannelFd), WorkerChannel::End::kWorkers);
   return channel;
 }
 

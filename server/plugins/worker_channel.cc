@@ -1,4 +1,4 @@
-#include "server/plugins/channel.h"
+#include "server/plugins/worker_channel.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -71,12 +71,12 @@ absl::Status CheckOpen(ssize_t result) {
 
 }  // namespace
 
-bool Channel::Poll(short events, int timeout_ms) const {
+bool WorkerChannel::Poll(short events, int timeout_ms) const {
   pollfd wanted{socket_.number(), events, 0};
   return poll(&wanted, 1, timeout_ms) > 0;
 }
 
-bool Channel::Spin(short events) const {
+bool WorkerChannel::Spin(short events) const {
   for (const Clock::time_point end = Clock::now() + kLongestSpin; Clock::now() < end;) {
     sched_yield();  // The other end may be waiting for this very core.
     if (Poll(events, 0)) return true;
@@ -84,7 +84,8 @@ bool Channel::Spin(short events) const {
   return false;
 }
 
-absl::Status Channel::SendFrame(std::string& frame, std::span<const int> descriptors, Wait wait) {
+absl::Status WorkerChannel::SendFrame(std::string& frame, std::span<const int> descriptors,
+                                      Wait wait) {
   const size_t size = frame.size() - sizeof(Header);
   if (size > kMostFrameBytes) {
     return ResourceExhausted("attributes and shapes take more than ", FormatBytes(kMostFrameBytes));
@@ -107,7 +108,7 @@ absl::Status Channel::SendFrame(std::string& frame, std::span<const int> descrip
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string_view> Channel::ReceiveFrame(Wait wait) {
+absl::StatusOr<std::string_view> WorkerChannel::ReceiveFrame(Wait wait) {
   filled_ -= consumed_;
   std::memmove(inbox_.data(), inbox_.data() + std::exchange(consumed_, 0), filled_);
   if (filled_ == 0 && inbox_.size() > kUsualInboxBytes) std::string().swap(inbox_);
@@ -123,7 +124,7 @@ absl::StatusOr<std::string_view> Channel::ReceiveFrame(Wait wait) {
   return std::string_view(inbox_).substr(sizeof(header), header.size);
 }
 
-absl::Status Channel::ReceiveAtLeast(size_t bytes, Wait wait) {
+absl::Status WorkerChannel::ReceiveAtLeast(size_t bytes, Wait wait) {
   inbox_.resize(std::max({inbox_.size(), bytes, kUsualInboxBytes}));
   while (filled_ < bytes) {
     // A message is seldom there already.
@@ -137,7 +138,7 @@ absl::Status Channel::ReceiveAtLeast(size_t bytes, Wait wait) {
   return absl::OkStatus();
 }
 
-ssize_t Channel::ReceiveSome() {
+ssize_t WorkerChannel::ReceiveSome() {
   Parcel parcel(inbox_.data() + filled_, inbox_.size() - filled_);
   if (end_ == End::kWorkers) parcel.MakeRoom(ShareableFile::kMostInACall);
   // A thread that slept in here would also be woken whenever the other end reads.

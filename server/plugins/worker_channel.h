@@ -14,7 +14,7 @@ namespace opserve {
 
 // Messages over a stream socket. One thread may send while another receives. Fails with Unavailable
 // if the other end has closed, with DataLoss if what came is no message, or as `wait` does.
-class Channel {
+class WorkerChannel {
  public:
   // Returns once the socket may be ready for these poll events, or fails.
   using Wait = absl::FunctionRef<absl::Status(short events)>;
@@ -22,7 +22,7 @@ class Channel {
   // Only a worker takes descriptors.
   enum class End { kServers, kWorkers };
 
-  Channel(Descriptor socket, End end) : socket_(std::move(socket)), end_(end) {}
+  WorkerChannel(Descriptor socket, End end) : socket_(std::move(socket)), end_(end) {}
 
   template <typename Message>
   absl::Status Send(const Message& message, Wait wait, std::span<const int> descriptors = {}) {

@@ -1,5 +1,6 @@
 #include "proto_registry/op_info.h"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -81,18 +82,17 @@ std::optional<std::string> NearMissInOpInfo(std::string_view key, std::string_vi
        "allocatesOutputs", "costPerElement", "functionName", "description", "outputs"});
   key = WithoutOpInfoPrefix(key);
   if (key.find('.') != std::string_view::npos && key.starts_with("output")) return std::nullopt;
-  const std::vector<std::string> nearest = NearestNames(key, known);
-  if (nearest.empty()) return std::nullopt;
-  if (!absl::EqualsIgnoreCase(AbslView(key), nearest.front())) {
+  const auto is = [key](const auto& name) { return absl::EqualsIgnoreCase(AbslView(key), name); };
+  if (std::ranges::none_of(known, is)) {
+    const std::vector<std::string> nearest = NearestNames(key, known);
+    if (nearest.empty()) return std::nullopt;
     return Cat("there is no key ", Printable(key), "; did you mean ", nearest.front(), "?");
   }
+  if (!is("functionName") || value == kBlockEntry) return std::nullopt;
   const auto entries = std::to_array<std::string>({std::string(kBlockEntry), "RunCpuKernel"});
   const std::vector<std::string> meant = NearestNames(value, entries);
-  if (nearest.front() == "functionName" && value != kBlockEntry && !meant.empty() &&
-      meant.front() == kBlockEntry) {
-    return Cat("there is no function ", Printable(value), "; did you mean ", kBlockEntry, "?");
-  }
-  return std::nullopt;
+  if (meant.empty() || meant.front() != kBlockEntry) return std::nullopt;
+  return Cat("there is no function ", Printable(value), "; did you mean ", kBlockEntry, "?");
 }
 
 }  // namespace opserve

@@ -62,6 +62,16 @@ function(opserve_optimize_lightly)
   endforeach()
 endfunction()
 
+# Sanitizers' test builds are not optimized, since that takes longer than it saves. This is for the
+# exceptions: code that the end-to-end tests run for every element, or at every start.
+function(opserve_optimize_for_asan)
+  if(OPSERVE_SANITIZE MATCHES address AND NOT OPSERVE_SANITIZE MATCHES fuzzer)
+    foreach(target IN LISTS ARGN)
+      target_compile_options(${target} PRIVATE -O1)
+    endforeach()
+  endif()
+endfunction()
+
 # A file that includes itself once for each SIMD target cannot share a unity build's file.
 function(opserve_compile_simd_files_alone)
   foreach(file IN LISTS ARGN)

@@ -11,6 +11,7 @@ target_compile_features(opserve_core PUBLIC cxx_std_20)
 target_link_libraries(opserve_core PUBLIC
   absl::any_invocable absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor
   absl::str_format absl::strings absl::time Threads::Threads)
+opserve_optimize_for_asan(opserve_core)
 
 # Every program links this. An archive would drop it, since nothing refers to it.
 add_library(opserve_standard_streams OBJECT exec/standard_streams.cc)

@@ -6,6 +6,7 @@ add_library(opserve_ge OBJECT
   ge/tensor_type.cc op_info.cc output_rules.cc port_types.cc registrations.cc
   shape_function_runner.cc)
 target_link_libraries(opserve_ge PRIVATE opserve_core opserve_op_headers)
+opserve_optimize_for_asan(opserve_ge)
 
 # Its graphs and adapters.
 add_library(opserve_ge_graphs OBJECT adapters.cc ge/graph.cc ge/graph_file.cc)

@@ -23,6 +23,7 @@ file(GLOB shared_sources CONFIGURE_DEPENDS ../loops/attention/*.cc ../loops/axis
 opserve_compile_simd_files_alone(${shared_sources})
 add_library(opserve_loops STATIC ${shared_sources})
 target_compile_options(opserve_loops PRIVATE $<$<CONFIG:Release>:-O3>)
+opserve_optimize_for_asan(opserve_loops)
 target_link_libraries(opserve_loops PUBLIC opserve_core opserve_op_api PRIVATE opserve_simd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../loops/*.cc *.cc)
@@ -31,6 +32,7 @@ opserve_compile_simd_files_alone(${sources})
 # An object library, since nothing refers to a kernel but its own registration.
 add_library(opserve_builtin_kernels OBJECT ${sources})
 target_compile_options(opserve_builtin_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
+opserve_optimize_for_asan(opserve_builtin_kernels)
 target_include_directories(opserve_builtin_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(opserve_builtin_kernels SYSTEM PRIVATE ${OPSERVE_BLIS_INCLUDE_DIR})
 target_link_libraries(opserve_builtin_kernels PUBLIC

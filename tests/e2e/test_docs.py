@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from harness import CLI, ROOT
+from harness import CLI, IS_SANITIZED, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/*.md")]
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="it starts a process for each operator")
 @pytest.mark.parametrize(
     ("script", "path"),
     [

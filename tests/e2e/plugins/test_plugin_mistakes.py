@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import opserve
 import pytest
-from harness import Server
+from harness import IS_SANITIZED, Server
 
 SOURCE = """
 #include <cstring>
@@ -90,7 +90,8 @@ def test_a_near_miss_in_op_info_is_named_and_so_is_its_crash(built, tmp_path, ri
     (plugin / "op_info/op.ini").write_text(OP_INFO.replace(right, wrong))
     with Server("--plugin", plugin) as server, opserve.Client(server.address) as client:
         assert f"{wrong}; did you mean {right}?" in server.log
-        with pytest.raises(opserve.InternalError, match=r'SIGSEGV.*attribute "block_num"'):
+        signal = "SIGABRT" if IS_SANITIZED else "SIGSEGV"  # UBSan sees the null attribute first.
+        with pytest.raises(opserve.InternalError, match=f'{signal}.*attribute "block_num"'):
             client.run("CountBlocks", np.int32(1), outputs=[opserve.Spec("int32", [])])
 
 
